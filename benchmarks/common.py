@@ -1,0 +1,34 @@
+"""What the benchmarks share: a stopwatch, peak memory, and the file that the site draws each result from."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from curriculum_sd.training.run import environment
+
+RESULTS = Path(__file__).parent.parent / "nbs" / "results"
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    """The result of `work()`, and the seconds that it took."""
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def peak_gigabytes() -> float:
+    """The largest resident size that this process has had."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def record(name: str, **figures: Any) -> None:
+    """Print the figures, and keep them with their command and hardware."""
+    command = " ".join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]])
+    text = json.dumps({"command": command, "environment": environment(), **figures}, indent=1)
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(text + "\n")
+    print(text)
