@@ -1,7 +1,7 @@
 """`prediction_depth` of quicknet on CIFAR-10.
 
-    python benchmarks/depth.py speed     10,000 images, against a forward pass and a full cdist search for each probe
-    python benchmarks/depth.py memory    all 50,000
+python benchmarks/depth.py speed     10,000 images, against a forward pass and a full cdist search for each probe
+python benchmarks/depth.py memory    all 50,000
 """
 
 import sys
@@ -23,8 +23,8 @@ def usual(run: csd.Run, layers: list[str]) -> np.ndarray:
             return inputs.flatten(1)
         if probe == "softmax":
             return torch.cat([run.model(batch) for batch in inputs.split(256)]).softmax(1)
-        rows = []
-        with run.model.get_submodule(probe).register_forward_hook(lambda _, x, out: rows.append(out.flatten(1).clone())):
+        rows, layer = [], run.model.get_submodule(probe)
+        with layer.register_forward_hook(lambda _, x, out: rows.append(out.flatten(1).clone())):
             for batch in inputs.split(256):
                 run.model(batch)
         return torch.cat(rows)

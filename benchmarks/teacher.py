@@ -1,7 +1,7 @@
 """`transfer_teacher` on CIFAR-10's resnet18.a1_in1k features.
 
-    python benchmarks/teacher.py speed     10,000 images, against SVC(probability=True)
-    python benchmarks/teacher.py memory    all 50,000, from images to scores
+python benchmarks/teacher.py speed     10,000 images, against SVC(probability=True)
+python benchmarks/teacher.py memory    all 50,000, from images to scores
 """
 
 import sys
@@ -33,14 +33,18 @@ def speed() -> None:
         alone = timed(ours)[1]
     spearman = spearmanr(values, expected)[0]
     assert spearman >= 0.99
-    record("teacher_speed", spearman=spearman, speedup=slow / seconds, speedup_on_one_thread=slow / alone, seconds=seconds)
+    record(
+        "teacher_speed", spearman=spearman, speedup=slow / seconds, speedup_on_one_thread=slow / alone, seconds=seconds
+    )
 
 
 def memory() -> None:
     data = csd.load("cifar10")
     scores, seconds = timed(lambda: csd.scoring.transfer_teacher(data))
     published = csd.agreement([scores, csd.scoring.published_c_score(data)]).iloc[0, 1]
-    record("teacher_memory", examples=len(scores), peak_gb=peak_gigabytes(), seconds=seconds, c_score_spearman=published)
+    record(
+        "teacher_memory", examples=len(scores), peak_gb=peak_gigabytes(), seconds=seconds, c_score_spearman=published
+    )
 
 
 {"speed": speed, "memory": memory}[sys.argv[1]]()

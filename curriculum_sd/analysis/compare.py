@@ -58,7 +58,7 @@ def compare(
     seeds: int | Iterable[int] = 5,  # how many, or which
     device: Device = None,
 ) -> Comparison:
-    """Each curriculum against uniform sampling and against a random order. An arm with a diverged run gets no result."""
+    """Each curriculum against uniform sampling and against a random order. A diverged run voids its arm."""
     if (
         not isinstance(curricula, Mapping)
         or not curricula

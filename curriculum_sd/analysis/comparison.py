@@ -76,8 +76,14 @@ class Comparison:
         if np.isnan(row.order_gain_low):
             return f"{text} There is no interval against its random-order control."
         if row.order_gain_low <= 0 <= row.order_gain_high:
-            return f"{text} The pacing alone may explain that: against a random order it is {in_points(row, 'order_gain')}."
-        return f"{text} It is {'better' if row.order_gain > 0 else 'worse'} than a random order ({in_points(row, 'order_gain')})."
+            return (
+                f"{text} The pacing alone may explain that: against a random order it is "
+                f"{in_points(row, 'order_gain')}."
+            )
+        return (
+            f"{text} It is {'better' if row.order_gain > 0 else 'worse'} than a random order "
+            f"({in_points(row, 'order_gain')})."
+        )
 
     @property
     def verdict(self) -> str:

@@ -85,7 +85,7 @@ def robustness_against_accuracy(ensembles: pd.DataFrame, runs: pd.DataFrame) -> 
 
 
 def robustness_correlation(table: pd.DataFrame) -> pd.DataFrame:
-    """Pearson's correlation of agreement and accuracy: `macro` is its mean within scores, `micro` is over all points."""
+    """Pearson's correlation of agreement and accuracy: its mean within scores (`macro`), and overall (`micro`)."""
     columns = ["agreement", "agreement_by_index"]
     within = pd.DataFrame([rows.corr(numeric_only=True).accuracy[columns] for _, rows in table.groupby("score")])
     overall = table.corr(numeric_only=True).accuracy[columns]

@@ -49,7 +49,7 @@ def legend(figure: Plot, handles: dict[str, Any]) -> None:
 
 # %% ../../nbs/analysis/plots.ipynb #925ba891
 def plot_curves(curves: pd.DataFrame) -> Plot:
-    """Validation accuracy, validation loss and the pool by step: each arm's mean, and one standard deviation over seeds."""
+    """Validation accuracy and loss, and the pool, by step: each arm's mean and standard deviation over seeds."""
     titles = {"valid_accuracy": "validation accuracy", "valid_loss": "validation loss", "pool": "examples in the pool"}
     with canvas(3, (9.5, 2.9)) as (figure, axes):
         handles = {}
@@ -70,7 +70,7 @@ def plot_curves(curves: pd.DataFrame) -> Plot:
 
 
 def plot_data_map(confidence: Scores, variability: Scores, *, color: Scores | None = None) -> Plot:
-    """The data map of Swayamdipta et al.: easy examples at the top, hard ones at the bottom, ambiguous ones to the right."""
+    """The data map of Swayamdipta et al.: easy at the top, hard at the bottom, ambiguous to the right."""
     doubt, spread, shade = aligned([confidence, variability, color or confidence])
     shown = slice(None, None, 1 + len(doubt) // 20_000)
     with canvas(1, (6, 3.8)) as (figure, (ax,)):

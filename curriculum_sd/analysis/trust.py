@@ -23,7 +23,7 @@ TIES = {"agreement": "average", "agreement_by_index": "index"}
 # %% ../../nbs/analysis/trust.ipynb #16a2eeff
 def mean_agreement(scores: Sequence[Scores]) -> dict[str, float]:
     """The mean and the standard deviation over pairs, under each treatment of ties."""
-    row = {}
+    row: dict[str, float] = {}
     for column, ties in TIES.items():
         pairs = pd.Series(pairwise(agreement(scores, ties=ties)))
         row |= {column: pairs.mean(), column.replace("agreement", "sd"): pairs.std()}
@@ -67,7 +67,7 @@ def plot_robustness(table: pd.DataFrame) -> Plot:
 def ensemble_agreement(
     scores: Mapping[str, Sequence[Scores]], *, sizes: Sequence[int], groups: int = 3
 ) -> pd.DataFrame:
-    """Figure 1: the agreement between `groups` disjoint ensembles of each size. `scores[name]` has one result a seed."""
+    """Figure 1: the agreement between `groups` disjoint ensembles of each size. Each score has a result a seed."""
     rows = []
     for name, results in scores.items():
         for size in sizes:

@@ -102,6 +102,7 @@ def as_codes(labels: np.ndarray, classes: Sequence[str], name: str) -> np.ndarra
         return encode(labels, classes, name)
     if (outside := (labels < 0) | (labels >= len(classes))).any():
         raise ValueError(
-            f"{name} must be class names or positions from 0 to {len(classes) - 1}, not {few(np.unique(labels[outside]))}."
+            f"{name} must be class names or positions from 0 to {len(classes) - 1}, "
+            f"not {few(np.unique(labels[outside]))}."
         )
     return labels

@@ -110,7 +110,10 @@ def hold_out(split: Split, classes: Sequence[str], fraction: float, seed: int) -
     held = shuffled_ranks(split.ids, split.labels, seed, "validation") < quota[split.labels]
     if not held.any():
         raise ValueError("Every class has one example, so none can be held out. Are the labels really classes?")
-    note = f"No validation split was given: {held.sum():,} of {len(split):,} examples are held out (stratified, seed {seed})."
+    note = (
+        f"No validation split was given: {held.sum():,} of {len(split):,} examples are held out (stratified, "
+        f"seed {seed})."
+    )
     if (counts == 1).any():
         note += f" Classes with one example stay in training: {few(np.array(classes)[counts == 1])}."
     return split.take(~held), split.take(held), tell(note)

@@ -63,7 +63,8 @@ GALLERY = Template(
 {% for group, cells in groups %}<div><div style="opacity:.7">{{ group }}</div>
 <div style="display:flex;flex-wrap:wrap;gap:4px">{% for cell in cells %}
 <div style="width:{{ 116 if cell.clip else 64 }}px;font-size:11px" title="{{ cell.id }}">
-<img src="{{ cell.picture }}" alt="{{ cell.id }}" style="width:100%;height:64px;image-rendering:pixelated;display:block">
+<img src="{{ cell.picture }}" alt="{{ cell.id }}"
+ style="width:100%;height:64px;image-rendering:pixelated;display:block">
 {% if cell.clip %}<audio controls src="{{ cell.clip }}" style="width:100%;height:30px;display:block"></audio>{% endif %}
 {{ cell.value }}<div style="opacity:.7;overflow:hidden;white-space:nowrap;text-overflow:ellipsis">{{ cell.name }}</div>
 </div>{% endfor %}</div></div>{% endfor %}</div>{% endfor %}</div>""",

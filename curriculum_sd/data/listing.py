@@ -80,7 +80,8 @@ def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
         )
     if left_out:
         tell(
-            f"{len(left_out):,} files are in no class folder, or of another type, and are left out: {few(sorted(left_out))}."
+            f"{len(left_out):,} files are in no class folder, or of another type, and are left out: "
+            f"{few(sorted(left_out))}."
         )
     return listing(folder, rows).sort_values("id", ignore_index=True)
 
@@ -101,6 +102,7 @@ def list_manifest(path: Path, path_column: str | None = None, label_column: str 
         files = [on_disk.get(file_id(file, path.parent), file) for file in files]
         if missing := [f"row {table.index[row]}: {paths.iloc[row]}" for row in absent if not files[row].is_file()]:
             raise FileNotFoundError(
-                f"{path} names {len(missing):,} files that are missing: {few(missing)}. Paths are relative to the manifest."
+                f"{path} names {len(missing):,} files that are missing: {few(missing)}. "
+                "Paths are relative to the manifest."
             )
     return listing(path.parent, list(zip(files, labels, splits, strict=True)))

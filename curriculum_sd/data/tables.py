@@ -66,7 +66,10 @@ def read_table(path: PathLike) -> pd.DataFrame:
     if len(cells) < 2:
         raise ValueError(f"{path} has no rows below its header.")
     table = cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis=1)
-    table = table.loc[:, [not re.fullmatch(r"(Unnamed: [\d.]+)?", name) for name in table.columns]]
+    unnamed = table.columns.str.fullmatch(r"(Unnamed: [\d.]+)?")
+    if (unnamed & ((~unnamed).cumsum() > 0) & (table != "").any().to_numpy()).any():  # neither an index nor empty
+        raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
+    table = table.loc[:, ~unnamed]
     keys = table.columns.map(column_key)
     if keys.has_duplicates:
         raise ValueError(f"{path} repeats columns in its header: {few(table.columns[keys.duplicated()])}.")

@@ -51,14 +51,15 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
 def load_weights(
     model: nn.Module, state: Mapping[str, torch.Tensor], source: object, head: str | None = None
 ) -> list[str]:
-    """Load all of `state` into all of `model`, but for a `head` that is absent or of another shape. Returns its keys."""
+    """Load all of `state` into all of `model`, but for a `head` that does not fit, whose keys are returned."""
     own = model.state_dict()
     wrong = [key for key in own if key not in state or state[key].shape != own[key].shape]
     fresh = [key for key in wrong if key.rpartition(".")[0] == head]
     faults = [key for key in wrong if key not in fresh and not key.endswith("num_batches_tracked")]
     if faults := faults + [key for key in state if key not in own]:
         raise ValueError(
-            f"{source} does not fit the network: {len(faults):,} weights are missing, extra or of another shape: {few(faults)}."
+            f"{source} does not fit the network: {len(faults):,} weights are missing, extra or of another shape: "
+            f"{few(faults)}."
         )
     model.load_state_dict({key: value for key, value in state.items() if key not in fresh}, strict=False)
     return fresh

@@ -71,7 +71,7 @@ def timm_model(
     """A timm network. timm adapts pretrained weights to the channels and the classes."""
     import timm
 
-    create = partial(timm.create_model, name, in_chans=shape[0], **options)
+    create: Callable[..., Any] = partial(timm.create_model, name, in_chans=shape[0], **options)
     if not pretrained:
         return create()
     config = timm.models.get_pretrained_cfg(name)

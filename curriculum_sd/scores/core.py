@@ -112,7 +112,8 @@ class Scores:
                 )
                 if differ.any():
                     raise ValueError(
-                        f"The scores {self.name!r} are of other data: {differ.sum():,} of {len(differ):,} examples differ "
+                        f"The scores {self.name!r} are of other data: {differ.sum():,} of {len(differ):,} "
+                        "examples differ "
                         f"in {what} (ids {few(target.ids[differ])}). To use the values all the same, pass them to "
                         "Scores.from_values."
                     )

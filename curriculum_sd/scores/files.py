@@ -184,7 +184,8 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
                 f"{path} does not say which way {name!r} runs. Pass higher_is='harder' or higher_is='easier'."
             )
         tell(
-            f"{path} has no .json beside it, and is read as our own: a higher {name} is harder. If not, pass higher_is=."
+            f"{path} has no .json beside it, and is read as our own: a higher {name} is harder. If not, "
+            "pass higher_is=."
         )
     header = header if ours in header["scores"] else {"scores": {}}
     ids = pick_ids(table, path, id_columns, data, header.get("text_ids", False))

@@ -106,7 +106,7 @@ def aum(run: Run, *, until: str = "final") -> Scores:
 
 
 def el2n(run: Run, *, epoch: int | None = None) -> Scores:
-    """The error's norm at `epoch`, counted from 1: by default a tenth of the way, at least 2. Ensemble it over seeds."""
+    """The error's norm at `epoch`, counted from 1: by default a tenth of the way, at least 2. Ensemble it."""
     count = len(require_run(run).dynamics)
     if epoch is not None and whole("epoch", epoch) > count and not run.dynamics.fault:
         raise ValueError(f"epoch={epoch} is past the run's {count} recorded epochs.")
@@ -119,5 +119,5 @@ def confidence(run: Run, *, until: str = "final") -> Scores:
 
 
 def variability(run: Run, *, until: str = "final") -> Scores:
-    """The spread of the label's probability: the data map's other axis. It marks ambiguous examples, not the hardest."""
+    """The spread of the label's probability: the data map's other axis. It marks the ambiguous, not the hardest."""
     return recorded(run, "variability", until)

@@ -12,13 +12,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from curriculum_sd.base.checks import few, number, progress, tell, whole
+from curriculum_sd.base.checks import number, progress, whole
 from curriculum_sd.base.seeds import derive, shuffled_ranks
 from curriculum_sd.base.storage import PathLike, data_root, download
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scoring.dynamics import losses
-from curriculum_sd.scoring.statistical import training_split
+from curriculum_sd.scoring.statistical import small_classes, training_split
 from curriculum_sd.training.batches import Device
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.train import train
@@ -34,7 +34,7 @@ def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, dev
 
 
 def stratified_folds(ids: np.ndarray, labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Each example's fold. The classes are dealt out in turn, so folds differ by at most one in size and in each class."""
+    """Each example's fold. They are dealt in turn, so folds differ by at most one in size and in each class."""
     dealt = np.lexsort((shuffled_ranks(ids, labels, seed, "folds"), labels))
     return np.argsort(dealt) % folds
 
@@ -46,9 +46,7 @@ def cv_loss(
     split, recipe = training_split(data), recipe or Recipe()
     if whole("folds", folds, 2) > len(split):
         raise ValueError(f"folds={folds} exceeds the {len(split)} training examples.")
-    counts = np.bincount(split.labels, minlength=len(data.classes))
-    if small := [name for name, count in zip(data.classes, counts, strict=True) if 0 < count < folds]:
-        tell(f"These classes have fewer examples than the {folds} folds, so theirs will look hard: {few(small)}.")
+    small = small_classes(data, folds, "theirs will look hard")
     fold, values = stratified_folds(split.ids, split.labels, folds, seed), np.empty(len(split))
     for index in progress(range(folds), folds, "cv_loss"):
         held = fold == index
@@ -73,7 +71,8 @@ def hold_out_plan(
     cycles = [math.ceil(total / size) for size in sizes]
     if budget is not None and whole("budget", budget) < sum(cycles):
         raise ValueError(
-            f"budget={budget} is too small: holding every example out at each ratio takes {sum(cycles)} models. Give that many, or fewer ratios=."
+            f"budget={budget} is too small: holding every example out at each ratio takes {sum(cycles)} models. "
+            "Give that many, or fewer ratios=."
         )
     models = np.array(cycles)
     for _ in range((budget or 0) - sum(cycles)):
@@ -118,7 +117,7 @@ def c_score(
 
 # %% ../../nbs/scoring/holdout.ipynb #bb19d1af
 def published_c_score(data: Data, *, path: PathLike | None = None) -> Scores:
-    """One minus the C-scores that Jiang et al. published for CIFAR-10 and CIFAR-100, checked against the data's labels."""
+    """One minus the C-scores that Jiang et al. published for CIFAR, checked against the data's labels."""
     training_split(data)
     if path is None:
         if data.name not in ("cifar10", "cifar100"):

@@ -85,7 +85,8 @@ def check_class_count(labels: np.ndarray) -> None:
     """Refuse at once where there would be too many machines, or none."""
     if not 2 <= (count := len(np.unique(labels))) <= MAX_CLASSES:
         raise ValueError(
-            f"The teacher fits a machine for each pair of classes, and takes 2 to {MAX_CLASSES} classes, not {count:,}. "
+            f"The teacher fits a machine for each pair of classes, and takes 2 to {MAX_CLASSES} classes, "
+            f"not {count:,}. "
             "Use a score of a run, such as aum."
         )
 

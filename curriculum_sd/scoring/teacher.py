@@ -22,8 +22,8 @@ from curriculum_sd.models.probes import evaluating, probe_layers, watching
 from curriculum_sd.models.weights import head_name
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.statistical import training_split
-from curriculum_sd.scoring.svm import check_class_count, svc_difficulty
+from curriculum_sd.scoring.statistical import small_classes, training_split
+from curriculum_sd.scoring.svm import FOLDS, check_class_count, svc_difficulty
 from curriculum_sd.training.batches import Device, Loader, Preparation, pick_device
 from curriculum_sd.training.learner import seeded
 
@@ -101,6 +101,8 @@ def transfer_teacher(
     rows = as_inputs(teacher_features(data, model, **options) if features is None else features, "features", "NCHW")
     if len(rows) != len(labels):
         raise ValueError(f"The lengths differ: {len(rows):,} rows of features for {len(labels):,} training examples.")
+    if output == "probability":
+        small_classes(data, FOLDS, "their probabilities are poorly calibrated")
     values = svc_difficulty(rows.reshape(len(rows), -1), labels, output=output, seed=seed)
     made = {"method": "transfer_teacher", "model": source, "output": output, "seed": seed, **options}
     return Scores.from_values(values, data, name="transfer_teacher", provenance=made)

@@ -153,7 +153,7 @@ class Design:
         names = [
             entry if isinstance(entry, str) and entry in self.scores else self.add_score(entry) for entry in grid.scores
         ]
-        ensembles = list(product(grid.ensemble_sizes, range(self.groups))) or [(None, 0)]
+        ensembles: list[tuple[int | None, int]] = [*product(grid.ensemble_sizes, range(self.groups))] or [(None, 0)]
         for pace in grid.paces():
             paced = ", ".join([pacing_label(pace), *(f"{key}={value}" for key, value in grid.options.items())])
             control = self.add_arm(f"random({paced})", grid, "random", pace, [], {}, None)

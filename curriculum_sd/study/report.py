@@ -26,7 +26,7 @@ PAGE = Template(
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Difficulty study: {{ name }}</title>
 <style>
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 1000px; margin: 0 auto; padding: 16px 20px 60px }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 1000px; margin: auto; padding: 16px 20px }
 h2 { margin-top: 2em; border-bottom: 2px solid #1c2430 } h3 { margin: 1.6em 0 .2em }
 .verdict { background: #eef4fa; border-left: 5px solid #2b6ca3; padding: 4px 18px; overflow-wrap: anywhere }
 .verdict h2 { margin: .5em 0 0; border: 0 } .verdict p:first-of-type { font-size: 1.15em; font-weight: 600 }
@@ -63,7 +63,8 @@ def part(
 ANALYSES: dict[str, tuple[str, str, Any]] = {
     "robustness": (
         "Agreement between runs",
-        "Spearman correlation between two runs' rankings. Where a cross lies beyond its bar, ties by row order add agreement.",
+        "Spearman correlation between two runs' rankings. Where a cross lies beyond its bar, "
+        "ties by row order add agreement.",
         trust.plot_robustness,
     ),
     "ensemble_agreement": (
@@ -100,7 +101,8 @@ ANALYSES: dict[str, tuple[str, str, Any]] = {
     ),
     "late_fusion": (
         "Late fusion",
-        "The accuracy of mean probabilities. Bk fuses the best k baselines; CL, RCL and ACL are the best easy-first, random "
+        "The accuracy of mean probabilities. Bk fuses the best k baselines; CL, "
+        "RCL and ACL are the best easy-first, random "
         "and hard-first runs. All are chosen on the validation split, and so are optimistic.",
         performance.plot_ranking,
     ),
@@ -123,7 +125,8 @@ def hard_examples(findings: Findings) -> list[Part]:
     if "aum" in scores:
         doubtful = scores["aum"].values > 0
         text += (
-            f" For {doubtful.sum():,} examples ({doubtful.mean():.1%}), another class led their label on average in training "
+            f" For {doubtful.sum():,} examples ({doubtful.mean():.1%}), "
+            "another class led their label on average in training "
             "(aum above 0). Wrong labels are likeliest among the hardest of those."
         )
     worst = {
@@ -155,7 +158,10 @@ def steadiness(findings: Findings) -> list[Part]:
         value = findings.tables["robustness"].query("score == @name and varied == 'seed'").agreement.iloc[0]
         tails = [set(result.order()[-(len(result) // 10 or 1) :]) for result in results]
         shared = np.mean([len(one & other) / len(one) for one, other in combinations(tails, 2)])
-        text = f"Two seeds' rankings by {name} have a Spearman correlation of {value:.2f}, and share {shared:.0%} of their hardest tenth."
+        text = (
+            f"Two seeds' rankings by {name} have a Spearman correlation of {value:.2f}, "
+            f"and share {shared:.0%} of their hardest tenth."
+        )
     return [part(text=text), *analyses(findings, "robustness", "ensemble_agreement", "score_agreement", "granularity")]
 
 
@@ -170,7 +176,10 @@ def benefit(findings: Findings) -> list[Part]:
             in_points(row, column) if arm != UNIFORM and pd.notna(row[column]) else "" for arm, row in table.iterrows()
         ]
         shown[title] = cells
-    text = "Every arm has the same number of steps, and for each seed the same initial weights. A random(...) arm has the same pacing with a random order."
+    text = (
+        "Every arm has the same number of steps, and for each seed the same initial weights. "
+        "A random(...) arm has the same pacing with a random order."
+    )
     parts = [part("The comparison", text, shown)]
     ranked = table.gain[list(comparison.controls)].dropna().sort_values(ascending=False).index
     if len(arms := list(ranked if len(ranked) <= 3 else ranked[[0, 1, -1]])):
@@ -197,7 +206,12 @@ def benefit(findings: Findings) -> list[Part]:
 def provenance(findings: Findings) -> list[Part]:
     data, recipe = findings.data, findings.recipe
     budget = recipe.budget(len(data.train))
-    used = {"epochs": budget.epochs, "steps": budget.steps, "batch_size": budget.batch_size, "lr": recipe.rates[0]}
+    used: dict[str, Any] = {
+        "epochs": budget.epochs,
+        "steps": budget.steps,
+        "batch_size": budget.batch_size,
+        "lr": recipe.rates[0],
+    }
     used |= {"weight_decay": recipe.rates[1], "augment": data.augment if recipe.augment == "auto" else recipe.augment}
     about = {
         "fingerprint": data.fingerprint,
@@ -205,7 +219,11 @@ def provenance(findings: Findings) -> list[Part]:
         "audio": data.audio,
         "notes": " ".join(data.notes),
     }
-    groups = {"Recipe": recipe.to_dict() | used, "Data": about, "Versions and hardware": findings.environment}
+    groups: dict[str, dict[str, Any]] = {
+        "Recipe": recipe.to_dict() | used,
+        "Data": about,
+        "Versions and hardware": findings.environment,
+    }
     rows = {
         title: [(key, str(value)) for key, value in facts.items() if value not in (None, "", {})]
         for title, facts in groups.items()

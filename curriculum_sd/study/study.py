@@ -59,7 +59,7 @@ class Study:
 
     @classmethod
     def from_toml(cls, path: PathLike, *, out: PathLike | None = None, **overrides: Any) -> Self:
-        """A study from a file whose keys are this class's arguments. Its `source`, `root` and `out` are relative to it."""
+        """A study from a file of this class's arguments. Its `source`, `root` and `out` are relative to it."""
         file = Path(path).expanduser()
         try:
             options = tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -111,7 +111,7 @@ class Study:
         return sorted({whole("An ensemble size", size) for size in listed(self.ensemble_sizes)} | set(of_grids))
 
     def plan(self) -> pd.DataFrame:
-        """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set needs no data for it."""
+        """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
         source = source_options(self.data)["source"]
         new = isinstance(source, str) and source in NAMED and not (self._store.folder / "results").exists()
         return plan_table(self._design(None if new else self._data), self._store)

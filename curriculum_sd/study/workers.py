@@ -163,7 +163,8 @@ def run_tasks(
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise OSError(
                     error.errno,
-                    f"The disk is full, so the study in {store.folder} stopped. Its finished results are kept: free some space, and run it again.",
+                    f"The disk is full, so the study in {store.folder} stopped. Its finished results are kept: "
+                    "free some space, and run it again.",
                 ) from error
             if isinstance(error, BrokenExecutor) and task.key not in retried:
                 retried.add(task.key)

@@ -101,7 +101,7 @@ def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn
         raise ValueError("size= and augment= need images or spectrograms, and this data holds feature vectors.")
     shape = (data.train.shape[0], *recipe.size) if isinstance(recipe.size, tuple) else data.train.shape
     with seeded(derive(seed, "weights"), torch.device("cpu")):
-        options = {"pretrained": recipe.pretrained, "options": recipe.model_options, "root": data.root}
+        options: dict[str, Any] = {"pretrained": recipe.pretrained, "options": recipe.model_options, "root": data.root}
         model = build_model(recipe.model, shape, len(data.classes), **options)
         try:
             with evaluating(model):  # this also gives lazy layers their weights
@@ -116,7 +116,7 @@ def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn
             f"The model must give {len(data.classes)} logits, one for each class. For 2 examples it gave {found}."
         )
     if isinstance(recipe.model, str):  # a user's network may use `.view`, which this faster layout breaks
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
     return model.to(device)
 
 
@@ -175,7 +175,7 @@ class StepLoop(Callback):
     def __init__(self, data: Data, recipe: Recipe, seed: int, book: Logbook, *, online: bool) -> None:
         self.recipe, self.seed, self.book, self.online = recipe, seed, book, online
         self.budget = recipe.budget(len(data.train))
-        usual = 1 if recipe.select == "best" else math.ceil(len(data.valid) / len(data.train))
+        usual = 1 if recipe.select == "best" else max(1, len(data.valid) // len(data.train))
         self.every = recipe.validate_every or usual
         self.losses: list[torch.Tensor] = []
 
@@ -191,21 +191,28 @@ class StepLoop(Callback):
             for group in self.learn.opt.opt.param_groups:
                 group["lr"] = rate
 
-    def after_step(self) -> None:
+    def after_loss(self) -> None:
         learn, rows = self.learn, self.book.rows
+        if not learn.training:
+            return
         epoch, rate = len(rows) // self.budget.per_epoch + 1, learn.opt.opt.param_groups[0]["lr"]
         rows.append([epoch, rate, learn.dl.pool, math.nan, math.nan, math.nan])
         self.losses.append(learn.loss.detach())
         if self.online:
             self.book.recorder.update(learn.dl.positions, learn.pred)
 
+    def after_fit(self) -> None:
+        self.log_losses()
+
+    def log_losses(self) -> None:
+        rows, losses = self.book.rows, torch.stack(self.losses).tolist() if self.losses else []
+        for step, loss in enumerate(losses, len(rows) - len(losses)):
+            rows[step][3] = self.checked(loss, step + 1)
+        self.losses.clear()
+
     def after_train(self) -> None:
         book, loader = self.book, self.learn.dls.train
-        for step, loss in enumerate(
-            torch.stack(self.losses).tolist() if self.losses else [], len(book.rows) - len(self.losses)
-        ):
-            book.rows[step][3] = self.finite(loss, step + 1)
-        self.losses.clear()
+        self.log_losses()
         if self.recipe.record == "exact":
             for logits in loader.logits(self.learn.model):
                 book.recorder.update(loader.positions, logits)
@@ -226,10 +233,13 @@ class StepLoop(Callback):
             share = round(share * count) / count
             if not any(row[5] >= share for row in rows):
                 self.book.best = copy_state(self.learn.model)
-            rows[-1][4:] = self.finite(loss, len(rows)), share
+            rows[-1][4:] = self.checked(loss, len(rows)), share
 
-    def finite(self, loss: float, step: int) -> float:
-        if not math.isfinite(loss):
-            self.book.diverged = step
+    def after_epoch(self) -> None:
+        if self.book.diverged is not None:
             raise CancelFitException()
+
+    def checked(self, loss: float, step: int) -> float:
+        if not math.isfinite(loss) and self.book.diverged is None:
+            self.book.diverged = step
         return loss

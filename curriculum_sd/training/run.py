@@ -105,7 +105,10 @@ class Run:
 
     def __repr__(self) -> str:
         optimistic = " at its best epoch, which is optimistic" if self.recipe.select == "best" else ""
-        return f"Run({self.recipe!r}, seed {self.seed}: {len(self.history):,} steps, accuracy {self.accuracy:.1%}{optimistic})"
+        return (
+            f"Run({self.recipe!r}, seed {self.seed}: {len(self.history):,} steps, "
+            f"accuracy {self.accuracy:.1%}{optimistic})"
+        )
 
     @property
     def device(self) -> torch.device:
@@ -168,7 +171,8 @@ class Run:
         groups, header = read_tensors(path, "run", RUN_VERSION)
         if header["fingerprint"] != data.fingerprint:
             raise ValueError(
-                f"{path} was trained on other data ({header['data']!r}): the examples, their order or their labels differ."
+                f"{path} was trained on other data ({header['data']!r}): the examples, "
+                "their order or their labels differ."
             )
         if header["recipe"]["model"].startswith("<") and model is None:
             raise ValueError(
@@ -177,7 +181,7 @@ class Run:
         recipe = Recipe.from_dict(header["recipe"] | ({} if model is None else {"model": model}))
         network = new_model(data, replace(recipe, pretrained=False), header["seed"], pick_device(device))
         load_weights(network, groups["model"], path)
-        records = {name: tensor.numpy() for name, tensor in groups["records"].items()}
+        records: dict[str, Any] = {name: tensor.numpy() for name, tensor in groups["records"].items()}
         return cls(
             model=network.eval(),
             data=data,

@@ -69,7 +69,7 @@ def train(
     """Train on a fastai Learner, recording each example's dynamics."""
     started, seed, chosen = time.perf_counter(), whole("seed", seed, 0), pick_device(device)
     plan = plan_batches(data, recipe, curriculum, seed)
-    extra = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
+    extra: list[Any] = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
     fault = online_fault(curriculum, extra) if recipe.record == "online" else None
     described = curriculum and {
         "scores": curriculum.scores.name,
@@ -99,7 +99,8 @@ def train(
         Path(checkpoint).unlink(missing_ok=True)
     if book.diverged is not None:
         raise DivergedError(
-            f"Training diverged: the loss was NaN or infinite at step {book.diverged:,} of {plan.steps:,} (seed {seed}). "
+            f"Training diverged: the loss was NaN or infinite at step {book.diverged:,} of {plan.steps:,} (seed "
+            f"{seed}). "
             f"Lower the learning rate, which is lr={recipe.rates[0]:g}."
         )
 

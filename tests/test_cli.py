@@ -1,0 +1,114 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import image_folder, sound_folder
+
+import curriculum_sd as csd
+from curriculum_sd.cli import main
+from curriculum_sd.models.zoo import build_model
+from curriculum_sd.scores.files import BUILT_IN
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_score_is_reachable(tmp_path, digits, name):
+    torch.save(build_model("fcn-8", (1, 8, 8), 10).state_dict(), tmp_path / "teacher.pth")
+    labels = np.zeros(1797, int)
+    labels[digits.train.ids] = digits.train.labels
+    np.savez(tmp_path / "c.npz", labels=labels, scores=np.linspace(0, 1, 1797))
+    extra = {
+        "transfer_teacher": ["--pretrained", tmp_path / "teacher.pth"],
+        "c_score": ["--option", "ratios=[0.5]"],
+        "published_c_score": ["--option", f"path={tmp_path / 'c.npz'}"],
+    }
+    flags = ["--subset", 60, "--model", "fcn-8", "--epochs", 2, *extra.get(name, [])]
+    assert run("score", "digits", "--method", name, "--out", tmp_path / "s.csv", *flags) == 0
+    table, train = pd.read_csv(tmp_path / "s.csv"), digits.sample(60).train
+    assert list(table) == ["id", "label", name] and table.id.tolist() == train.ids.tolist()
+    assert table.label.tolist() == train.labels.tolist()
+
+
+def test_seeds_are_averaged_and_a_users_function_is_found(tmp_path, small, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("own_scores.py").write_text("from curriculum_sd import scoring\ndef mine(run): return scoring.aum(run)")
+    assert (
+        run(*"score digits --method own_scores:mine --out s.csv --subset 300 --epochs 2 --seeds 2 --seed 4".split())
+        == 0
+    )
+    expected = [csd.scoring.aum(csd.train(small, csd.Recipe(epochs=2), seed=seed)).values for seed in (4, 5)]
+    assert np.allclose(csd.Scores.load("s.csv", small).values, np.mean(expected, axis=0))
+
+
+@pytest.mark.filterwarnings("always::curriculum_sd.Notice")
+@pytest.mark.parametrize("kind", ["image", "audio"])
+def test_a_study_of_a_folder(tmp_path, capsys, kind):
+    folder = (
+        sound_folder(tmp_path / "d")
+        if kind == "audio"
+        else image_folder(tmp_path / "d", ("<script>a", "=1+1", "a$b^$"))
+    )
+    assert run("study", folder, "--out", tmp_path / "out", "--seeds", 2, "--epochs", 2, "--workers", 1) == 0
+    printed, page = capsys.readouterr(), (tmp_path / "out/report.html").read_text()
+    assert printed.out.index("makes 6 training runs") < printed.out.index("[1/") and "held out" in printed.err
+    assert printed.out.endswith(f"Report: {tmp_path / 'out/report.html'}\n") and "uniform sampling" in printed.out
+    assert "<script" not in page and all(
+        link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page)
+    )
+    assert ("<audio controls" in page) == (kind == "audio")
+    for heading in (
+        "The data map",
+        "Agreement between runs",
+        "Agreement between scores",
+        "Learning curves",
+        "hardware",
+    ):
+        assert heading in page
+    assert csd.Scores.load(tmp_path / "out/scores.csv", csd.load(folder), column="aum").name == "aum"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("study nowhere --out kept.csv", "no file or folder"),
+        ("study digits", "--out"),
+        ("study digits --out out --epochs 0", "epochs must be"),
+        ("study digits --out out --subset 99999", "larger than"),
+        ("study digits --out out --device tpu9", "device="),
+        ("study digits --out out --pretrained", "no published weights"),
+        ("score digits --method uam --out kept.csv", "Choose from: stddev"),
+        ("score digits --method aum --option untl=best --out kept.csv", "Choose from: until"),
+        ("score digits --method aum --model fcn-8 --optimizer sgd --lr 1e30 --out kept.csv", "diverged"),
+        ("score kept.csv --method aum --out kept.csv", "overwrite the source"),
+        ("score digits --method aum --out s.npz", "ends in .csv"),
+    ],
+)
+def test_bad_input_gets_one_message_and_overwrites_nothing(tmp_path, capsys, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    Path("kept.csv").write_text("mine")
+    assert run(*arguments.split()) == 2
+    assert message in (error := capsys.readouterr().err) and error.count("\n") == 1
+    assert list(tmp_path.iterdir()) == [tmp_path / "kept.csv"] and Path("kept.csv").read_text() == "mine"
+
+
+def test_help_loads_neither_torch_nor_fastai():
+    code = "import sys, curriculum_sd.cli as c; c.parser().format_help(); print({'torch', 'fastai'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_readme_example_runs_without_a_warning(monkeypatch, small, capsys, recwarn):
+    cells = json.loads((Path(__file__).parent.parent / "nbs/index.ipynb").read_text())["cells"]
+    example = next(source for cell in cells if "csd.compare(" in (source := "".join(cell["source"])))
+    monkeypatch.setattr(csd, "load", {"cifar10": small}.get, raising=False)
+    exec(example, names := {})
+    assert names["run"].recipe.epochs == 6 and "hardest" in capsys.readouterr().out and not recwarn.list
