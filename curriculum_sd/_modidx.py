@@ -98,6 +98,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                            'curriculum_sd.base.checks.Notice': ('base/checks.html#notice', 'curriculum_sd/base/checks.py'),
                                            'curriculum_sd.base.checks.choice': ('base/checks.html#choice', 'curriculum_sd/base/checks.py'),
                                            'curriculum_sd.base.checks.few': ('base/checks.html#few', 'curriculum_sd/base/checks.py'),
+                                           'curriculum_sd.base.checks.ipython': ( 'base/checks.html#ipython',
+                                                                                  'curriculum_sd/base/checks.py'),
                                            'curriculum_sd.base.checks.number': ('base/checks.html#number', 'curriculum_sd/base/checks.py'),
                                            'curriculum_sd.base.checks.progress': ( 'base/checks.html#progress',
                                                                                    'curriculum_sd/base/checks.py'),

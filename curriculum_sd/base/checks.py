@@ -55,9 +55,14 @@ def tell(message: str) -> str:
     return message
 
 
+def ipython() -> Any:
+    """The running IPython shell, or None."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
 def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
     """`items`, with a progress bar in a notebook or terminal."""
-    if not total or not (sys.stdout.isatty() or "ipykernel" in sys.modules):
+    if not total or not (sys.stdout.isatty() or hasattr(ipython(), "kernel")):
         return iter(items)
     from fastprogress import progress_bar  # slow to import
 

@@ -8,7 +8,6 @@ __all__ = ['Gallery']
 # %% ../../nbs/data/gallery.ipynb #d2abaf7e
 import base64
 import io
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import soundfile
 from jinja2 import Template
 from PIL import Image
 
+from curriculum_sd.base.checks import ipython
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.data.audio import resample
 from curriculum_sd.data.core import Data
@@ -106,12 +106,11 @@ class Gallery:
 
     def display(self) -> None:
         """Show the gallery in a notebook, once for each cell. Elsewhere, print the ids."""
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if shell is None:
+        if (shell := ipython()) is None:
             print(self)
         elif self._shown_in != shell.execution_count:
             self._shown_in = shell.execution_count
-            sys.modules["IPython.display"].display({"text/html": self.html, "text/plain": self._text}, raw=True)
+            shell.display_pub.publish({"text/html": self.html, "text/plain": self._text}, metadata={})
 
     def save(self, path: PathLike) -> Path:
         """Write the gallery as one HTML file."""

@@ -9,7 +9,7 @@ __all__ = []
 import warnings
 
 with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    warnings.filterwarnings("ignore", "(`torch.jit.script`|The 'mode.chained_assignment' option) is deprecated")
     from fastai.callback.core import Callback, CancelFitException, CancelValidException, TrainEvalCallback  # noqa: F401
     from fastai.callback.mixup import MixHandler  # noqa: F401
     from fastai.data.core import DataLoaders  # noqa: F401
