@@ -6,7 +6,7 @@ import pytest
 import torch
 import torchvision
 from helpers import image_folder, labelled
-from torch.utils.data import TensorDataset
+from torch.utils.data import Subset, TensorDataset
 
 import curriculum_sd as csd
 from curriculum_sd.data import datasets
@@ -141,3 +141,21 @@ def test_torch_datasets(tmp_path, monkeypatch):
     assert np.array_equal(data.train.inputs(), direct.train.inputs())
     with pytest.warns(csd.Notice, match="random transform"):
         csd.Data.from_datasets(torchvision.datasets.ImageFolder(folder, torchvision.transforms.ColorJitter(0.9)))
+
+
+def test_subsets_and_unnamed_datasets_share_the_class_names(tmp_path):
+    folder = torchvision.datasets.ImageFolder(image_folder(tmp_path / "d", ("10", "2", "9")))
+    for train in (Subset(folder, range(15)), list(folder)):
+        data = csd.Data.from_datasets(train, folder)
+        assert data.classes == ("2", "9", "10") and data.train.labels.tolist() == data.valid.labels.tolist()
+    assert csd.Data.from_datasets(Subset(folder, [6, 0]), Subset(folder, [1])).train.ids.tolist() == [
+        "2/1.png",
+        "10/0.png",
+    ]
+
+
+def test_new_labels_that_could_be_names_or_positions_are_refused():
+    data = labelled([1, 2, 3])
+    with pytest.raises(ValueError, match="names or positions"):
+        data.with_labels([1, 2, 2])
+    assert data.with_labels(["1", "2", "2"]).fingerprint == data.with_labels([0, 1, 1]).fingerprint

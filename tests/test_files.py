@@ -246,3 +246,13 @@ def test_a_gallery_plays_the_right_clip(tmp_path):
         wave, rate = soundfile.read(io.BytesIO(base64.b64decode(content)))
         hertz = np.abs(np.fft.rfft(wave)).argmax() * rate / len(wave)
         assert abs(hertz - ({"low": 300, "high": 2000}[name] + 15 * int(index))) < 5
+
+
+def test_splits_with_other_names_and_pixels_of_unknown_scale_are_not_misread_in_silence(tmp_path):
+    for split in ("train_images", "val_images"):
+        image_folder(tmp_path / "d" / split)
+    with pytest.warns(csd.Notice, match="If they are splits"):
+        csd.load(tmp_path / "d")
+    Image.fromarray(np.full((8, 8), 200, np.int32)).save(tmp_path / "d/val_images/cat/wide.tif")
+    with pytest.raises(ValueError, match="wide.tif: its 32-bit pixels"):
+        csd.load(tmp_path / "d/val_images")

@@ -11,10 +11,10 @@ import curriculum_sd as csd
 from curriculum_sd.models.probes import probe_layers
 from curriculum_sd.models.zoo import build_model
 
-NAMES = "quicknet fcn-8 cnn8 resnet20 resnet50 efficientnet_b0 efficientnet_b4 cnn10 cnn14 test_convnext torchvision:resnet18"
+NAMES = "quicknet fcn-8 cnn8 resnet20 resnet50 efficientnet_b0 efficientnet_b4 cnn10 cnn14"
 
 
-@pytest.mark.parametrize("name", NAMES.split())
+@pytest.mark.parametrize("name", [*NAMES.split(), "test_convnext", "torchvision:resnet18"])
 def test_every_network_takes_a_step_on_one_channel(name, rng):
     x, y = rng.normal(size=(4, 1, 32, 40)), [0, 1, 0, 1]
     run = csd.train(csd.Data.from_arrays(x, y, x, y), csd.Recipe(name, steps=1, optimizer="sgd", lr=1e-3))

@@ -12,6 +12,7 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
+import torch
 from nbclient import NotebookClient
 from torch import nn
 
@@ -27,7 +28,10 @@ models = ["fcn-8"]
 scores = ["aum", "cum_acc", "stddev"]
 curricula = [{ orders = ["easy_first", "hard_first"], seeds = 2 }]
 """
-RUN = "import sys, curriculum_sd as c; c.Study.from_toml(sys.argv[1], out=sys.argv[2]).run(workers=int(sys.argv[3]), threads=1, checkpoint_seconds=0)"
+RUN = """
+import sys, curriculum_sd as csd
+csd.Study.from_toml(sys.argv[1], out=sys.argv[2]).run(workers=int(sys.argv[3]), threads=1, checkpoint_seconds=0)
+"""
 HERE = {"workers": 1, "threads": 1, "verbose": False}
 
 
@@ -90,6 +94,8 @@ def test_a_study_equals_compare_and_a_finished_one_trains_nothing(finished, trai
         ({"optimizers": ["sgd", "adamw"]}, 1, 2),
         ({"scores": ["aum", {"method": "stddev", "center": False}]}, 0, 1),
         ({"scores": [{"method": "aum", "until": "best"}]}, 4, 4),
+        ({"scores": [{"method": "aum", "until": "final"}]}, 0, 0),
+        ({"curricula": [{"seeds": 2, "pacings": [{"kind": "log", "start": 0.2}], "saturate": [0.5, 0.6]}]}, 4, 0),
         ({"curricula": [{"seeds": 3}]}, 2, 0),
         ({"curricula": [{"seeds": 2, "saturate": 0.6}]}, 4, 0),
         ({"curricula": [{"seeds": 2, "balance": "none"}]}, 4, 0),
@@ -115,13 +121,12 @@ def test_every_recipe_option_is_in_the_key(finished, tmp_path):
     changes |= {
         "weight_decay": 0.3,
         "momentum": 0.5,
-        "sam_radius": 1,
         "augment": "flip",
         "size": 9,
         "model_options": {},
     }
     changes |= {"record": "exact", "select": "best", "validate_every": 3, "key": "v2", "pretrained": tmp_path / "w"}
-    assert set(changes) | {"steps"} == set(study.recipe.to_dict())
+    assert set(changes) | {"steps", "sam_radius"} == set(study.recipe.to_dict())
     for name, value in changes.items():
         assert replace(study, recipe=replace(study.recipe, **{name: value})).plan().query(
             "status == 'done'"
@@ -319,6 +324,13 @@ def test_the_study_files_list_the_papers_grid(tmp_path, name, runs):
         ("curricula = [{ seeds = 9 }]", "only 5"),
         ("ensemble_sizes = [2]", "need 6 seeds"),
         ('scores = [{ method = "aum", untill = "best" }]', "Choose from: until"),
+        ('cross = "false"', "Choose from: True, False"),
+        ('recipe = "fcn-8"', "table of options"),
+        ('scores = [{ method = "aum", until = "bets" }]', "Choose from: final, best"),
+        ('scores = [{ method = "stddev", center = "no" }]', "Choose from: True, False"),
+        ('scores = [{ method = "transfer_teacher", outptu = "margin" }]', "Choose from: model"),
+        ('scores = [{ method = "cv_loss", seed = 1 }]', "each of its seeds"),
+        ('scores = [{ method = "aum", seeds = 6 }]', "only 5"),
         ("seeds = ", "not valid TOML"),
     ],
 )
@@ -327,3 +339,51 @@ def test_a_bad_study_file_fails_before_anything_is_written(tmp_path, line, messa
     with pytest.raises(ValueError, match=message):
         csd.Study.from_toml(tmp_path / "s.toml").run()
     assert not (tmp_path / "out").exists()
+
+
+def test_keys_tell_apart_whatever_differs(small, tmp_path):
+    def keys(recipe=None, **options):
+        return tuple(
+            csd.Study(small, recipe or csd.Recipe(), out=tmp_path, seeds=1, curricula=[], **options).plan().key
+        )
+
+    teachers = [{"method": "transfer_teacher", "features": torch.full((300, 2), value), "key": "k"} for value in (1, 2)]
+    assert keys(scores=teachers[:1]) != keys(scores=teachers[1:])
+    assert keys() == keys(csd.Recipe(sam_radius=1))
+    assert keys(csd.Recipe(optimizer="sam")) != keys(csd.Recipe(optimizer="sam", sam_radius=1))
+    with pytest.raises(ValueError, match="different functions have the key 'v1'"):
+        keys(scores=[{"method": lambda data: None, "name": name, "key": "v1"} for name in "ab"])
+    with pytest.raises(ValueError, match="different functions have the key 'v1'"):
+        keys(csd.Recipe(lambda: None, key="v1"), models=[{"model": lambda: 1, "key": "v1"}])
+    plan = csd.Study(small, out=tmp_path, optimizers=[{"schedule": "constant"}, {"weight_decay": 0}]).plan()
+    assert plan.task.is_unique
+
+
+def test_a_folder_of_the_users_own_files_is_refused(small, tmp_path):
+    (tmp_path / "scores.csv").write_text("mine")
+    with pytest.raises(ValueError, match="'scores.csv' would be overwritten"):
+        csd.Study(small, out=tmp_path).run(**HERE)
+    assert (tmp_path / "scores.csv").read_text() == "mine"
+
+
+def test_each_analysis_takes_the_runs_that_belong_to_it(small, tmp_path):
+    grids = [
+        {"orders": ["easy_first", "hard_first"], "seeds": 2},
+        {"start": 0.9, "ensemble_sizes": [1, 2, 3], "seeds": 1},
+    ]
+    study = csd.Study(
+        small, csd.Recipe("fcn-8", epochs=2), out=tmp_path, seeds=6, groups=2, scores=["aum"], curricula=grids
+    )
+    findings = study.run(**HERE)
+    found, runs = findings.tables, findings.runs
+    counts = found["order_by_pacing"].set_index("order").runs.to_dict()
+    assert counts == {"uniform": 6, "random": 2, "easy_first": 2, "hard_first": 2}
+    aum = findings.varied_scores["aum"]["seed"]
+    pair = csd.agreement([csd.ensemble(aum[0:4:2]), csd.ensemble(aum[1:4:2])]).iloc[0, 1]
+    point = found["robustness_against_accuracy"].set_index("size").loc[2]
+    assert point.agreement == pytest.approx(pair) and point.accuracy == pytest.approx(
+        runs.accuracy[runs["size"] == 2].mean()
+    )
+    fused = np.mean([findings.run(seed=seed).predict() for seed in range(6)], axis=0).argmax(1) == small.valid.labels
+    assert found["late_fusion"].set_index("name").accuracy["B6"] == fused.mean()
+    assert "steadier ranking" in findings.report.read_text()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from fastai.callback.mixup import MixUp
+from fastai.callback.tracker import ReduceLROnPlateau, SaveModelCallback
 from helpers import Spy, same_weights
 from torch import nn
 from torch.nn import functional as F
@@ -253,3 +254,11 @@ def test_a_gpu_run_agrees_with_a_cpu_run(small):
     cpu, gpu = (csd.train(small, csd.Recipe("fcn-16", epochs=2), device=device) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu.predict(), cpu.predict(), atol=1e-3)
     assert (csd.scoring.prediction_depth(gpu).values == csd.scoring.prediction_depth(cpu).values).mean() > 0.98
+
+
+def test_callbacks_that_load_weights_or_set_the_rate_are_respected(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cbs = [SaveModelCallback("accuracy", min_delta=1), ReduceLROnPlateau(min_delta=99)]
+    run = csd.train(small, replace(NOISY, schedule="constant", lr=0.01), cbs=cbs)
+    assert run.accuracy == (run.predict().argmax(1) == small.valid.labels).mean() == run.history.valid_accuracy[10]
+    assert run.history.lr[[20, 21]].tolist() == [0.01, 0.001]

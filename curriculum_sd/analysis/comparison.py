@@ -102,6 +102,8 @@ class Comparison:
             lines.append(
                 f"The intervals{corrected} cover {seeds} training seeds, for one ranking and one validation set."
             )
+        if " or " in seeds:
+            lines.append("An accuracy is the mean over its arm's seeds, and a gain over the seeds that both arms have.")
         if self.optimistic:
             lines.append("The accuracies are optimistic: each run's best epoch was chosen on the validation split.")
         return "\n".join(lines)

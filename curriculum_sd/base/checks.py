@@ -23,6 +23,13 @@ def choice(name: str, value: object, options: Iterable[str]) -> None:
         raise ValueError(f"{name}={value!r} is not valid. Choose from: {', '.join(valid)}.")
 
 
+def flag(name: str, value: object) -> bool:
+    """`value`, if it is True or False. Text such as "no" would count as true."""
+    if isinstance(value, str) or value not in (True, False):
+        raise ValueError(f"{name}={value!r} is not valid. Choose from: True, False.")
+    return bool(value)
+
+
 def whole(name: str, value: Any, minimum: int = 1) -> int:
     """`value` as an int, if it is a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_sd.base.checks import choice, whole
+from curriculum_sd.base.checks import choice, flag, whole
 from curriculum_sd.base.seeds import id_noise, rank_in_class
 from curriculum_sd.curriculum.pacing import Pacing
 from curriculum_sd.scores.core import TIES, Scores
@@ -67,6 +67,7 @@ class Curriculum:
         choice("draw", self.draw, ["passes", "full_passes", "uniform"])
         choice("ties", self.ties, TIES)
         whole("tie_seed", self.tie_seed, 0)
+        flag("balance_batches", self.balance_batches)
 
     def queue(self, *, seed: int = 0) -> np.ndarray:
         """Positions in `scores`, in the order in which they join the pool. Only a random order depends on `seed`."""

@@ -192,8 +192,10 @@ class Data:
     @classmethod
     def from_datasets(cls, train: Any, valid: Any = None, **options: Any) -> Self:
         """Data from PyTorch data sets of `(input, label)` pairs. The options are those of `from_arrays`."""
-        held = (None, None) if valid is None else read_dataset(valid)
-        return cls.from_arrays(*read_dataset(train), *held, **{"ids": file_ids(train), "name": "dataset", **options})
+        held = (None, None) if valid is None else read_dataset(valid, train)
+        return cls.from_arrays(
+            *read_dataset(train, valid), *held, **{"ids": file_ids(train), "name": "dataset", **options}
+        )
 
     @classmethod
     def _assemble(
@@ -234,6 +236,9 @@ class Data:
     def with_labels(self, labels: Any) -> Self:
         """The data with other training labels: class names, or positions in `classes`."""
         codes = as_codes(as_labels(labels, "labels"), self.classes, "labels")
+        if as_labels(labels).dtype != object and set(used := np.unique(codes).astype(str)) <= set(self.classes):
+            if any(self.classes[int(code)] != code for code in used):
+                raise ValueError("These integers could be class names or positions in classes. Pass the names as text.")
         if len(codes) != len(self.train):
             raise ValueError(f"The lengths differ: {len(codes):,} labels for {len(self.train):,} training examples.")
         return replace(self, train=replace(self.train, labels=codes))
@@ -244,4 +249,4 @@ class Data:
         changed = np.argsort(id_noise(ids, seed, "noise"))[: round(number("fraction", fraction, 0, 1) * len(ids))]
         shift = 1 + (id_noise(ids[changed], seed, "noisy label") * (count - 1)).astype(np.int64)
         labels[changed] = (labels[changed] + shift) % count
-        return self.with_labels(labels)
+        return replace(self, train=replace(self.train, labels=labels))

@@ -15,8 +15,9 @@ import numpy as np
 from PIL import Image
 
 from curriculum_sd.base.checks import progress, tell
-from curriculum_sd.data.arrays import as_labels, to_numpy
+from curriculum_sd.data.arrays import as_codes, as_labels, to_numpy
 from curriculum_sd.data.cache import MEMORY_BYTES, require_space
+from curriculum_sd.data.ids import plain_text
 from curriculum_sd.data.images import eight_bit, is_grey
 
 # %% ../../nbs/data/datasets.ipynb #3f814037
@@ -31,8 +32,8 @@ def read_item(dataset: Any, row: int) -> tuple[np.ndarray, Any]:
     return to_numpy(x, "the data set"), y.tolist() if hasattr(y, "tolist") else y
 
 
-def read_dataset(dataset: Any) -> tuple[np.ndarray, np.ndarray]:
-    """All the inputs and labels of a data set."""
+def read_dataset(dataset: Any, sibling: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """All the inputs and labels of a data set. If it names no classes, it shares those of the `sibling` split."""
     if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__") or not len(dataset):
         raise ValueError("The data set must have a length above zero and items by index. For a loader, pass .dataset.")
     first = read_item(dataset, 0)[0]
@@ -56,14 +57,30 @@ def read_dataset(dataset: Any) -> tuple[np.ndarray, np.ndarray]:
         x[row] = example
         labels.append(label)
     y = as_labels(labels, "the data set's labels")
-    names = getattr(dataset, "classes", None)
-    if names is not None and y.dtype != object and getattr(dataset, "target_transform", None) is None:
-        y = np.array(names, dtype=object)[y]
-    return x, y
+    names = class_names(dataset) or class_names(sibling)
+    return x, np.array(names, dtype=object)[as_codes(y, names, "The data set's labels")] if names else y
+
+
+def class_names(dataset: Any) -> list[str]:
+    """What a data set's integer labels stand for, if it says."""
+    if is_subset(dataset):
+        return class_names(dataset.dataset)
+    return (
+        []
+        if getattr(dataset, "target_transform", None)
+        else [plain_text(name) for name in getattr(dataset, "classes", ())]
+    )
+
+
+def is_subset(dataset: Any) -> bool:
+    """Whether it is a PyTorch `Subset`, as `random_split` makes."""
+    return hasattr(dataset, "dataset") and hasattr(dataset, "indices")
 
 
 def file_ids(dataset: Any) -> list[str] | None:
     """The relative paths of a torchvision `ImageFolder`'s files, or None for any other data set."""
+    if is_subset(dataset) and (ids := file_ids(dataset.dataset)):
+        return [ids[row] for row in dataset.indices]
     if not (hasattr(dataset, "samples") and hasattr(dataset, "root")):
         return None
     return [Path(os.path.relpath(path, dataset.root)).as_posix() for path, _ in dataset.samples]

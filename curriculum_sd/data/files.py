@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import tell
+from curriculum_sd.base.checks import flag, tell
 from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.arrays import encode, find_classes
 from curriculum_sd.data.audio import LogMel
@@ -80,7 +80,7 @@ def data_from_files(
         decoder = audio if seconds is None else replace(audio, seconds=seconds)
     store, failed = decode_all(list(files.file), digests, decoder, data_root(root) / "decoded")
     faults |= {files.id[row]: why for row, why in failed.items()}
-    if faults and not skip_bad:
+    if not flag("skip_bad", skip_bad) and faults:
         raise ValueError(f"{describe_faults(faults)}\nReplace them, or leave them out with skip_bad=True (--skip-bad).")
     files = files.drop(index=list(failed))
 

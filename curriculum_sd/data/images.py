@@ -37,6 +37,10 @@ def eight_bit(image: Image.Image) -> Image.Image:
     """The image with 8-bit channels and no transparency. Pillow's own conversion would clip deeper pixels."""
     if image.mode.startswith(("I", "F")):
         values, top = np.asarray(image), 1 if image.mode == "F" else 65535
+        if image.mode == "I" and 0 < values.max() <= 255:
+            raise ValueError(
+                "its 32-bit pixels are all below 256, so their scale is unknown: save it with 8 or 16 bits"
+            )
         if not (0 <= values.min() and values.max() <= top):
             raise ValueError(f"its pixel values lie outside 0 to {top}: load such images with Data.from_arrays")
         return Image.fromarray(np.round(values * (255 / top)).astype(np.uint8))

@@ -78,6 +78,14 @@ def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
             f"{folder} has no image or sound files in class folders. Lay it out as <class>/<file> or "
             "train/<class>/<file>, or load a manifest with the columns path and label."
         )
+    inside: dict[str, set[str]] = {}
+    for file, label, _ in rows:
+        inside.setdefault(label, set()).add(file.parent.name)
+    if not has_splits and len(common := set.intersection(*inside.values())) > 1:
+        tell(
+            f"The classes are {few(sorted(inside))}, yet each holds {few(sorted(common))}. "
+            "If they are splits, rename them to train and valid."
+        )
     if left_out:
         tell(
             f"{len(left_out):,} files are in no class folder, or of another type, and are left out: "

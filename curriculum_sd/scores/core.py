@@ -59,9 +59,9 @@ class Scores:
     def from_values(
         cls, values: Any, data: Data, *, name: str = "score", provenance: Mapping[str, Any] | None = None
     ) -> Self:
-        """Scores from one value for each training example, in the data's order. A Series named by `id` is joined."""
+        """Scores from one value for each training example, in the data's order. A Series of ids is joined."""
         train = data.train
-        if isinstance(values, pd.Series) and values.index.name == "id":
+        if isinstance(values, pd.Series) and (values.index.name == "id" or indexed_by(values, train.ids)):
             values = values.to_numpy()[locate(train.ids, as_ids(values.index), "the values")]
         made = {"data": data.name, "fingerprint": data.fingerprint, **(provenance or {})}
         shared = {"ids": train.ids, "labels": train.labels, "digests": train.digests}
@@ -92,6 +92,11 @@ class Scores:
     def select(self, ids: Iterable[Any]) -> Self:
         """The scores of these ids, in their order."""
         at = locate(as_ids(ids), self.ids, f"the scores {self.name!r}")
+        if self.provenance.get("by_position") and len(at) != len(self):
+            raise ValueError(
+                f"The scores {self.name!r} have no ids, and {len(self):,} rows for {len(at):,} examples. "
+                "Pass the data that they belong to to Scores.load."
+            )
         parts = {
             key: array[at]
             for key in ("values", "ids", "labels", "digests")
@@ -161,6 +166,12 @@ class Scores:
         return scores if data is None else scores.align(data)
 
 # %% ../../nbs/scores/core.ipynb #7d214e67
+def indexed_by(values: pd.Series, ids: np.ndarray) -> bool:
+    """Whether a Series has all the ids in its index, and that is more than its row numbers."""
+    numbered = len(values) == len(ids) and values.index.equals(pd.RangeIndex(len(ids)))
+    return not numbered and set(map(str, ids)) <= set(map(plain_text, values.index))
+
+
 def aligned(scores: Iterable[Scores]) -> list[Scores]:
     """Scores of the same examples, all in the order of the first."""
     items = list(scores)

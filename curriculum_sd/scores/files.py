@@ -190,11 +190,12 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
     header = header if ours in header["scores"] else {"scores": {}}
     ids = pick_ids(table, path, id_columns, data, header.get("text_ids", False))
     hashes = [(header.get("digests") or {}).get(str(name)) for name in ids]
+    made = {"file": path.name, "higher_is": higher_is or "harder", "by_position": not id_columns and data is None}
     return {
         "values": -values if higher_is == "easier" else values,
         "ids": ids,
         "name": ours or name,
-        "provenance": header["scores"].get(ours, {"file": path.name, "higher_is": higher_is or "harder"}),
+        "provenance": header["scores"].get(ours, made),
         "digests": np.array([int(str(value), 16) for value in hashes], dtype=np.uint64) if all(hashes) else None,
         **pick_labels(table, label_columns, header.get("classes", ()), data),
     }

@@ -19,7 +19,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.cache import require_space
 from curriculum_sd.models.probes import evaluating, pool_representation, probe_layers, watching
 from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.dynamics import require_run, run_scores
+from curriculum_sd.scoring.dynamics import Moment, require_run, run_scores
 from curriculum_sd.scoring.neighbours import knn_votes
 from curriculum_sd.training.batches import Loader
 from curriculum_sd.training.run import Run
@@ -83,7 +83,7 @@ def prediction_depth(
     k: int = 30,
     layers: Sequence[str] | None = None,  # the inner layers to probe; by default those of `probe_layers`
     include_self: bool = False,
-    state: str | None = None,  # "final" or "best"; by default the recipe's
+    state: Moment | None = None,  # by default the recipe's
     limit: int = 8192,  # the most values in one representation
     memory_gb: float = 1.5,  # for the representations
     spill_to: PathLike | None = None,  # the folder for the rest; by default the system's temporary one

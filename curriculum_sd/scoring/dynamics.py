@@ -7,7 +7,7 @@ __all__ = ['score_dynamics', 'ce_loss', 'cum_acc', 'first_iteration', 'forgettin
 
 # %% ../../nbs/scoring/dynamics.ipynb #167e987d
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -16,6 +16,8 @@ from curriculum_sd.base.checks import choice, whole
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.training.dynamics import Dynamics
 from curriculum_sd.training.run import Run
+
+Moment = Literal["final", "best"]
 
 # %% ../../nbs/scoring/dynamics.ipynb #9ba8507f
 def unsettled_share(correct: np.ndarray) -> np.ndarray:
@@ -79,28 +81,28 @@ def losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return score_dynamics(Dynamics.from_logits(logits[None], labels), "ce_loss")
 
 # %% ../../nbs/scoring/dynamics.ipynb #1776bb3b
-def ce_loss(run: Run, *, state: str | None = None) -> Scores:
+def ce_loss(run: Run, *, state: Moment | None = None) -> Scores:
     """The loss at the `final` or `best` state, by default the recipe's: evaluation mode, no augmentation."""
     values = losses(require_run(run).logits("train", state=state), run.data.train.labels)
     return run_scores(run, "ce_loss", values, state=state or run.recipe.select)
 
 
-def cum_acc(run: Run, *, until: str = "final") -> Scores:
+def cum_acc(run: Run, *, until: Moment = "final") -> Scores:
     """One minus the cumulative accuracy."""
     return recorded(run, "cum_acc", until)
 
 
-def first_iteration(run: Run, *, until: str = "final") -> Scores:
+def first_iteration(run: Run, *, until: Moment = "final") -> Scores:
     """How late the example is learnt for good: 0 if always right, 1 if wrong at the end."""
     return recorded(run, "first_iteration", until)
 
 
-def forgetting(run: Run, *, until: str = "final") -> Scores:
+def forgetting(run: Run, *, until: Moment = "final") -> Scores:
     """How often the example is forgotten."""
     return recorded(run, "forgetting", until)
 
 
-def aum(run: Run, *, until: str = "final") -> Scores:
+def aum(run: Run, *, until: Moment = "final") -> Scores:
     """The area under the margin, negated. Above zero, another class leads on average: the label may be wrong."""
     return recorded(run, "aum", until)
 
@@ -113,11 +115,11 @@ def el2n(run: Run, *, epoch: int | None = None) -> Scores:
     return recorded(run, "el2n", epochs=epoch or max(2, count // 10))
 
 
-def confidence(run: Run, *, until: str = "final") -> Scores:
+def confidence(run: Run, *, until: Moment = "final") -> Scores:
     """One minus the mean probability of the label: one axis of the data map."""
     return recorded(run, "confidence", until)
 
 
-def variability(run: Run, *, until: str = "final") -> Scores:
+def variability(run: Run, *, until: Moment = "final") -> Scores:
     """The spread of the label's probability: the data map's other axis. It marks the ambiguous, not the hardest."""
     return recorded(run, "variability", until)

@@ -62,8 +62,8 @@ def hold_out_plan(
 ) -> list[list[np.ndarray]]:
     """For each ratio, the mask of held-out examples of each model."""
     total = len(ids)
-    if not len(ratios) or total < 2:
-        raise ValueError("c_score needs at least one ratio and two examples.")
+    if np.ndim(ratios) != 1 or not len(ratios) or total < 2:
+        raise ValueError("c_score needs a list of ratios, such as [0.3, 0.7], and at least two examples.")
     sizes = [
         min(total - 1, max(1, math.ceil(round((1 - number("A ratio", r, 0, 1, above=True)) * total, 7))))
         for r in ratios

@@ -10,10 +10,10 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args, get_origin
 
 from curriculum_sd import scoring
-from curriculum_sd.base.checks import choice, whole
+from curriculum_sd.base.checks import choice, flag, whole
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scores.files import BUILT_IN
@@ -21,7 +21,18 @@ from curriculum_sd.training.batches import Device
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.train import train
 
-# %% ../../nbs/scoring/methods.ipynb #908c64d6
+# %% ../../nbs/scoring/methods.ipynb #3e636463
+def check_option(parameter: inspect.Parameter, value: Any) -> None:
+    """Refuse now what the parameter's annotation rules out, rather than after the training."""
+    kinds = [parameter.annotation, *get_args(parameter.annotation)]
+    if parameter.annotation is bool:
+        flag(parameter.name, value)
+    elif value is not None and (
+        texts := [text for kind in kinds if get_origin(kind) is Literal for text in get_args(kind)]
+    ):
+        choice(parameter.name, str(value), map(str, texts))
+
+
 @dataclass(frozen=True)
 class Method:
     """A scoring function with its options."""
@@ -42,13 +53,12 @@ class Method:
             choice("method", method, BUILT_IN)
             method = getattr(scoring, method)
         found = cls(getattr(method, "__name__", "score"), method, dict(options))
-        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in found.parameters.values()):
-            for option in options:
-                choice(
-                    f"{found.name}'s option",
-                    option,
-                    [name for name in found.parameters if name not in ("data", "run", "recipe")],
-                )
+        known = {name: parameter for name, parameter in list(found.parameters.items())[1:] if name != "recipe"}
+        for option, value in options.items():
+            if option in known:
+                check_option(known[option], value)
+            elif all(parameter.kind != parameter.VAR_KEYWORD for parameter in known.values()):
+                choice(f"{found.name}'s option", option, known)
         return found
 
     @property
@@ -78,13 +88,12 @@ def score_over_seeds(
 ) -> list[Scores]:
     """The score on each of `count` seeds, with a training on each if it is the score of a run."""
     seeds, results = range(whole("seed", first, 0), first + whole("seeds", count)), []
+    if "seed" in method.options:
+        raise ValueError("Give the seed with --seed, not as an option.")
     if method.takes != "data":
-        each = (
-            f"of {recipe.budget(len(data.train)).steps:,} steps"
-            if method.takes == "run"
-            else f"of {method.name}, each with several trainings"
-        )
-        print(f"This makes {count} run{'s' * (count > 1)} {each}.", flush=True)
+        steps = recipe.budget(len(data.train)).steps
+        each = f"{steps:,} steps" if method.takes == "run" else f"{method.name}, each with several trainings"
+        print(f"This makes {count} run{'s' * (count > 1)} of {each}.", flush=True)
     for seed in seeds:
         subject = train(data, recipe, seed=seed, device=device) if method.takes == "run" else recipe
         results.append(method(data, subject, seed=seed, device=device))

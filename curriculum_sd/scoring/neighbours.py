@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from curriculum_sd.base.checks import whole
+from curriculum_sd.base.checks import flag, whole
 from curriculum_sd.training.batches import Device, pick_device
 
 # %% ../../nbs/scoring/neighbours.ipynb #153983fe
@@ -32,7 +32,7 @@ def knn_votes(
 ) -> np.ndarray:
     """The commonest label among each query's `k` nearest examples (Euclidean). A tied vote goes to the lowest label."""
     total, chosen = len(labels), pick_device(device)
-    if whole("k", k) > total - (not include_self):
+    if whole("k", k) > total - (not flag("include_self", include_self)):
         raise ValueError(f"k={k} needs more than the {total:,} examples that there are. Use a smaller k.")
     queries = np.arange(total) if queries is None else queries
     others = np.setdiff1d(np.arange(total), queries)

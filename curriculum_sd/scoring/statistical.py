@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from curriculum_sd.base.checks import few, tell, whole
+from curriculum_sd.base.checks import few, flag, tell, whole
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.data.arrays import to_unit
 from curriculum_sd.data.core import Data, Split
@@ -52,7 +52,7 @@ def row_scores(data: Data, name: str, formula: Callable[[slice, np.ndarray], np.
 # %% ../../nbs/scoring/statistical.ipynb #11acb729
 def stddev(data: Data, *, center: bool = True) -> Scores:
     """The standard deviation of each example's values, after the mean example is subtracted (unless `center=False`)."""
-    mean = mean_example(training_split(data)) if center else 0.0
+    mean = mean_example(training_split(data)) if flag("center", center) else 0.0
     return row_scores(data, "stddev", lambda _, rows: (rows - mean).std(axis=1), center=center)
 
 

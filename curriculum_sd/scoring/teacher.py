@@ -7,7 +7,7 @@ __all__ = ['teacher_features', 'transfer_teacher']
 
 # %% ../../nbs/scoring/teacher.ipynb #681b8ceb
 import copy
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -88,17 +88,23 @@ def transfer_teacher(
     model: str | nn.Module = "resnet18.a1_in1k",
     *,
     features: Any = None,  # precomputed, one row for each training example; `model` is then not used
-    output: str = "probability",  # or "margin"
+    output: Literal["probability", "margin"] = "probability",
     seed: int = 0,
-    **options: Any,  # those of `teacher_features`
+    pretrained: bool | PathLike = True,  # this and the next three are as in `teacher_features`
+    size: int | tuple[int, int] | None = None,
+    layer: str | None = None,
+    device: Device = None,
 ) -> Scores:
     """How badly an SVC on pretrained features fits each example."""
     choice("output", output, ["probability", "margin"])
     check_class_count(labels := training_split(data).labels)
     source = "precomputed" if features is not None else model if isinstance(model, str) else type(model).__name__
-    if features is not None and set(options) - {"device"}:
-        raise ValueError(f"With features= no network runs, so {', '.join(options)} would be ignored.")
-    rows = as_inputs(teacher_features(data, model, **options) if features is None else features, "features", "NCHW")
+    options: dict[str, Any] = {"pretrained": pretrained, "size": size, "layer": layer}
+    if features is None:
+        features = teacher_features(data, model, device=device, **options)
+    elif (pretrained, size, layer) != (True, None, None):
+        raise ValueError("With features= no network runs, so pretrained=, size= and layer= would be ignored.")
+    rows = as_inputs(features, "features", "NCHW")
     if len(rows) != len(labels):
         raise ValueError(f"The lengths differ: {len(rows):,} rows of features for {len(labels):,} training examples.")
     if output == "probability":

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
-from curriculum_sd.base.checks import tell, whole
+from curriculum_sd.base.checks import flag, tell, whole
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scores.files import BUILT_IN
@@ -43,6 +43,7 @@ class Design:
     def __init__(self, data: Data | None, recipe: Recipe, seeds: Sequence[int], ensemble: int, groups: int) -> None:
         self.data, self.recipe, self.seeds, self.ensemble, self.groups = data, recipe, seeds, ensemble, groups
         self.fingerprint = "" if data is None else data.fingerprint
+        self.functions: dict[str, Any] = {}
         self.tasks: dict[str, Task] = {}  # each after those that it needs
         self.varied = {"seed": [self.baseline(recipe, seed) for seed in seeds]}
         self.crossed: list[RunTask] = []
@@ -53,8 +54,15 @@ class Design:
         self.tasks.setdefault(task.key, task)
         return task
 
+    def name_function(self, function: Any, *names: Any) -> None:
+        """Refuse two functions that a key could not tell apart."""
+        if self.functions.setdefault(repr(names), function) != function:
+            raise ValueError(f"Two different functions have the key {names[-1]!r}. Give each its own.")
+
     def baseline(self, recipe: Recipe, seed: int) -> RunTask:
-        setting = UNIFORM if recipe == self.recipe else ", ".join(recipe_label(recipe))
+        setting = UNIFORM if recipe == self.recipe else ", ".join(recipe_label(recipe, self.recipe))
+        if callable(recipe.model):
+            self.name_function(recipe.model, "model", recipe.key)
         return self.add(
             RunTask(task_key(self.fingerprint, recipe_identity(recipe), seed), f"{setting}, seed {seed}", recipe, seed)
         )
@@ -72,7 +80,9 @@ class Design:
             if len(runs) > 1:
                 self.varied[name] = list(runs.values())
         pairs = [
-            (model, optimizer) for model, optimizer in product(*changes.values()) if cross or not (model and optimizer)
+            (model, optimizer)
+            for model, optimizer in product(*changes.values())
+            if flag("cross", cross) or not (model and optimizer)
         ]
         crossed = [
             self.baseline(changed(changed(self.recipe, model), optimizer), self.seeds[0]) for model, optimizer in pairs
@@ -97,7 +107,13 @@ class Design:
         ):
             if value is not None and method.takes not in kinds:
                 raise ValueError(f"{option}= does not apply to the score {name}.")
+        if "seed" in options and method.takes != "data":
+            raise ValueError(f"The study gives {name} each of its seeds. Use seeds= to say on how many.")
+        if count is not None and whole("seeds", count) > len(self.seeds):
+            raise ValueError(f"{name} asks for {count} seeds, but uniform sampling has only {len(self.seeds)}.")
         identity = score_identity(name, replace(method, options=options), key)
+        if isinstance(key, str):
+            self.name_function([method.function, *filter(callable, options.values())], method.name, key)
 
         def task(run: RunTask) -> ScoreTask:
             label = f"{name} of {run.label}"
@@ -126,7 +142,7 @@ class Design:
                     self.add(ScoreTask(task_key(self.fingerprint, identity, variant), label, name, own))
                 )
         else:
-            count = whole("seeds", count or (len(self.seeds) if method.takes == "run" else self.ensemble))
+            count = count or (len(self.seeds) if method.takes == "run" else self.ensemble)
             self.scores[name] = {
                 setting: [task(run) for run in runs[: count if setting == "seed" else None]]
                 for setting, runs in self.varied.items()
@@ -213,7 +229,9 @@ def score_identity(name: str, method: Method, key: Any) -> Any:
     plain = {}
     for option, value in method.options.items():
         try:
-            plain[option] = by_content(value)
+            content = by_content(value)
+            if option not in method.parameters or content != method.parameters[option].default:
+                plain[option] = content
         except TypeError:
             built_in = False
     if not built_in and key is None:

@@ -8,7 +8,7 @@ __all__ = ['Findings']
 # %% ../../nbs/study/findings.ipynb #0a4508ac
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 import numpy as np
@@ -125,7 +125,7 @@ class Findings:
     @property
     def verdict(self) -> str:
         """Whether the curricula help, in words."""
-        text = self.comparison.verdict if self.comparison else "This study has no curricula, and so no verdict."
+        text = self.comparison.verdict if self.comparison else "No verdict: no curriculum here follows a score."
         return text + (
             f"\n{len(self._failed):,} tasks failed or were skipped, and are in no mean." if self._failed else ""
         )
@@ -176,7 +176,7 @@ class Findings:
         tables = {"runs": self.runs, **self._score_tables()}
         if len(self._design.crossed) > 1:
             rows = [
-                (*recipe_label(task.recipe), self._accuracy(task))
+                (*recipe_label(task.recipe, self.recipe), self._accuracy(task))
                 for task in self._design.crossed
                 if task.key not in self._failed
             ]
@@ -184,7 +184,8 @@ class Findings:
         if self.comparison:
             tables["comparison"] = self.comparison.table.reset_index()
             whole = self.runs[~self.runs.arm.isin(set(self.comparison.failures) - {UNIFORM})]
-            plain, sized = whole[whole["size"].isna()], whole[whole["size"].notna()]
+            usual = [(arm.name, arm.control) for arm in self._design.arms if arm.control and arm.facts["size"] is None]
+            plain, sized = whole[whole.arm.isin([UNIFORM, *chain(*usual)])], whole[whole["size"].notna()]
             if plain.score.notna().any():
                 best = performance.best_against_baselines(plain)
                 tables["late_fusion"] = self._fusion(plain, best)

@@ -60,13 +60,18 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     return Recipe.from_dict(kept | dict(changes))
 
 
-def recipe_label(recipe: Recipe) -> tuple[str, str]:
-    """Short names for a recipe's model and for its optimiser."""
+def recipe_label(recipe: Recipe, reference: Recipe) -> tuple[str, str]:
+    """Short names for a recipe's model and for its optimiser, with whatever else sets it apart from `reference`."""
+    own, usual = recipe.to_dict(), reference.to_dict()
+    named = ("model", "model_options", "pretrained", "key", "optimizer", "lr")
+    others = [f"{key}={value}" for key, value in own.items() if key not in named and value not in (usual[key], None)]
     name = recipe.model if isinstance(recipe.model, str) else recipe.key or "function"
     options = [f"{key}={value}" for key, value in recipe.model_options.items()] + ["pretrained"] * bool(
         recipe.pretrained
     )
-    return " ".join([name, *options]), f"{recipe.optimizer} lr={recipe.rates[0]:g}"
+    model, optimizer = [name, *options], [recipe.optimizer, f"lr={recipe.rates[0]:g}"]
+    (optimizer if recipe.model == reference.model else model).extend(others)
+    return " ".join(model), " ".join(optimizer)
 
 
 def pacing_label(pace: Any) -> str:
@@ -119,8 +124,9 @@ class Grid:
                 shared = [
                     {"start": b, "saturate": a} for b, a in itertools.product(listed(self.start), listed(self.saturate))
                 ]
+                each = shared if issubclass(PACINGS[kind], pacings.Saturating) else [{}]
                 try:
-                    found += [PACINGS[kind](**options) for options in ([arguments] if arguments else shared)]
+                    found += dict.fromkeys(PACINGS[kind](**options | arguments) for options in each)
                 except TypeError:
                     needed = ", ".join(option.name for option in fields(PACINGS[kind]))
                     raise ValueError(f"The pacing {kind} takes these keys beside its kind: {needed}.") from None

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from curriculum_sd.base.checks import tell
+from curriculum_sd.base.checks import few, tell
 from curriculum_sd.base.storage import Damaged, atomic, read_header, to_json, write_header, write_text
 from curriculum_sd.data.load import read_npz
 
@@ -54,6 +54,9 @@ class Store:
                         f"{self.marker} is not a study's, and would be overwritten. Choose another folder."
                     ) from None
                 tell(f"{self.marker} is damaged, and is written again.")
+        elif not (self.folder / "work").is_dir():
+            if clashes := [name for name in ("report.html", "scores.csv", "tables") if (self.folder / name).exists()]:
+                raise ValueError(f"{self.folder} is not a study's folder, and its {few(clashes)} would be overwritten.")
         (self.folder / "work").mkdir(parents=True, exist_ok=True)
         write_text(self.marker, write_header("study", STUDY_VERSION))
 

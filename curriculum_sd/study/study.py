@@ -76,7 +76,7 @@ class Study:
         options |= {
             "data": data,
             "recipe": Recipe.from_dict(options.get("recipe", {})),
-            "out": out or file.parent / options["out"],
+            "out": out or file.parent / Path(options["out"]).expanduser(),
         }
         return cls(**options | overrides)
 

@@ -19,6 +19,7 @@ from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.base.checks import tell
 from curriculum_sd.base.storage import Damaged, content_key
 from curriculum_sd.curriculum.ordering import Curriculum
+from curriculum_sd.data.arrays import to_numpy
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scoring.methods import Method
@@ -42,16 +43,18 @@ def by_content(value: Any) -> Any:
         return [by_content(item) for item in value]
     if isinstance(value, str | Path):
         return checksum(path) if os.path.isfile(path := Path(value).expanduser()) else str(value)
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        return [value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()]
     if value is None or isinstance(value, int | float | np.generic):
         return value
+    if hasattr(value, "__array__") and (array := to_numpy(value, "An option")).dtype != object:
+        return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]
     raise TypeError(type(value).__name__)
 
 
 def recipe_identity(recipe: Recipe) -> dict[str, Any]:
     """What a key holds of a recipe."""
     options = recipe.to_dict() | dict(zip(["lr", "weight_decay"], recipe.rates, strict=True))
+    if recipe.optimizer != "sam":
+        options["sam_radius"] = Recipe.sam_radius
     if recipe.key is not None:
         return options | {
             "pretrained": by_content(recipe.pretrained),

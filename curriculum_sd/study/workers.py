@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -96,6 +97,10 @@ def execute_in_worker(task: Task) -> None:
 def in_local_processes(context: Context) -> Iterator[Submit]:
     """Give each task an idle worker, or a new one. Each has its own executor, so its death touches no other task."""
     latest: dict[Any, Future] = {}
+    roomy = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}  # by default loky takes a larger model for a leak, and restarts
+    new_worker = partial(
+        loky.ProcessPoolExecutor, 1, initializer=start_worker, initargs=(context, os.getpid()), env=roomy
+    )
 
     def submit(task: Task) -> Future:
         idle = [
@@ -103,9 +108,7 @@ def in_local_processes(context: Context) -> Iterator[Submit]:
             for worker, last in latest.items()
             if last.done() and not isinstance(last.exception(), BrokenExecutor)
         ]
-        worker = (
-            idle[0] if idle else loky.ProcessPoolExecutor(1, initializer=start_worker, initargs=(context, os.getpid()))
-        )
+        worker = idle[0] if idle else new_worker()
         try:
             latest[worker] = worker.submit(execute_in_worker, task)
         except BrokenExecutor:  # it died while idle

@@ -167,6 +167,12 @@ def history_table(rows: Any) -> pd.DataFrame:
     return table.astype({"epoch": int, "pool": int})
 
 
+def validation_figures(learn: Learner) -> tuple[float, float]:
+    """The loss and the exact accuracy of the latest validation."""
+    count = len(learn.dls.valid.dataset)
+    return float(learn.recorder.loss.value), round(float(learn.metrics[0].value) * count) / count
+
+
 class StepLoop(Callback):
     """Sets each step's learning rate, fills the logbook, and validates when that is due."""
 
@@ -178,6 +184,7 @@ class StepLoop(Callback):
         usual = 1 if recipe.select == "best" else max(1, len(data.valid) // len(data.train))
         self.every = recipe.validate_every or usual
         self.losses: list[torch.Tensor] = []
+        self.scheduled = math.nan
 
     def before_train(self) -> None:
         loader, done = self.learn.dls.train, len(self.book.rows)
@@ -188,8 +195,10 @@ class StepLoop(Callback):
     def before_batch(self) -> None:
         if self.learn.training:
             rate = learning_rate(self.recipe.schedule, self.recipe.rates[0], len(self.book.rows), self.budget.steps)
-            for group in self.learn.opt.opt.param_groups:
-                group["lr"] = rate
+            if rate != self.scheduled:  # so a constant schedule leaves the rate to a user's callback
+                self.scheduled = rate
+                for group in self.learn.opt.opt.param_groups:
+                    group["lr"] = rate
 
     def after_loss(self) -> None:
         learn, rows = self.learn, self.book.rows
@@ -228,9 +237,7 @@ class StepLoop(Callback):
 
     def after_validate(self) -> None:
         if self.validation_due():
-            loss, share = map(float, self.learn.recorder.log[2:4])
-            rows, count = self.book.rows, len(self.learn.dl.dataset)
-            share = round(share * count) / count
+            (loss, share), rows = validation_figures(self.learn), self.book.rows
             if not any(row[5] >= share for row in rows):
                 self.book.best = copy_state(self.learn.model)
             rows[-1][4:] = self.checked(loss, len(rows)), share

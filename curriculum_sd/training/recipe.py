@@ -111,7 +111,13 @@ class Recipe:
     @classmethod
     def from_dict(cls, options: Mapping[str, Any]) -> Self:
         """The reverse of `to_dict`. `schedule` may be the mapping of a `StepDecay`."""
+        if not isinstance(options, Mapping):
+            raise ValueError(
+                f"A recipe is a table of options, such as {{ model = 'cnn8', epochs = 5 }}, not {options!r}."
+            )
         for name in options:
             choice("A recipe's option", name, [option.name for option in fields(cls)])
         schedule = options.get("schedule", "one_cycle")
+        if isinstance(schedule, Mapping) and set(schedule) - {"floor"} != {"factor", "every"}:
+            raise ValueError(f"A step decay takes factor, every and perhaps floor, not {dict(schedule)}.")
         return cls(**{**options, "schedule": StepDecay(**schedule) if isinstance(schedule, Mapping) else schedule})

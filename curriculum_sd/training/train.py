@@ -24,7 +24,16 @@ from curriculum_sd.training.batches import Device, Preparation, pick_device
 from curriculum_sd.training.checkpoint import Checkpoint
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
 from curriculum_sd.training.engine import Callback, MixHandler
-from curriculum_sd.training.learner import Logbook, StepLoop, copy_state, history_table, new_learner, new_model, seeded
+from curriculum_sd.training.learner import (
+    Logbook,
+    StepLoop,
+    copy_state,
+    history_table,
+    new_learner,
+    new_model,
+    seeded,
+    validation_figures,
+)
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run, environment
 
@@ -92,8 +101,9 @@ def train(
     with seeded(seed, chosen), learn.no_logging():
         learn.fit(loop.budget.epochs - done // loop.budget.per_epoch, cbs=[loop, *extra])
         next(loader.source, None)  # this clears the progress bar
-        if book.diverged is None and book.rows and np.isnan(book.rows[-1][-1]):  # a callback stopped the fit early
-            book.rows[-1][-2:] = learn.validate()
+        if cbs and book.diverged is None:  # a callback may have stopped the fit early, or loaded other weights
+            learn.validate()
+            book.rows[-1][-2:] = validation_figures(learn)
     loader.source, loader.length = uniform
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
