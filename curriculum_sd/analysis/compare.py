@@ -44,7 +44,9 @@ def gather(
                 failures[arm] = outcome
             else:
                 accuracies[arm][seed] = outcome[0]
-                curves.append(outcome[1].dropna().reset_index().assign(arm=arm, seed=seed))
+                rows = outcome[1]
+                news = rows.valid_accuracy.notna() | (rows.pool.diff() != 0)
+                curves.append(rows[news].reset_index().assign(arm=arm, seed=seed))
     table = pd.DataFrame(accuracies, dtype=float).rename_axis("seed")
     history = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
     return Comparison(table, controls, history, failures, optimistic=recipe.select == "best")

@@ -29,10 +29,11 @@ def paired_interval(differences: pd.Series, arms: int) -> tuple[float, float, fl
     return d.mean(), d.mean() - half, d.mean() + half
 
 
-def in_points(row: pd.Series, column: str) -> str:
+def in_points(row: pd.Series, column: str, *, brief: bool = False) -> str:
     """A gain and its interval, in percentage points."""
     mean, low, high = 100 * row[[column, f"{column}_low", f"{column}_high"]].astype(float)
-    return f"{mean:+.2f} points" + ("" if np.isnan(low) else f", 95% interval {low:+.2f} to {high:+.2f}")
+    unit, interval = ("", " ({})") if brief else (" points", ", 95% interval {}")
+    return f"{mean:+z.2f}{unit}" + ("" if np.isnan(low) else interval.format(f"{low:+.2f} to {high:+.2f}"))
 
 # %% ../../nbs/analysis/comparison.ipynb #887f9e60
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +42,9 @@ class Comparison:
 
     accuracies: pd.DataFrame  # a row for each seed and a column for each arm, `uniform` among them
     controls: Mapping[str, str]  # each of your arms, and the name of its control
-    curves: pd.DataFrame = field(default_factory=pd.DataFrame)  # each arm's and seed's history at the validated steps
+    curves: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # each arm's and seed's history, where it says something new
     failures: Mapping[str, str] = field(default_factory=dict)  # the arms with a failed run, and why
     optimistic: bool = False  # whether each run's best epoch was chosen on the validation split
 
@@ -92,6 +95,10 @@ class Comparison:
         unclear = [arm for arm in arms if self.table.gain_low[arm] <= 0 <= self.table.gain_high[arm]]
         if len(unclear) > 5:
             lines = [f"{len(unclear)} of {len(arms)} curricula show no clear difference from uniform sampling."]
+            reach = 100 * (self.table.gain_high - self.table.gain)[unclear].median()
+            lines.append(
+                f"Their intervals are typically ±{reach:.1f} points wide, so a smaller difference would not show."
+            )
             lines += [self._judge(arm) for arm in arms if arm not in unclear]
         else:
             lines = [self._judge(arm) for arm in arms]

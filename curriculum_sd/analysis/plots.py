@@ -51,21 +51,21 @@ def legend(figure: Plot, handles: dict[str, Any]) -> None:
 def plot_curves(curves: pd.DataFrame) -> Plot:
     """Validation accuracy and loss, and the pool, by step: each arm's mean and standard deviation over seeds."""
     titles = {"valid_accuracy": "validation accuracy", "valid_loss": "validation loss", "pool": "examples in the pool"}
-    with canvas(3, (9.5, 2.9)) as (figure, axes):
+    with canvas(3, (9, 3 + 0.07 * curves.arm.nunique())) as (figure, axes):
         handles = {}
         for index, (arm, rows) in enumerate(curves.groupby("arm", sort=False)):
             color = "black" if arm == "uniform" else f"C{(index - 1) % 10}"
             for ax, column in zip(axes, titles, strict=True):
-                by_step = rows.groupby("step")[column]
+                by_step = rows.dropna(subset=column).groupby("step")[column]
                 mean, spread = by_step.mean(), by_step.std().fillna(0)
-                (handles[arm],) = ax.plot(
-                    mean, color=color, marker=".", linestyle="--" if str(arm).startswith("random(") else "-"
-                )
+                style: dict[str, Any] = {"drawstyle": "steps-post"} if column == "pool" else {"marker": "."}
+                dashes = "--" if str(arm).startswith("random(") else "-"
+                (handles[arm],) = ax.plot(mean, color=color, linestyle=dashes, **style)
                 ax.fill_between(mean.index, mean - spread, mean + spread, color=color, alpha=0.15, linewidth=0)
                 ax.set(xlabel="step", title=titles[column])
         axes[0].yaxis.set_major_formatter(PercentFormatter(1))
         axes[2].set_ylim(bottom=0)
-        legend(figure, handles)
+        figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=3)
     return figure
 
 

@@ -59,7 +59,7 @@ GALLERY = Template(
     """<div class="gallery" style="font:13px/1.3 system-ui,sans-serif"><p>{{ title }}</p>
 {% for heading, groups in rows %}
 <div style="display:flex;flex-wrap:wrap;gap:4px 24px;border-top:1px solid #8884;padding:6px 0">
-<b style="width:90px;overflow-wrap:anywhere">{{ heading }}</b>
+{% if heading %}<b style="width:90px;overflow-wrap:anywhere">{{ heading }}</b>{% endif %}
 {% for group, cells in groups %}<div><div style="opacity:.7">{{ group }}</div>
 <div style="display:flex;flex-wrap:wrap;gap:4px">{% for cell in cells %}
 <div style="width:{{ 116 if cell.clip else 64 }}px;font-size:11px" title="{{ cell.id }}">

@@ -129,14 +129,14 @@ def hard_examples(findings: Findings) -> list[Part]:
             "another class led their label on average in training "
             "(aum above 0). Wrong labels are likeliest among the hardest of those."
         )
-    worst = {
-        f"{place}. {data.classes[data.train.labels[at]]}": [at] for place, at in enumerate(first.order()[::-1][:16], 1)
-    }
+    worst: dict[str, list[int]] = {}
+    for at in first.order()[::-1][:20]:
+        worst.setdefault(f"labelled {data.classes[data.train.labels[at]]}", []).append(at)
     parts = [
         part(text=text),
         part(
             "The hardest of all",
-            content=Gallery(data, first.values, {"": worst}, "Each is headed by its rank and its label."),
+            content=Gallery(data, first.values, {"": worst}, "The 20 hardest examples, by label."),
         ),
         part("Class by class", content=first.gallery(data, n=3 if data.audio else 5)),
     ]
@@ -171,9 +171,10 @@ def benefit(findings: Findings) -> list[Part]:
         return [part(text="This study has no curricula."), *analyses(findings, "baselines")]
     table = comparison.table
     shown = pd.DataFrame({"arm": table.index, "accuracy": table.accuracy.map("{:.2%}".format, na_action="ignore")})
-    for column, title in (("gain", "against uniform"), ("order_gain", "against random order")):
+    for column, title in (("gain", "points over uniform (95%)"), ("order_gain", "over random order (95%)")):
         cells = [
-            in_points(row, column) if arm != UNIFORM and pd.notna(row[column]) else "" for arm, row in table.iterrows()
+            in_points(row, column, brief=True) if arm != UNIFORM and pd.notna(row[column]) else ""
+            for arm, row in table.iterrows()
         ]
         shown[title] = cells
     text = (
