@@ -28,16 +28,18 @@ website:
       - section: Scores
         contents: [scores/core.ipynb, scores/files.ipynb]
       - section: Curricula
-        contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/sampler.ipynb]
+        contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/sampler.ipynb,
+          curriculum/alignment.ipynb]
       - section: Networks
         contents: [models/zoo.ipynb, models/small.ipynb, models/panns.ipynb, models/weights.ipynb, models/probes.ipynb]
       - section: Training
         contents: [training/recipe.ipynb, training/train.ipynb, training/run.ipynb, training/dynamics.ipynb,
           training/optim.ipynb, training/batches.ipynb, training/learner.ipynb, training/checkpoint.ipynb,
-          training/engine.ipynb]
+          training/dynamic.ipynb, training/engine.ipynb]
       - section: Scoring
         contents: [scoring/index.ipynb, scoring/statistical.ipynb, scoring/dynamics.ipynb, scoring/holdout.ipynb,
-          scoring/teacher.ipynb, scoring/svm.ipynb, scoring/depth.ipynb, scoring/neighbours.ipynb, scoring/methods.ipynb]
+          scoring/teacher.ipynb, scoring/svm.ipynb, scoring/depth.ipynb, scoring/neighbours.ipynb,
+          scoring/gradients.ipynb, scoring/methods.ipynb]
       - section: Analysis
         contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/agreement.ipynb, analysis/index.ipynb,
           analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb, analysis/plots.ipynb]

@@ -18,6 +18,7 @@ _HOMES = {
     "Scores": "scores.core",
     "Curriculum": "curriculum.ordering",
     "CurriculumSampler": "curriculum.sampler",
+    "DynamicCurriculum": "training.dynamic",
     "Recipe": "training.recipe",
     "StepDecay": "training.optim",
     "train": "training.train",

@@ -59,3 +59,14 @@ class Spy(Callback):
 
     def after_pred(self):
         self.seen.append((self.dl.positions.copy(), self.x.clone(), self.y.clone(), self.pred.detach().clone()))
+
+
+class Stop(Callback):
+    """Raises `error` after so many steps."""
+
+    def __init__(self, error, step):
+        self.error, self.at = error, step
+
+    def after_step(self):
+        if self.train_iter + 1 == self.at:
+            raise self.error

@@ -66,3 +66,16 @@ def test_controls_are_shared_names_stay_text_and_a_diverged_arm_has_no_result(sm
     assert "<b>" not in result._repr_html_()
     with pytest.raises(ValueError, match="name of a control"):
         csd.compare(small, recipe, {"uniform": arms["log"]})
+
+
+def test_steps_to_uniform():
+    values = {"uniform": [[0.5, 0.8], [0.6, 0.7]], "a": [[0.8, 0.9], [0.6, 0.7]], "random(a)": [[0.9, 0.9], [0.5, 0.6]]}
+    rows = [
+        (arm, seed, 10 * at + 10, value)
+        for arm in values
+        for seed in (0, 1)
+        for at, value in enumerate(values[arm][seed])
+    ]
+    curves = pd.DataFrame(rows, columns=["arm", "seed", "step", "valid_accuracy"])
+    table = comparison([[0.8, 0.9, 0.9], [0.7, 0.7, 0.6]], curves=curves).table
+    np.testing.assert_array_equal(table.steps_to_uniform, [20, 15, np.nan])

@@ -141,3 +141,17 @@ def test_automatic_and_named_probes():
     assert model.training
     with pytest.raises(ValueError, match="no layer '9'"):
         probe_layers(model, x, layers=["1", "9"])
+
+
+@pytest.mark.parametrize("name", ["quicknet", "cnn10"])
+@pytest.mark.parametrize("shape", [(3, 1, 16, 20), (1, 1, 16, 20), (3, 1, 16, 1), (3, 1, 1, 16), (3, 2, 16, 20)])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_the_first_layers_gradients_equal_finite_differences(name, shape, layout):
+    torch.manual_seed(0)
+    model, x = build_model(name, shape[1:], 3).double().eval().to(memory_format=layout), torch.randn(shape).double()
+    model(x).sum().backward()
+    for parameter in list(model.parameters())[:2]:
+        start, step, ends = parameter.data, 1e-8 * torch.randn_like(parameter), []
+        for parameter.data in (start + step, start - step, start):  # noqa: B020
+            ends.append(model(x).sum().item())
+        assert (parameter.grad * step).sum().item() == pytest.approx((ends[0] - ends[1]) / 2, rel=1e-3, abs=1e-15)

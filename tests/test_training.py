@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 from fastai.callback.mixup import MixUp
-from fastai.callback.tracker import ReduceLROnPlateau, SaveModelCallback
-from helpers import Spy, same_weights
+from fastai.callback.tracker import SaveModelCallback
+from helpers import Spy, Stop, same_weights
 from torch import nn
 from torch.nn import functional as F
 
@@ -174,15 +174,6 @@ def test_loading_checks_the_data_the_function_and_the_bytes(small, digits, tmp_p
             csd.Run.load(path, small, model=tiny)
 
 
-class Stop(Callback):
-    def __init__(self, error, step):
-        self.error, self.at = error, step
-
-    def after_step(self):
-        if self.train_iter + 1 == self.at:
-            raise self.error
-
-
 @pytest.mark.parametrize(
     "changes",
     [{}, {"optimizer": "sam", "record": "exact", "select": "best"}, {"model": "quicknet", "model_options": {}}],
@@ -256,9 +247,15 @@ def test_a_gpu_run_agrees_with_a_cpu_run(small):
     assert (csd.scoring.prediction_depth(gpu).values == csd.scoring.prediction_depth(cpu).values).mean() > 0.98
 
 
+class Slow(Callback):
+    def before_train(self):
+        if self.epoch == 2:
+            self.opt.set_hyper("lr", 0.001)
+
+
 def test_callbacks_that_load_weights_or_set_the_rate_are_respected(small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    cbs = [SaveModelCallback("accuracy", min_delta=1), ReduceLROnPlateau(min_delta=99)]
+    cbs = [SaveModelCallback("accuracy", min_delta=1), Slow()]
     run = csd.train(small, replace(NOISY, schedule="constant", lr=0.01), cbs=cbs)
     assert run.accuracy == (run.predict().argmax(1) == small.valid.labels).mean() == run.history.valid_accuracy[10]
     assert run.history.lr[[20, 21]].tolist() == [0.01, 0.001]

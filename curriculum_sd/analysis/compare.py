@@ -8,6 +8,7 @@ __all__ = ['compare']
 # %% ../../nbs/analysis/compare.ipynb #1e2f244b
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -16,10 +17,21 @@ from curriculum_sd.base.checks import progress, whole
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.data.core import Data
 from curriculum_sd.training.batches import Device
+from curriculum_sd.training.dynamic import DynamicCurriculum
 from curriculum_sd.training.recipe import Recipe
-from curriculum_sd.training.train import DivergedError, plan_batches, train
+from curriculum_sd.training.train import DivergedError, train
 
-# %% ../../nbs/analysis/compare.ipynb #6c170995
+Arm = Curriculum | DynamicCurriculum
+
+# %% ../../nbs/analysis/compare.ipynb #84245034
+class Outcome(NamedTuple):
+    """What a comparison needs of one run."""
+
+    accuracy: float
+    history: pd.DataFrame
+    cost: float
+
+
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
     """0 to `seeds` − 1, or the given seeds."""
     chosen = (
@@ -33,58 +45,71 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 def gather(
-    outcomes: Mapping[str, Mapping[int, tuple[float, pd.DataFrame] | str]], controls: Mapping[str, str], recipe: Recipe
+    outcomes: Mapping[str, Mapping[int, Outcome | str]], controls: Mapping[str, str], recipe: Recipe
 ) -> Comparison:
-    """A comparison from each arm's and seed's accuracy and history, or the reason why it has none."""
+    """A comparison from each arm's outcome on each seed, or the reason why it has none."""
     accuracies: dict[str, dict[int, float]] = {arm: {} for arm in outcomes}
-    curves, failures = [], {}
+    curves, failures, costs = [], {}, {}
     for arm, by_seed in outcomes.items():
         for seed, outcome in by_seed.items():
             if isinstance(outcome, str):
                 failures[arm] = outcome
             else:
-                accuracies[arm][seed] = outcome[0]
-                rows = outcome[1]
+                accuracies[arm][seed], rows, costs[arm] = outcome
                 news = rows.valid_accuracy.notna() | (rows.pool.diff() != 0)
                 curves.append(rows[news].reset_index().assign(arm=arm, seed=seed))
     table = pd.DataFrame(accuracies, dtype=float).rename_axis("seed")
     history = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
-    return Comparison(table, controls, history, failures, optimistic=recipe.select == "best")
+    return Comparison(
+        table, controls, curves=history, failures=failures, costs=costs, optimistic=recipe.select == "best"
+    )
 
-# %% ../../nbs/analysis/compare.ipynb #b603a5bb
+
+def all_arms(curricula: Mapping[str, Arm], data: Data) -> tuple[dict[str, Arm | None], dict[str, str]]:
+    """The checked arms with their controls, `uniform` first, and the name of each arm's control."""
+    if (
+        not isinstance(curricula, Mapping)
+        or not curricula
+        or not all(isinstance(arm, Arm) for arm in curricula.values())
+    ):
+        raise TypeError("curricula must map one or more names to curricula, as in {'aum': Curriculum(...)}.")
+    arms: dict[str, Arm | None] = {UNIFORM: None}
+    controls = {name: f"random({name})" for name in curricula}
+    for name, arm in curricula.items():
+        if name in (UNIFORM, *controls.values()):
+            raise ValueError(f"{name!r} is the name of a control. Give that curriculum another name.")
+        if isinstance(arm, Curriculum):
+            arm.scores.align(data)  # refuses the scores of other data before anything trains
+        arms |= {name: arm, controls[name]: arm.control()}
+    return arms, controls
+
+# %% ../../nbs/analysis/compare.ipynb #18f4c78e
 def compare(
     data: Data,
     recipe: Recipe,
-    curricula: Mapping[str, Curriculum],  # your arms, by name
+    curricula: Mapping[str, Curriculum | DynamicCurriculum],  # your arms, by name
     *,
     seeds: int | Iterable[int] = 5,  # how many, or which
     device: Device = None,
 ) -> Comparison:
     """Each curriculum against uniform sampling and against a random order. A diverged run voids its arm."""
-    if (
-        not isinstance(curricula, Mapping)
-        or not curricula
-        or not all(isinstance(c, Curriculum) for c in curricula.values())
-    ):
-        raise TypeError("curricula must map one or more names to curricula, as in {'aum': Curriculum(...)}.")
-    chosen, controls = seed_list(seeds), {name: f"random({name})" for name in curricula}
-    arms: dict[str, Curriculum | None] = {UNIFORM: None}
-    for name, curriculum in curricula.items():
-        if name in (UNIFORM, *controls.values()):
-            raise ValueError(f"{name!r} is the name of a control. Give that curriculum another name.")
-        plan_batches(data, recipe, curriculum, 0)  # refuses the scores of other data before anything trains
-        arms |= {name: curriculum, controls[name]: replace(curriculum, order="random")}
-
-    shuffled = {name: arm.settings() for name, arm in arms.items() if arm and arm.order == "random"}
+    chosen, (arms, controls) = seed_list(seeds), all_arms(curricula, data)
+    shuffled = {
+        name: arm.settings() for name, arm in arms.items() if arm and arm.settings() == arm.control().settings()
+    }
     twins = {name: next(first for first in shuffled if shuffled[first] == own) for name, own in shuffled.items()}
-    outcomes: dict[str, dict[int, tuple[float, pd.DataFrame] | str]] = {name: {} for name in arms}
-    jobs = [(name, seed) for seed in chosen for name in arms if twins.get(name, name) == name]
-    for name, seed in progress(jobs, len(jobs), f"{len(jobs)} runs"):
+    outcomes: dict[str, dict[int, Outcome | str]] = {name: {} for name in arms}
+    jobs = [(name, arm, seed) for seed in chosen for name, arm in arms.items() if twins.get(name, name) == name]
+    uniform = None
+    for name, arm, seed in progress(jobs, len(jobs), f"{len(jobs)} runs"):
+        if isinstance(arm, DynamicCurriculum) and arm.reference is None:
+            arm = replace(arm, reference=uniform)
         try:
-            run = train(data, recipe, curriculum=arms[name], seed=seed, device=device, progress=False)
-            outcomes[name][seed] = run.accuracy, run.history
+            run = train(data, recipe, curriculum=arm, seed=seed, device=device, progress=False)
+            outcomes[name][seed] = Outcome(run.accuracy, run.history, run.cost)
+            uniform = run if arm is None else uniform
         except DivergedError as error:
-            if name == UNIFORM:
+            if arm is None:
                 raise
             outcomes[name][seed] = str(error)
     return gather({name: outcomes[twins.get(name, name)] for name in arms}, controls, recipe)

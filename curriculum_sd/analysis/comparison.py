@@ -8,7 +8,7 @@ __all__ = ['Comparison']
 # %% ../../nbs/analysis/comparison.ipynb #096c2195
 import html
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -42,10 +42,12 @@ class Comparison:
 
     accuracies: pd.DataFrame  # a row for each seed and a column for each arm, `uniform` among them
     controls: Mapping[str, str]  # each of your arms, and the name of its control
+    _: KW_ONLY
     curves: pd.DataFrame = field(
         default_factory=pd.DataFrame
     )  # each arm's and seed's history, where it says something new
     failures: Mapping[str, str] = field(default_factory=dict)  # the arms with a failed run, and why
+    costs: Mapping[str, float] = field(default_factory=dict)  # each arm's work, in uniform trainings
     optimistic: bool = False  # whether each run's best epoch was chosen on the validation split
 
     @cached_property
@@ -54,13 +56,22 @@ class Comparison:
         whole = self.accuracies.mask(
             np.tile(self.accuracies.columns.isin(list(self.failures)), (len(self.accuracies), 1))
         )
-        rows, arms = {}, max(1, len(self.controls))
+        rows, extras, arms = {}, {}, max(1, len(self.controls))
         for arm, own in whole.items():
             gain = (0.0, np.nan, np.nan) if arm == UNIFORM else paired_interval(own - whole[UNIFORM], arms)
             order = paired_interval(own - whole[self.controls[arm]], arms) if arm in self.controls else (np.nan,) * 3
             rows[arm] = (own.mean(), *gain, *order)
+            extras[arm] = (np.nan,) * 2 if arm in self.failures else (self.costs.get(arm), self._steps_to_uniform(arm))
         columns = ["accuracy", *(f"{gain}{end}" for gain in ("gain", "order_gain") for end in ("", "_low", "_high"))]
-        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("arm")
+        effort = pd.DataFrame.from_dict(extras, orient="index", columns=["cost", "steps_to_uniform"], dtype=float)
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).join(effort).rename_axis("arm")
+
+    def _steps_to_uniform(self, arm: str) -> float:
+        if self.curves.empty:
+            return np.nan
+        own = self.curves[self.curves.arm == arm]
+        reached = own[own.valid_accuracy >= own.seed.map(self.accuracies[UNIFORM])]
+        return reached.groupby("seed").step.min().reindex(own.seed.unique()).mean(skipna=False)
 
     def _judge(self, arm: str) -> str:
         row = self.table.loc[arm]

@@ -7,7 +7,7 @@ __all__ = ['balance_classes', 'Curriculum']
 
 # %% ../../nbs/curriculum/ordering.ipynb #b97afffe
 import heapq
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from curriculum_sd.base.seeds import id_noise, rank_in_class
 from curriculum_sd.curriculum.pacing import Pacing
 from curriculum_sd.scores.core import TIES, Scores
 
+ORDERS = ("easy_first", "hard_first", "random")
 BALANCES = ("proportional", "equal", "none")
 
 # %% ../../nbs/curriculum/ordering.ipynb #4a2d0d4e
@@ -62,7 +63,7 @@ class Curriculum:
             raise TypeError("scores must be a Scores. Wrap an array with Scores.from_values(values, data).")
         if isinstance(self.pacing, type) or not callable(getattr(self.pacing, "size", None)):
             raise TypeError("pacing must have a size(step, total_steps, n) method, as pacing.Linear(0.2, 0.5) has.")
-        choice("order", self.order, ["easy_first", "hard_first", "random"])
+        choice("order", self.order, ORDERS)
         choice("balance", self.balance, BALANCES)
         choice("draw", self.draw, ["passes", "full_passes", "uniform"])
         choice("ties", self.ties, TIES)
@@ -82,6 +83,10 @@ class Curriculum:
                 "The scores have no labels to balance by. Load them with their data, or use balance='none'."
             )
         return order
+
+    def control(self) -> "Curriculum":
+        """The same pacing, balance and draw, with a random order."""
+        return replace(self, order="random")
 
     def settings(self) -> dict[str, Any]:
         """The options that shape the batches, the scores aside."""

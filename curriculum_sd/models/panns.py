@@ -50,7 +50,11 @@ class Pann(nn.Module):
                 nn.init.xavier_uniform_(layer.weight)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = self.bn0(x.permute(0, 2, 3, 1)).permute(0, 3, 2, 1)  # bands as channels, then (B, 1, frames, mels)
+        # The bands are bn0's channels. A permutation to (B, mels, frames, 1) has an ambiguous memory layout, for which
+        # PyTorch's BatchNorm gives wrong gradients on a CPU; the reshapes give the input and the gradient a plain one.
+        count, channels, mels, frames = x.shape
+        bands = self.bn0(x.transpose(1, 2).flatten().reshape(count, mels, channels, frames))
+        x = bands.flatten().reshape(bands.shape).permute(0, 2, 3, 1)  # (B, 1, frames, mels), as in the checkpoints
         for name in self.blocks:
             x = self.get_submodule(name)(x)
         x = x.mean(dim=3)

@@ -11,7 +11,13 @@ from typing import Any
 
 from curriculum_sd.scores.files import BUILT_IN as _BUILT_IN
 
-_HOMES = {**_BUILT_IN, "stddev_direction": "statistical", "score_dynamics": "dynamics", "teacher_features": "teacher"}
+_HOMES = {
+    **_BUILT_IN,
+    "stddev_direction": "statistical",
+    "score_dynamics": "dynamics",
+    "teacher_features": "teacher",
+    "gradient_alignment": "gradients",
+}
 __all__ = list(_HOMES)
 
 

@@ -19,7 +19,7 @@ from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scores.files import BUILT_IN
 from curriculum_sd.scoring.methods import Method
-from curriculum_sd.study.options import PACINGS, Grid, changed, listed, pacing_label, recipe_label
+from curriculum_sd.study.options import DYNAMIC, PACINGS, Grid, changed, listed, pacing_label, recipe_label
 from curriculum_sd.study.tasks import RunTask, ScoreTask, Task, by_content, recipe_identity, task_key
 from curriculum_sd.training.recipe import Recipe
 
@@ -170,56 +170,47 @@ class Design:
             entry if isinstance(entry, str) and entry in self.scores else self.add_score(entry) for entry in grid.scores
         ]
         ensembles: list[tuple[int | None, int]] = [*product(grid.ensemble_sizes, range(self.groups))] or [(None, 0)]
+        static = [order for order in grid.orders if order not in DYNAMIC]
         for pace in grid.paces():
             paced = ", ".join([pacing_label(pace), *(f"{key}={value}" for key, value in grid.options.items())])
-            control = self.add_arm(f"random({paced})", grid, "random", pace, [], {}, None)
-            for name, order, (size, group) in product(names or list(self.scores)[:1], grid.orders, ensembles):
+            if static:
+                control = self.add_arm(f"random({paced})", grid, grid.settings("random", pace), {"order": "random"})
+            for name, order, (size, group) in product(names or list(self.scores)[:1], static, ensembles):
                 if order != "random":
-                    which, facts = "" if size is None else f" ×{size} #{group + 1}", {"score": name, "size": size}
-                    self.add_arm(
-                        f"{name}{which}, {order}, {paced}",
-                        grid,
-                        order,
-                        pace,
-                        self.members(name, size, group),
-                        facts,
-                        control,
-                    )
+                    label = f"{name}{'' if size is None else f' ×{size} #{group + 1}'}, {order}, {paced}"
+                    facts, members = {"order": order, "score": name, "size": size}, self.members(name, size, group)
+                    self.add_arm(label, grid, grid.settings(order, pace), facts, members, control)
+            for order, rule in product([order for order in grid.orders if order in DYNAMIC], listed(grid.rules)):
+                shuffled = {"pacing": pace, "rule": "random", "reverse": False}
+                control = self.add_arm(f"random({pacing_label(pace)} each pass)", grid, shuffled, {"order": "random"})
+                settings = {"pacing": pace, "rule": rule, "reverse": DYNAMIC[order]}
+                self.add_arm(f"{order}, {rule}, {pacing_label(pace)}", grid, settings, {"order": order}, (), control)
 
     def add_arm(
         self,
         name: str,
         grid: Grid,
-        order: str,
-        pace: Any,
-        needs: list[ScoreTask],
+        settings: dict[str, Any],
         facts: dict[str, Any],
-        control: str | None,
+        scores: Sequence[ScoreTask] = (),
+        control: str | None = None,
     ) -> str:
-        settings, shape = grid.settings(order, pace), pacing_label(pace) + repr(pace)
+        """Add one arm's run on each of the grid's seeds. One with a control and no scores is dynamic."""
+        pace = settings["pacing"]
+        shape = pacing_label(pace) + repr(pace)
         if type(pace) not in PACINGS.values() and self.data is not None:  # a user's pacing is known by what it does
             steps = self.recipe.budget(total := len(self.data.train)).steps
             shape = str([pace.size(step, steps, total) for step in range(steps)])
-        identity = [recipe_identity(self.recipe), settings | {"pacing": shape}, sorted(task.key for task in needs)]
-        runs = [
-            self.add(
-                RunTask(
-                    task_key(self.fingerprint, identity, seed),
-                    f"{name}, seed {seed}",
-                    self.recipe,
-                    seed,
-                    settings,
-                    tuple(needs),
-                )
-            )
-            for seed in self.seeds[: grid.seeds]
-        ]
+        identity = [recipe_identity(self.recipe), settings | {"pacing": shape}, sorted(task.key for task in scores)]
+        runs = []
+        for uniform in self.varied["seed"][: grid.seeds]:
+            seed, needs = uniform.seed, (uniform,) if control and not scores else tuple(scores)
+            key = task_key(self.fingerprint, identity, seed)
+            runs.append(self.add(RunTask(key, f"{name}, seed {seed}", self.recipe, seed, settings, needs)))
         if any(arm.name == name and arm.runs[0].key != runs[0].key for arm in self.arms):
-            raise ValueError(
-                f"Two different curricula are both called {name!r}. Give their pacing objects different reprs."
-            )
-        facts = {"order": order, "pacing": type(pace).__name__, "saturate": getattr(pace, "saturate", None), **facts}
-        self.arms.append(Arm(name, grid.name, tuple(runs), facts, control))
+            raise ValueError(f"Two different curricula are called {name!r}. Give their pacing objects different reprs.")
+        paced = {"pacing": type(pace).__name__, "saturate": getattr(pace, "saturate", None)}
+        self.arms.append(Arm(name, grid.name, tuple(runs), facts | paced, control))
         return name
 
 

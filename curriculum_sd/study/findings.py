@@ -16,7 +16,7 @@ import pandas as pd
 
 from curriculum_sd.analysis import performance, trust
 from curriculum_sd.analysis.agreement import ensemble
-from curriculum_sd.analysis.compare import gather
+from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.analysis.fusion import late_fusion
 from curriculum_sd.base.checks import choice
@@ -109,11 +109,11 @@ class Findings:
         if not (controls := {arm.name: arm.control for arm in self._design.arms if arm.control}):
             return None
 
-        def outcome(task: RunTask) -> tuple[float, pd.DataFrame] | str:
-            return self._failed.get(task.key) or (
-                self._accuracy(task),
-                history_table(self._store.arrays(task.key)["history"]),
-            )
+        def outcome(task: RunTask) -> Outcome | str:
+            if task.key in self._failed:
+                return self._failed[task.key]
+            summary, history = self._store.summary(task.key), history_table(self._store.arrays(task.key)["history"])
+            return Outcome(summary["accuracy"], history, summary["provenance"].get("cost", 1.0))
 
         seeds = {seed for arm in controls for seed in self._arms[arm]}
         names = dict.fromkeys([UNIFORM, *controls, *controls.values()])
@@ -125,7 +125,7 @@ class Findings:
     @property
     def verdict(self) -> str:
         """Whether the curricula help, in words."""
-        text = self.comparison.verdict if self.comparison else "No verdict: no curriculum here follows a score."
+        text = self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."
         return text + (
             f"\n{len(self._failed):,} tasks failed or were skipped, and are in no mean." if self._failed else ""
         )
@@ -184,7 +184,9 @@ class Findings:
         if self.comparison:
             tables["comparison"] = self.comparison.table.reset_index()
             whole = self.runs[~self.runs.arm.isin(set(self.comparison.failures) - {UNIFORM})]
-            usual = [(arm.name, arm.control) for arm in self._design.arms if arm.control and arm.facts["size"] is None]
+            usual = [
+                (arm.name, arm.control) for arm in self._design.arms if "score" in arm.facts and not arm.facts["size"]
+            ]
             plain, sized = whole[whole.arm.isin([UNIFORM, *chain(*usual)])], whole[whole["size"].notna()]
             if plain.score.notna().any():
                 best = performance.best_against_baselines(plain)
@@ -212,6 +214,8 @@ class Findings:
             [self._store.summary(key)["provenance"] for key in trained], columns=None if trained else ["seconds"]
         )
         facts = {
-            name: "; ".join(column.unique()) for name, column in table.items() if name not in ("curriculum", "seconds")
+            name: "; ".join(column.unique())
+            for name, column in table.items()
+            if name not in ("curriculum", "cost", "seconds")
         }
         return facts | {"training": f"{len(trained):,} runs, {table.seconds.sum() / 60:,.1f} minutes in all"}

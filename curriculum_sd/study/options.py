@@ -15,13 +15,15 @@ import numpy as np
 
 from curriculum_sd.base.checks import choice, whole
 from curriculum_sd.curriculum import pacing as pacings
-from curriculum_sd.curriculum.ordering import Curriculum
+from curriculum_sd.curriculum.alignment import RULES
+from curriculum_sd.curriculum.ordering import ORDERS, Curriculum
 from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.load import load
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.training.recipe import Recipe
 
+DYNAMIC = {"dcl+": False, "dcl-": True}  # the orders that are dynamic curricula, and whether each is reversed
 PACINGS = {name.lower(): getattr(pacings, name) for name in pacings.__all__ if name != "Pacing"}
 
 # %% ../../nbs/study/options.ipynb #1a69b924
@@ -93,6 +95,7 @@ class Grid:
     saturate: float | Sequence[float] = 0.5
     seeds: int | None = None
     ensemble_sizes: Sequence[int] = ()
+    rules: Sequence[str] = ("magnitude",)
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -110,12 +113,16 @@ class Grid:
             **{key: entry[key] for key in own if key in entry},
             options={key: entry[key] for key in passed if key in entry},
         )
+        for order in listed(grid.orders):
+            choice("order", order, [*ORDERS, *DYNAMIC])
+        for rule in listed(grid.rules):
+            choice("rule", rule, RULES)
         sizes = [whole("An ensemble size", size) for size in listed(grid.ensemble_sizes)]
         return replace(grid, scores=listed(grid.scores), orders=listed(grid.orders), ensemble_sizes=sizes)
 
     def paces(self) -> list[Any]:
         """Pacing objects, from objects, mappings with a `kind`, and names that take `start` and `saturate`."""
-        found = []
+        found: list[Any] = []
         for entry in listed(self.pacings):
             if isinstance(entry, str | Mapping):
                 arguments = {"kind": entry} if isinstance(entry, str) else dict(entry)

@@ -177,6 +177,9 @@ def benefit(findings: Findings) -> list[Part]:
             for arm, row in table.iterrows()
         ]
         shown[title] = cells
+    if (table.cost > 1).any():
+        shown["cost, in trainings"] = table.cost.map("{:.1f}".format, na_action="ignore")
+        shown["steps to uniform's accuracy"] = table.steps_to_uniform.map("{:,.0f}".format, na_action="ignore")
     text = (
         "Every arm has the same number of steps, and for each seed the same initial weights. "
         "A random(...) arm has the same pacing with a random order."

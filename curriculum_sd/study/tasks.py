@@ -26,6 +26,7 @@ from curriculum_sd.scoring.methods import Method
 from curriculum_sd.scoring.statistical import random
 from curriculum_sd.study.store import RUN_FILE, Store, checksum
 from curriculum_sd.training.batches import Device
+from curriculum_sd.training.dynamic import DynamicCurriculum
 from curriculum_sd.training.learner import HISTORY
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run
@@ -92,20 +93,27 @@ class Context:
 
 @dataclass(frozen=True)
 class RunTask:
-    """One training. With `settings` it follows a curriculum, on the ensemble of the scores that it `needs`."""
+    """One training. With `settings` it follows a curriculum, and `needs` its scores or its reference run."""
 
     key: str
     label: str
     recipe: Recipe
     seed: int
     settings: Mapping[str, Any] | None = None
-    needs: tuple["ScoreTask", ...] = ()
+    needs: tuple[Any, ...] = ()
+
+    def curriculum(self, context: Context, settings: Mapping[str, Any]) -> Curriculum | DynamicCurriculum:
+        if "rule" in settings:
+            reference = context.run(self.needs[0]) if self.needs else None
+            return DynamicCurriculum(
+                keep=settings["pacing"], rule=settings["rule"], reverse=settings["reverse"], reference=reference
+            )
+        return Curriculum(ensemble(map(context.scores, self.needs)) if self.needs else random(context.data), **settings)
 
     def work(self, context: Context, folder: Path) -> Result:
         curriculum, checkpoint = None, folder / "checkpoint.safetensors"
         if self.settings is not None:
-            scores = ensemble(map(context.scores, self.needs)) if self.needs else random(context.data)
-            curriculum = Curriculum(scores, **self.settings)
+            curriculum = self.curriculum(context, self.settings)
         options: dict[str, Any] = {
             "curriculum": curriculum,
             "seed": self.seed,

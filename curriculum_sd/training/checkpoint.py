@@ -36,7 +36,7 @@ class Checkpoint(Callback):
                 "rows": torch.tensor(book.rows, dtype=torch.float64),
                 "records": torch.tensor(book.recorder.stacked()),
             }
-            groups = {"model": copy_state(self.learn.model), "best": book.best, "log": log}
+            groups = {"model": copy_state(self.learn.model), "best": book.best, "alignment": book.alignment, "log": log}
             groups |= {
                 str(index): {key: value.cpu() for key, value in state.items()} for index, state in moments.items()
             }
@@ -58,5 +58,6 @@ class Checkpoint(Callback):
         for parameter, state in optimizer.state.items():  # a fused step needs each moment laid out as its parameter is
             state.update({key: torch.empty_like(parameter).copy_(value) for key, value in state.items() if value.ndim})
         self.book.rows, self.book.best = groups["log"]["rows"].tolist(), groups.get("best", {})
+        self.book.alignment = groups.get("alignment", {})
         self.book.recorder.records = list(groups["log"]["records"].numpy())
         tell(f"Going on from the checkpoint at step {len(self.book.rows):,}.")

@@ -158,6 +158,7 @@ class Logbook:
     recorder: EpochRecorder
     rows: list[list[float]] = field(default_factory=list)  # one for each step, with the columns of HISTORY
     best: State = field(default_factory=dict)
+    alignment: State = field(default_factory=dict)  # a dynamic curriculum's latest ρ, and those of the passes asked for
     diverged: int | None = None  # the step at which the loss stopped being finite
 
 

@@ -102,6 +102,7 @@ class Run:
     prepare: Preparation  # turns a tensor of stored examples into the model's input
     provenance: dict[str, Any]  # the curriculum, the seconds taken, the versions and the hardware
     other_state: State  # the weights of the state that was not selected; empty if final and best are one
+    alignment: dict[int, np.ndarray]  # ρ at the passes that a `DynamicCurriculum` was asked to record
 
     def __repr__(self) -> str:
         optimistic = " at its best epoch, which is optimistic" if self.recipe.select == "best" else ""
@@ -131,6 +132,11 @@ class Run:
         validated = self.history.valid_accuracy
         return float(validated.max() if self.recipe.select == "best" else validated.iloc[-1])
 
+    @property
+    def cost(self) -> float:
+        """The work in uniform trainings: more than 1 for a dynamic curriculum. Making static scores is not counted."""
+        return self.provenance.get("cost", 1.0)
+
     def model_at(self, state: str | None = None) -> nn.Module:
         """The model in its `final` or `best` state; by default the selected one."""
         if state is not None:
@@ -159,8 +165,9 @@ class Run:
         header = write_header(
             "run", RUN_VERSION, seed=self.seed, data=self.data.name, fingerprint=self.data.fingerprint, **fields
         )
+        rho = {str(number): torch.tensor(values) for number, values in self.alignment.items()}
         return write_tensors(
-            path, {"model": copy_state(self.model), "other": self.other_state, "records": records}, header
+            path, {"model": copy_state(self.model), "other": self.other_state, "records": records, "rho": rho}, header
         )
 
     @classmethod
@@ -192,4 +199,5 @@ class Run:
             prepare=Preparation(**{key: value and tuple(value) for key, value in header["prepare"].items()}),
             provenance=header["provenance"],
             other_state=groups.get("other", {}),
+            alignment={int(number): values.numpy() for number, values in groups.get("rho", {}).items()},
         )

@@ -7,12 +7,15 @@ __all__ = ['DivergedError', 'train']
 
 # %% ../../nbs/training/train.ipynb #38678e7f
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from torch import nn
 
 from curriculum_sd.base.checks import progress as progress_bar
 from curriculum_sd.base.checks import whole
@@ -22,10 +25,18 @@ from curriculum_sd.curriculum.sampler import BatchPlan
 from curriculum_sd.data.core import Data
 from curriculum_sd.training.batches import Device, Preparation, pick_device
 from curriculum_sd.training.checkpoint import Checkpoint
+from curriculum_sd.training.dynamic import (
+    DynamicCurriculum,
+    dynamic_batches,
+    dynamic_cost,
+    pool_sizes,
+    reference_weights,
+)
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
-from curriculum_sd.training.engine import Callback, MixHandler
+from curriculum_sd.training.engine import Callback, Learner, MixHandler
 from curriculum_sd.training.learner import (
     Logbook,
+    State,
     StepLoop,
     copy_state,
     history_table,
@@ -35,17 +46,18 @@ from curriculum_sd.training.learner import (
     validation_figures,
 )
 from curriculum_sd.training.recipe import Recipe
-from curriculum_sd.training.run import Run, environment
+from curriculum_sd.training.run import Run, environment, tensor_checksum
 
 # %% ../../nbs/training/train.ipynb #0f3d1fac
 class DivergedError(FloatingPointError, RuntimeError):
     """The loss became NaN or infinite. There is no `Run`, so nothing can be scored or averaged."""
 
-# %% ../../nbs/training/train.ipynb #1bfbb87e
+# %% ../../nbs/training/train.ipynb #e6fddd6a
+Batches = Iterator[tuple[np.ndarray, int]]
+
+
 def plan_batches(data: Data, recipe: Recipe, curriculum: Curriculum | None, seed: int) -> BatchPlan:
     """The batches of one training, as positions in the training split."""
-    if not isinstance(data, Data) or not isinstance(recipe, Recipe) or not isinstance(curriculum, Curriculum | None):
-        raise TypeError("Training takes a Data (see load), a Recipe, and a Curriculum or None.")
     budget = recipe.budget(len(data.train))
     if curriculum is None:
         return BatchPlan(np.arange(len(data.train)), budget.steps, budget.batch_size, seed)
@@ -54,7 +66,41 @@ def plan_batches(data: Data, recipe: Recipe, curriculum: Curriculum | None, seed
     )
 
 
-def online_fault(curriculum: Curriculum | None, cbs: list[Any]) -> str | None:
+def batch_source(
+    data: Data,
+    recipe: Recipe,
+    curriculum: Curriculum | DynamicCurriculum | None,
+    seed: int,
+    learn: Learner,
+    book: Logbook,
+) -> tuple[Callable[[], Batches], Any]:
+    """A function that gives the batches that `book` has not had yet, and what tells this source from any other."""
+    if not isinstance(curriculum, DynamicCurriculum):
+        plan = plan_batches(data, recipe, curriculum, seed)
+        return lambda: plan.batches(len(book.rows)), [plan.queue, list(plan.passes()), plan.labels]
+    loader, budget, target = learn.dls.train, recipe.budget(len(data.train)), {}
+    if curriculum.rule != "random":
+        reference = curriculum.reference or train(data, recipe, seed=seed, device=loader.device, progress=False)
+        target = reference_weights(reference, learn.model)
+    identity = [curriculum.rule, curriculum.reverse, list(pool_sizes(curriculum, budget, len(data.train)))]
+    source = partial(dynamic_batches, curriculum, learn.model, target, loader, budget, seed, book)
+    return source, [identity, tensor_checksum({name: value.cpu() for name, value in target.items()}, "")]
+
+
+def describe(curriculum: Curriculum | DynamicCurriculum | None, data: Data, recipe: Recipe) -> dict[str, Any]:
+    """A run's curriculum for its provenance, and its cost in uniform trainings."""
+    if isinstance(curriculum, DynamicCurriculum):
+        cost = dynamic_cost(curriculum, recipe.budget(len(data.train)), len(data.train), recipe.optimizer)
+        return {"curriculum": {**curriculum.settings(), "keep": repr(curriculum.pacing)}, "cost": cost}
+    static = curriculum and {
+        "scores": curriculum.scores.name,
+        **curriculum.settings(),
+        "pacing": repr(curriculum.pacing),
+    }
+    return {"curriculum": static}
+
+
+def online_fault(curriculum: object, cbs: list[Any]) -> str | None:
     """Why the training batches cannot serve as a record, if they cannot."""
     if curriculum is not None:
         return "under a curriculum, an epoch does not show every example"
@@ -62,12 +108,23 @@ def online_fault(curriculum: Curriculum | None, cbs: list[Any]) -> str | None:
         return "MixUp and CutMix blend examples and their labels"
     return None
 
-# %% ../../nbs/training/train.ipynb #07e9cd7d
+
+def select_state(model: nn.Module, recipe: Recipe, history: pd.DataFrame, best: State) -> State:
+    """Put the model in the state that the recipe selects, and return the other one, if there is one."""
+    if history.valid_accuracy.idxmax() == len(history):
+        return {}
+    if recipe.select == "final":
+        return best
+    final = copy_state(model)
+    model.load_state_dict(best)
+    return final
+
+# %% ../../nbs/training/train.ipynb #4c28e02a
 def train(
     data: Data,
     recipe: Recipe = Recipe(),  # noqa: B008
     *,
-    curriculum: Curriculum | None = None,  # None is uniform sampling: reshuffled passes over all the data
+    curriculum: Curriculum | DynamicCurriculum | None = None,  # None: reshuffled passes over all the data
     seed: int = 0,
     cbs: Callback | Iterable[Callback] = (),  # fastai callbacks of your own
     device: Device = None,
@@ -76,30 +133,27 @@ def train(
     checkpoint_seconds: float = 60,  # the least time between two checkpoints
 ) -> Run:
     """Train on a fastai Learner, recording each example's dynamics."""
+    if not all(map(isinstance, (data, recipe, curriculum), (Data, Recipe, Curriculum | DynamicCurriculum | None))):
+        raise TypeError("train takes a Data (see load), a Recipe, and a Curriculum, a DynamicCurriculum or None.")
     started, seed, chosen = time.perf_counter(), whole("seed", seed, 0), pick_device(device)
-    plan = plan_batches(data, recipe, curriculum, seed)
     extra: list[Any] = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
     fault = online_fault(curriculum, extra) if recipe.record == "online" else None
-    described = curriculum and {
-        "scores": curriculum.scores.name,
-        **curriculum.settings(),
-        "pacing": repr(curriculum.pacing),
-    }
 
     model = new_model(data, recipe, seed, chosen)
     prepare = Preparation.of(model, data.train, recipe.size)
     learn = new_learner(model, data, recipe, prepare, seed)
     loader, book = learn.dls.train, Logbook(EpochRecorder(learn.dls.train.labels))
     loop = StepLoop(data, recipe, seed, book, online=recipe.record == "online" and fault is None)
+    batches, identity = batch_source(data, recipe, curriculum, seed, learn, book)
     if checkpoint is not None:
-        identity = content_key([data.fingerprint, recipe.to_dict(), seed, plan.queue, list(plan.passes()), plan.labels])
-        extra.append(Checkpoint(Path(checkpoint), identity, book, checkpoint_seconds))
+        key = content_key([data.fingerprint, recipe.to_dict(), seed, identity])
+        extra.append(Checkpoint(Path(checkpoint), key, book, checkpoint_seconds))
         extra[-1].restore(learn)
 
-    done, uniform = len(book.rows), (loader.source, loader.length)
-    loader.source = progress_bar(plan.batches(done), plan.steps - done, "training") if progress else plan.batches(done)
+    budget, done, uniform = loop.budget, len(book.rows), (loader.source, loader.length)
+    loader.source = progress_bar(batches(), budget.steps - done, "training") if progress else batches()
     with seeded(seed, chosen), learn.no_logging():
-        learn.fit(loop.budget.epochs - done // loop.budget.per_epoch, cbs=[loop, *extra])
+        learn.fit(budget.epochs - done // budget.per_epoch, cbs=[loop, *extra])
         next(loader.source, None)  # this clears the progress bar
         if cbs and book.diverged is None:  # a callback may have stopped the fit early, or loaded other weights
             learn.validate()
@@ -109,17 +163,11 @@ def train(
         Path(checkpoint).unlink(missing_ok=True)
     if book.diverged is not None:
         raise DivergedError(
-            f"Training diverged: the loss was NaN or infinite at step {book.diverged:,} of {plan.steps:,} (seed "
-            f"{seed}). "
-            f"Lower the learning rate, which is lr={recipe.rates[0]:g}."
+            f"Training diverged: the loss was NaN or infinite at step {book.diverged:,} of {budget.steps:,} "
+            f"(seed {seed}). Lower the learning rate, which is lr={recipe.rates[0]:g}."
         )
 
-    history, other = history_table(book.rows), book.best
-    if history.valid_accuracy.idxmax() == len(history):
-        other = {}
-    elif recipe.select == "best":
-        other = copy_state(model)
-        model.load_state_dict(book.best)
+    history = history_table(book.rows)
     fault = fault or (None if book.recorder.records else "the run is shorter than one epoch")
     run = Run(
         model=model.eval(),
@@ -129,8 +177,13 @@ def train(
         history=history,
         dynamics=Dynamics._from_records(book.recorder.stacked(), data.train.labels, recipe.record, fault),
         prepare=prepare,
-        provenance={"curriculum": described, "seconds": time.perf_counter() - started, **environment(chosen)},
-        other_state=other,
+        provenance={
+            **describe(curriculum, data, recipe),
+            "seconds": time.perf_counter() - started,
+            **environment(chosen),
+        },
+        other_state=select_state(model, recipe, history, book.best),
+        alignment={int(number): rho.numpy() for number, rho in book.alignment.items() if number.isdigit()},
     )
     run.learner = learn
     return run
