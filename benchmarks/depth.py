@@ -50,8 +50,8 @@ def speed() -> None:
 
 def memory() -> None:
     run = csd.train(csd.load("cifar10"), csd.Recipe(epochs=1))
-    scores, seconds = timed(lambda: csd.scoring.prediction_depth(run))
-    record("depth_memory", examples=len(scores), peak_gb=peak_gigabytes(), seconds=seconds)
+    scores = csd.scoring.prediction_depth(run)
+    record("depth_memory", examples=len(scores), peak_gb=peak_gigabytes())
 
 
 {"speed": speed, "memory": memory}[sys.argv[1]]()

@@ -12,10 +12,10 @@ from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.optim import learning_rate, make_optimizer
 from curriculum_sd.training.train import plan_batches
 
-EXAMPLES, PAIRS = 5000, 7
+EXAMPLES, PAIRS = 5000, 31  # single pairs vary by a tenth on a shared machine
 cifar = csd.load("cifar10").sample(EXAMPLES)
 data = replace(cifar, valid=cifar.valid.take(slice(100)))  # so that validation, which only `train` does, hardly counts
-recipe, cpu = csd.Recipe(epochs=2), torch.device("cpu")
+recipe, cpu = csd.Recipe(epochs=1), torch.device("cpu")
 budget = recipe.budget(EXAMPLES)
 batches = [torch.from_numpy(batch) for batch, _ in plan_batches(data, recipe, None, 0).batches()]
 pixels, labels = torch.from_numpy(data.train.inputs()), torch.tensor(data.train.labels)

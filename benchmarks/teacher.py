@@ -40,11 +40,9 @@ def speed() -> None:
 
 def memory() -> None:
     data = csd.load("cifar10")
-    scores, seconds = timed(lambda: csd.scoring.transfer_teacher(data))
+    scores = csd.scoring.transfer_teacher(data)
     published = csd.agreement([scores, csd.scoring.published_c_score(data)]).iloc[0, 1]
-    record(
-        "teacher_memory", examples=len(scores), peak_gb=peak_gigabytes(), seconds=seconds, c_score_spearman=published
-    )
+    record("teacher_memory", examples=len(scores), peak_gb=peak_gigabytes(), c_score_spearman=published)
 
 
 {"speed": speed, "memory": memory}[sys.argv[1]]()
