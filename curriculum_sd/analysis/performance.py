@@ -27,7 +27,7 @@ def order_by_pacing(runs: pd.DataFrame) -> pd.DataFrame:
     )
     return groups.accuracy.agg(accuracy="mean", sd="std", runs="count").reset_index()
 
-
+# %% ../../nbs/analysis/performance.ipynb #f1422364
 def plot_order_by_pacing(table: pd.DataFrame) -> Plot:
     """Each order's mean and standard deviation under each pacing, beside uniform sampling's."""
     paced = table[table.order != UNIFORM]
@@ -65,7 +65,7 @@ def best_against_baselines(runs: pd.DataFrame, *, tops: Sequence[int] = (1, 3, 5
     table = pd.DataFrame(rows, columns=["name", "arm", "accuracy", "runs"])
     return table.sort_values("accuracy", ascending=False, kind="stable", ignore_index=True)
 
-
+# %% ../../nbs/analysis/performance.ipynb #1dec454d
 def plot_ranking(table: pd.DataFrame) -> Plot:
     """The `accuracy` of each `name`, for `best_against_baselines` and `late_fusion`."""
     with canvas(1, (6, 0.9 + 0.22 * len(table))) as (figure, (ax,)):
@@ -83,7 +83,7 @@ def robustness_against_accuracy(ensembles: pd.DataFrame, runs: pd.DataFrame) -> 
     accuracies = groups.accuracy.agg(accuracy="mean", accuracy_sd="std", runs="count").reset_index()
     return ensembles[["score", "size", "agreement", "agreement_by_index"]].merge(accuracies)
 
-
+# %% ../../nbs/analysis/performance.ipynb #f481c37a
 def robustness_correlation(table: pd.DataFrame) -> pd.DataFrame:
     """Pearson's correlation of agreement and accuracy: its mean within scores (`macro`), and overall (`micro`)."""
     columns = ["agreement", "agreement_by_index"]
@@ -91,7 +91,7 @@ def robustness_correlation(table: pd.DataFrame) -> pd.DataFrame:
     overall = table.corr(numeric_only=True).accuracy[columns]
     return pd.DataFrame({"macro": within.mean(), "micro": overall}).rename_axis("robustness").reset_index()
 
-
+# %% ../../nbs/analysis/performance.ipynb #3983e346
 def plot_robustness_against_accuracy(table: pd.DataFrame) -> Plot:
     """A point for each score and ensemble size, marked with that size, and its accuracy's standard error."""
     with canvas(1, (7, 3.2)) as (figure, (ax,)):

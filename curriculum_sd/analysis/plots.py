@@ -68,7 +68,7 @@ def plot_curves(curves: pd.DataFrame) -> Plot:
         figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=3)
     return figure
 
-
+# %% ../../nbs/analysis/plots.ipynb #2276deb3
 def plot_data_map(confidence: Scores, variability: Scores, *, color: Scores | None = None) -> Plot:
     """The data map of Swayamdipta et al.: easy at the top, hard at the bottom, ambiguous to the right."""
     doubt, spread, shade = aligned([confidence, variability, color or confidence])
@@ -81,7 +81,7 @@ def plot_data_map(confidence: Scores, variability: Scores, *, color: Scores | No
         figure.colorbar(points, label=f"{shade.name} (higher is harder)")
     return figure
 
-
+# %% ../../nbs/analysis/plots.ipynb #d3cc0134
 def plot_agreement(table: pd.DataFrame) -> Plot:
     """A heat map of the table that `agreement` gives."""
     with canvas(1, (2 + 0.45 * len(table), 1.2 + 0.4 * len(table))) as (figure, (ax,)):

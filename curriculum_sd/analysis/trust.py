@@ -45,7 +45,7 @@ def robustness(scores: Mapping[str, Mapping[str, Sequence[Scores]]]) -> pd.DataF
     ]
     return pd.DataFrame(rows)
 
-
+# %% ../../nbs/analysis/trust.ipynb #0c176897
 def plot_robustness(table: pd.DataFrame) -> Plot:
     """Agreement for each score and varied setting, with its standard deviation over pairs."""
     names = list(table.score.unique())
@@ -81,7 +81,7 @@ def ensemble_agreement(
             rows.append({"score": name, "size": size, **mean_agreement(ensembles)})
     return pd.DataFrame(rows)
 
-
+# %% ../../nbs/analysis/trust.ipynb #6cc4980a
 def plot_ensemble_agreement(table: pd.DataFrame) -> Plot:
     """Agreement against ensemble size, under each treatment of ties."""
     with canvas(2, (8, 2.9), sharey=True) as (figure, axes):
@@ -105,7 +105,7 @@ def score_agreement(scores: Mapping[str, Mapping[str, Scores]]) -> pd.DataFrame:
             rows.append({"varied": varied, "first": first, "second": second, **values})
     return pd.DataFrame(rows)
 
-
+# %% ../../nbs/analysis/trust.ipynb #8d112128
 def plot_score_agreement(table: pd.DataFrame, *, varied: str = "seed") -> Plot:
     """The heat map of the ensembles over one setting."""
     rows = table[table.varied == varied]
@@ -127,7 +127,7 @@ def granularity(scores: Mapping[str, Sequence[Scores]]) -> pd.DataFrame:
     ]
     return pd.DataFrame(rows)
 
-
+# %% ../../nbs/analysis/trust.ipynb #1a02f221
 def plot_granularity(table: pd.DataFrame) -> Plot:
     """Distinct values and the largest tie, on a logarithmic scale."""
     names = list(table.score.unique())

@@ -53,35 +53,35 @@ class Log(Saturating):
     def curve(self, u: float) -> float:
         return 1 + 0.1 * math.log(u + math.exp(-10))
 
-
+# %% ../../nbs/curriculum/pacing.ipynb #ebd1143e
 class Root(Saturating):
     """Grows fast, then slowly."""
 
     def curve(self, u: float) -> float:
         return math.sqrt(u)
 
-
+# %% ../../nbs/curriculum/pacing.ipynb #e36e15f5
 class Linear(Saturating):
     """Grows evenly."""
 
     def curve(self, u: float) -> float:
         return u
 
-
+# %% ../../nbs/curriculum/pacing.ipynb #84c2921f
 class Quadratic(Saturating):
     """Grows slowly, then fast."""
 
     def curve(self, u: float) -> float:
         return u**2
 
-
+# %% ../../nbs/curriculum/pacing.ipynb #425e771f
 class Exp(Saturating):
     """Adds most of the data just before saturation."""
 
     def curve(self, u: float) -> float:
         return math.expm1(10 * u) / math.expm1(10)
 
-
+# %% ../../nbs/curriculum/pacing.ipynb #7684d9c7
 class Step(Saturating):
     """Stays at `start`, then jumps to all the data."""
 
@@ -107,7 +107,7 @@ class FixedExp(Pacing):
         rises = step // self.step_length
         return 1.0 if rises * math.log(self.inc) >= -math.log(self.start) else self.start * self.inc**rises
 
-
+# %% ../../nbs/curriculum/pacing.ipynb #349be3ea
 @dataclass(frozen=True)
 class Constant(Pacing):
     """Keeps the same share throughout, so the rest is never seen."""

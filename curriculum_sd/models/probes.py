@@ -82,7 +82,7 @@ def probe_layers(model: nn.Module, example: torch.Tensor, *, layers: Sequence[st
         raise ValueError(f"The model has no layer {few(wrong)} that runs. Choose from: {few(modules, 60)}.")
     return ran
 
-
+# %% ../../nbs/models/probes.ipynb #a5d43c32
 def pool_representation(x: torch.Tensor, *, limit: int = 8192) -> torch.Tensor:
     """A batch as rows of at most `limit` values: averaged to a square in space, with the channels kept."""
     if x[0].numel() > limit:

@@ -65,7 +65,7 @@ def fcn(shape: Shape, n_classes: int, *, hidden: int, bias: bool = True, dropout
     layers |= {"elu": nn.ELU(), "dropout": nn.Dropout(number("dropout", dropout, 0, 1))}
     return nn.Sequential(OrderedDict(layers, head=nn.Linear(hidden, n_classes, bias)))
 
-
+# %% ../../nbs/models/small.ipynb #e29e6314
 def cnn8(shape: Shape, n_classes: int) -> nn.Module:
     """CNN-8: four pairs of convolutions with ELU and BatchNorm, then 512 dense units."""
     layers: list[nn.Module] = []
@@ -79,7 +79,7 @@ def cnn8(shape: Shape, n_classes: int) -> nn.Module:
     dense = [nn.Flatten(), nn.Linear(channels * math.prod(sides), 512), nn.ELU(), nn.Dropout(0.5)]
     return nn.Sequential(*layers, *dense, nn.Linear(512, n_classes))
 
-
+# %% ../../nbs/models/small.ipynb #ccae7f72
 def resnet20(shape: Shape, n_classes: int) -> nn.Module:
     """ResNet-20: three stages of three residual blocks, with projections where the size changes."""
     from torchvision.models.resnet import BasicBlock

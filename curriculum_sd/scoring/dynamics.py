@@ -86,27 +86,27 @@ def ce_loss(run: Run, *, state: Moment | None = None) -> Scores:
     values = losses(require_run(run).logits("train", state=state), run.data.train.labels)
     return run_scores(run, "ce_loss", values, state=state or run.recipe.select)
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #4af19ba8
 def cum_acc(run: Run, *, until: Moment = "final") -> Scores:
     """One minus the cumulative accuracy."""
     return recorded(run, "cum_acc", until)
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #49adcb47
 def first_iteration(run: Run, *, until: Moment = "final") -> Scores:
     """How late the example is learnt for good: 0 if always right, 1 if wrong at the end."""
     return recorded(run, "first_iteration", until)
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #61db2a44
 def forgetting(run: Run, *, until: Moment = "final") -> Scores:
     """How often the example is forgotten."""
     return recorded(run, "forgetting", until)
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #ae15abdf
 def aum(run: Run, *, until: Moment = "final") -> Scores:
     """The area under the margin, negated. Above zero, another class leads on average: the label may be wrong."""
     return recorded(run, "aum", until)
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #2db127b8
 def el2n(run: Run, *, epoch: int | None = None) -> Scores:
     """The error's norm at `epoch`, counted from 1: by default a tenth of the way, at least 2. Ensemble it."""
     count = len(require_run(run).dynamics)
@@ -114,12 +114,12 @@ def el2n(run: Run, *, epoch: int | None = None) -> Scores:
         raise ValueError(f"epoch={epoch} is past the run's {count} recorded epochs.")
     return recorded(run, "el2n", epochs=epoch or max(2, count // 10))
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #b72900e6
 def confidence(run: Run, *, until: Moment = "final") -> Scores:
     """One minus the mean probability of the label: one axis of the data map."""
     return recorded(run, "confidence", until)
 
-
+# %% ../../nbs/scoring/dynamics.ipynb #fb0d797c
 def variability(run: Run, *, until: Moment = "final") -> Scores:
     """The spread of the label's probability: the data map's other axis. It marks the ambiguous, not the hardest."""
     return recorded(run, "variability", until)

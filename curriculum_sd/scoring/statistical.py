@@ -55,13 +55,13 @@ def stddev(data: Data, *, center: bool = True) -> Scores:
     mean = mean_example(training_split(data)) if flag("center", center) else 0.0
     return row_scores(data, "stddev", lambda _, rows: (rows - mean).std(axis=1), center=center)
 
-
+# %% ../../nbs/scoring/statistical.ipynb #694081cc
 def norm(data: Data) -> Scores:
     """Each example's distance to the mean example."""
     mean = mean_example(training_split(data))
     return row_scores(data, "norm", lambda _, rows: np.linalg.norm(rows - mean, axis=1))
 
-
+# %% ../../nbs/scoring/statistical.ipynb #409249d0
 def class_norm(data: Data) -> Scores:
     """Each example's distance to the mean example of its class."""
     train = training_split(data)
@@ -85,7 +85,7 @@ def entropy(data: Data) -> Scores:
 
     return row_scores(data, "entropy", bits)
 
-
+# %% ../../nbs/scoring/statistical.ipynb #edf1a0a0
 def random(data: Data, *, seed: int = 0) -> Scores:
     """A uniform random number for each example, fixed by its id and the seed."""
     values = id_noise(training_split(data).ids, seed, "random score")
@@ -99,7 +99,7 @@ class Direction(NamedTuple):
     m_minus: float
     order: str  # the suggested `Curriculum(order=...)`
 
-
+# %% ../../nbs/scoring/statistical.ipynb #eda7b223
 def stddev_direction(data: Data, *, batch: int = 100) -> Direction:
     """$M_+$, $M_-$ and the suggested order. Past 32 million values, $M$ comes from evenly spaced examples."""
     order, train = stddev(data).order(), data.train

@@ -82,7 +82,7 @@ def teacher_features(
                 [penultimate(network, x, layer).float().cpu() for x, _ in progress(loader, len(loader), "features")]
             )
 
-
+# %% ../../nbs/scoring/teacher.ipynb #40b455b8
 def transfer_teacher(
     data: Data,
     model: str | nn.Module = "resnet18.a1_in1k",
