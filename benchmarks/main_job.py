@@ -28,4 +28,4 @@ def measure(name: str) -> dict[str, object]:
     return {"study": name, "minutes": seconds / 60, "uniform": uniform.accuracy, **gains}
 
 
-record("main_job", studies=[measure(name) for name in JOBS])
+record("main_job", command="python benchmarks/main_job.py DIR", studies=[measure(name) for name in JOBS])
