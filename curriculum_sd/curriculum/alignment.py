@@ -8,12 +8,15 @@ __all__ = ['alignment']
 # %% ../../nbs/curriculum/alignment.ipynb #18a7fbac
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from torch.func import functional_call, jvp
+from torch.autograd import forward_ad
+from torch.func import functional_call
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from curriculum_sd.base.checks import choice, few, tell
 from curriculum_sd.models.probes import evaluating
@@ -25,24 +28,40 @@ RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "printed": np.positive,
 }
 
-# %% ../../nbs/curriculum/alignment.ipynb #41c2d025
+# %% ../../nbs/curriculum/alignment.ipynb #36981a4a
 def unit_direction(weights: Weights, target: Mapping[str, torch.Tensor]) -> Weights | None:
     """The direction from `weights` to `target`, or None if they are equal."""
     if unfit := [name for name, value in weights.items() if name not in target or target[name].shape != value.shape]:
         raise ValueError(f"The reference is another network: it lacks {few(unfit)}, or has them in another shape.")
     steps = {name: torch.empty_like(value).copy_(target[name].detach()).sub_(value) for name, value in weights.items()}
     length = sum(float(step.square().sum()) for step in steps.values()) ** 0.5
-    return {name: step / length for name, step in steps.items()} if length else None
+    return {name: step.div_(length) for name, step in steps.items()} if length else None
+
+
+class ConstantInputs(TorchFunctionMode):
+    """Spares a first layer one of its three products: PyTorch would multiply the input's zero tangent too."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (F.linear, F.conv2d) and len(args) > 2 and not kwargs:
+            x, weight, bias = ((None, None) if part is None else forward_ad.unpack_dual(part) for part in args[:3])
+            if x[1] is None and weight[1] is not None:
+                return forward_ad.make_dual(*(function(x[0], weight[at], bias[at], *args[3:]) for at in (0, 1)))
+        return function(*args, **kwargs or {})
 
 
 def forward_slopes(
     model: nn.Module, weights: Weights, direction: Weights, x: torch.Tensor, y: torch.Tensor
 ) -> torch.Tensor:
     """Each example's loss, differentiated along `direction`, by one forward-mode product."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), forward_ad.dual_level():
         warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyTorch's own call, on first use
-        logits, change = jvp(lambda values: functional_call(model, values, (x,)), (weights,), (direction,))[:2]
-    return ((logits.softmax(1) - F.one_hot(y, logits.shape[1])) * change).sum(1)
+        duals = {name: forward_ad.make_dual(value, direction[name]) for name, value in weights.items()}
+        with ConstantInputs():
+            output = functional_call(model, duals, (x,))
+        logits, change = forward_ad.unpack_dual(output)
+    if change is None:
+        return logits.new_zeros(len(y))
+    return (logits.softmax(1) * change).sum(1) - change.gather(1, y[:, None])[:, 0]
 
 
 def backward_slopes(

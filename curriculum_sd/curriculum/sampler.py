@@ -8,6 +8,7 @@ __all__ = ['CurriculumSampler']
 # %% ../../nbs/curriculum/sampler.ipynb #188c6ed9
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,11 +61,32 @@ class BatchPlan:
             yield step, length, pool
             step += length
 
+    @cached_property
+    def by_class(self) -> np.ndarray:
+        """class × N + place for each place in the queue, sorted: each class's part of any pool is one stretch."""
+        codes = np.unique(np.asarray(self.labels)[self.queue], return_inverse=True)[1]
+        return np.sort(codes * len(codes) + np.arange(len(codes)))
+
+    def draw_by_class(self, pool: int, rng: np.random.Generator) -> np.ndarray:
+        """The places of a batch with the pool's class shares to within one, at a cost that does not grow with N."""
+        total = len(self.queue)
+        floors = np.arange(0, self.by_class[-1] + 1, total)
+        first = self.by_class.searchsorted(floors)
+        counts = self.by_class.searchsorted(floors + pool) - first
+        quotas = np.diff((counts.cumsum() * self.batch_size + rng.integers(pool)) // pool, prepend=0)
+        drawn = [first[code] + rng.choice(counts[code], quotas[code], replace=False) for code in quotas.nonzero()[0]]
+        return rng.permutation(self.by_class[np.concatenate(drawn)] % total)
+
     def shuffle(self, step: int, pool: int) -> np.ndarray:
         """The examples of the pass that starts at `step`, filled to whole batches."""
         rng = stream(self.seed, "order", step)
-        if self.draw == "uniform" and self.labels is None:
-            return self.queue[rng.choice(pool, self.batch_size, replace=False)]
+        if self.draw == "uniform":
+            chosen = (
+                rng.choice(pool, self.batch_size, replace=False)
+                if self.labels is None
+                else self.draw_by_class(pool, rng)
+            )
+            return self.queue[chosen]
         shuffled = rng.permutation(np.sort(self.queue[:pool]))
         if self.labels is not None:
             shuffled = spread_classes(shuffled, self.labels, rng)

@@ -233,10 +233,22 @@ class Data:
         place = shuffled_ranks(ids, labels, seed, "sample") / np.bincount(labels)[labels]
         return self.subset(ids[np.sort(np.lexsort((labels, place))[:size])])
 
+    def with_classes(self, classes: Iterable[Any]) -> Self:
+        """The data with only the classes of these names, in every split. They keep their order."""
+        kept = np.unique(encode(as_labels(list(classes), "classes"), self.classes, "classes"))
+        if len(kept) < 2:
+            raise ValueError(f"At least two classes are needed. Choose from: {few(self.classes, 10)}.")
+        splits: dict[str, Any] = {}
+        for name, split in self.splits.items():
+            if not len(part := split.take(np.isin(split.labels, kept))):
+                raise ValueError(f"The {name} split has no example of these classes.")
+            splits[name] = replace(part, labels=kept.searchsorted(part.labels))
+        return replace(self, classes=tuple(self.classes[code] for code in kept), **splits)
+
     def with_labels(self, labels: Any) -> Self:
         """The data with other training labels: class names, or positions in `classes`."""
-        codes = as_codes(as_labels(labels, "labels"), self.classes, "labels")
-        if as_labels(labels).dtype != object and set(used := np.unique(codes).astype(str)) <= set(self.classes):
+        codes = as_codes(given := as_labels(labels, "labels"), self.classes, "labels")
+        if given.dtype != object and set(used := np.unique(codes).astype(str)) <= set(self.classes):
             if any(self.classes[int(code)] != code for code in used):
                 raise ValueError("These integers could be class names or positions in classes. Pass the names as text.")
         if len(codes) != len(self.train):

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
-from curriculum_sd.base.checks import flag, tell, whole
+from curriculum_sd.base.checks import choice, flag, tell, whole
+from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scores.files import BUILT_IN
@@ -24,6 +25,10 @@ from curriculum_sd.study.tasks import RunTask, ScoreTask, Task, by_content, reci
 from curriculum_sd.training.recipe import Recipe
 
 T = TypeVar("T", RunTask, ScoreTask)
+BASELINES: dict[str, dict[str, Any] | None] = {
+    "passes": None,
+    "vanilla": {"pacing": Constant(1), "order": "random", "draw": "uniform", "balance_batches": True},
+}
 
 # %% ../../nbs/study/design.ipynb #80499807
 @dataclass(frozen=True)
@@ -40,7 +45,11 @@ class Arm:
 class Design:
     """The tasks of a study, and the part that each plays. Without `data`, only the keys are not the real ones."""
 
-    def __init__(self, data: Data | None, recipe: Recipe, seeds: Sequence[int], ensemble: int, groups: int) -> None:
+    def __init__(
+        self, data: Data | None, recipe: Recipe, seeds: Sequence[int], ensemble: int, groups: int, sampling: str
+    ) -> None:
+        choice("baseline", sampling, BASELINES)
+        self.sampling = BASELINES[sampling]
         self.data, self.recipe, self.seeds, self.ensemble, self.groups = data, recipe, seeds, ensemble, groups
         self.fingerprint = "" if data is None else data.fingerprint
         self.functions: dict[str, Any] = {}
@@ -63,9 +72,10 @@ class Design:
         setting = UNIFORM if recipe == self.recipe else ", ".join(recipe_label(recipe, self.recipe))
         if callable(recipe.model):
             self.name_function(recipe.model, "model", recipe.key)
-        return self.add(
-            RunTask(task_key(self.fingerprint, recipe_identity(recipe), seed), f"{setting}, seed {seed}", recipe, seed)
+        key = task_key(
+            self.fingerprint, recipe_identity(recipe), seed, *([repr(self.sampling)] if self.sampling else [])
         )
+        return self.add(RunTask(key, f"{setting}, seed {seed}", recipe, seed, self.sampling))
 
     def vary(self, models: Sequence[Any], optimizers: Sequence[Any], cross: bool) -> None:
         """Add the runs of other models and optimisers, and with `cross` of each pair."""
@@ -202,6 +212,7 @@ class Design:
             steps = self.recipe.budget(total := len(self.data.train)).steps
             shape = str([pace.size(step, steps, total) for step in range(steps)])
         identity = [recipe_identity(self.recipe), settings | {"pacing": shape}, sorted(task.key for task in scores)]
+        identity += [repr(self.sampling)] if self.sampling and control and not scores else []  # DCL's reference
         runs = []
         for uniform in self.varied["seed"][: grid.seeds]:
             seed, needs = uniform.seed, (uniform,) if control and not scores else tuple(scores)

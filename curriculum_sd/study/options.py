@@ -35,16 +35,18 @@ def listed(value: Any) -> list[Any]:
 def open_data(
     source: Any,
     *,
+    classes: Sequence[Any] | None = None,
     subset: int | None = None,
     subset_seed: int = 0,
     label_noise: float = 0,
     noise_seed: int = 0,
     **options: Any,
 ) -> Data:
-    """Load a source, take a stratified subset, and add label noise."""
+    """Load a source, pick classes, take a stratified subset, and add label noise."""
     if isinstance(options.get("audio"), Mapping):
         options["audio"] = LogMel(**options["audio"])
     data = source if isinstance(source, Data) and not options else load(source, **options)
+    data = data if classes is None else data.with_classes(listed(classes))
     data = data if subset is None else data.sample(subset, seed=subset_seed)
     return data.with_label_noise(label_noise, seed=noise_seed) if label_noise else data
 

@@ -56,6 +56,7 @@ class Study:
     ensemble_sizes: Sequence[int] = ()
     groups: int = 3
     curricula: Sequence[Mapping[str, Any]] = ({},)
+    baseline: str = "passes"
 
     @classmethod
     def from_toml(cls, path: PathLike, *, out: PathLike | None = None, **overrides: Any) -> Self:
@@ -90,7 +91,12 @@ class Study:
 
     def _design(self, data: Data | None) -> Design:
         design = Design(
-            data, self.recipe, seed_list(self.seeds), whole("ensemble", self.ensemble), whole("groups", self.groups, 2)
+            data,
+            self.recipe,
+            seed_list(self.seeds),
+            whole("ensemble", self.ensemble),
+            whole("groups", self.groups, 2),
+            self.baseline,
         )
         design.vary(self.models, self.optimizers, self.cross)
         for entry in listed(self.scores):

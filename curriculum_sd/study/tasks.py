@@ -32,7 +32,7 @@ from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
 
-RESULTS_VERSION = 1  # raise it when training or a score gives other numbers than before
+RESULTS_VERSION = 2  # raise it when training or a score gives other numbers than before
 Result = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 # %% ../../nbs/study/tasks.ipynb #b8c9c938

@@ -211,6 +211,14 @@ class StepLoop(Callback):
         if self.online:
             self.book.recorder.update(learn.dl.positions, learn.pred)
 
+    def after_batch(self) -> None:
+        learn, every = self.learn, self.recipe.validate_steps
+        if learn.training and every and len(self.book.rows) % every == 0 and not self.validation_due():
+            logits, labels = torch.cat(list(learn.dls.valid.logits(learn.model))), learn.dls.valid.labels
+            self.log_validation(
+                float(learn.loss_func(logits, labels)), int((logits.argmax(1) == labels).sum()) / len(labels)
+            )
+
     def after_fit(self) -> None:
         self.log_losses()
 
@@ -238,10 +246,13 @@ class StepLoop(Callback):
 
     def after_validate(self) -> None:
         if self.validation_due():
-            (loss, share), rows = validation_figures(self.learn), self.book.rows
-            if not any(row[5] >= share for row in rows):
-                self.book.best = copy_state(self.learn.model)
-            rows[-1][4:] = self.checked(loss, len(rows)), share
+            self.log_validation(*validation_figures(self.learn))
+
+    def log_validation(self, loss: float, share: float) -> None:
+        rows = self.book.rows
+        if not any(row[5] >= share for row in rows):
+            self.book.best = copy_state(self.learn.model)
+        rows[-1][4:] = self.checked(loss, len(rows)), share
 
     def after_epoch(self) -> None:
         if self.book.diverged is not None:

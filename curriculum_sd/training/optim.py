@@ -52,7 +52,7 @@ def make_optimizer(
         {"params": [parameter for parameter in trainable if parameter.ndim <= 1], "weight_decay": 0.0},
     ]
     if name in ("sgd", "sam"):
-        return torch.optim.SGD(groups, rate, momentum=momentum)
+        return torch.optim.SGD(groups, rate, momentum=momentum, fused=True)
     if name == "adam":
         return torch.optim.Adam(groups, rate, betas=(momentum, 0.999), fused=True)
     return torch.optim.AdamW(groups, rate, betas=(momentum, 0.99), fused=True)

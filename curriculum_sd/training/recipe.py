@@ -55,6 +55,7 @@ class Recipe:
     record: str = "online"
     select: str = "final"
     validate_every: int | None = None
+    validate_steps: int | None = None
     key: str | None = None
 
     def __post_init__(self) -> None:
@@ -77,7 +78,7 @@ class Recipe:
         checked["batch_size"] = whole("batch_size", self.batch_size)
         checked["momentum"] = number("momentum", self.momentum, 0, 0.9999)
         checked["sam_radius"] = number("sam_radius", self.sam_radius, 0)
-        for name in ("epochs", "steps", "validate_every", "lr", "weight_decay"):
+        for name in ("epochs", "steps", "validate_every", "validate_steps", "lr", "weight_decay"):
             if (value := getattr(self, name)) is not None:
                 checked[name] = number(name, value, 0) if name in ("lr", "weight_decay") else whole(name, value)
         for name, value in checked.items():
