@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from joblib import Memory
+
 from curriculum_sd.training.run import environment
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results"
@@ -32,3 +34,8 @@ def record(name: str, **figures: Any) -> None:
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.json").write_text(text + "\n")
     print(text)
+
+
+def remembered(work: Callable[..., T]) -> Callable[..., T]:
+    """`work`, with its results kept in `benchmarks/.work`, so that an experiment resumes. Delete it to start anew."""
+    return Memory(Path(__file__).parent / ".work", verbose=0).cache(work)

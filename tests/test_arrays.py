@@ -159,3 +159,15 @@ def test_new_labels_that_could_be_names_or_positions_are_refused():
     with pytest.raises(ValueError, match="names or positions"):
         data.with_labels([1, 2, 2])
     assert data.with_labels(["1", "2", "2"]).fingerprint == data.with_labels([0, 1, 1]).fingerprint
+
+
+def test_picking_classes(digits):
+    part = digits.with_classes(["7", 3])
+    assert part.classes == ("3", "7")
+    for name, split in part.splits.items():
+        whole = digits.splits[name]
+        chosen = np.isin(whole.labels, [3, 7])
+        assert np.array_equal(split.ids, whole.ids[chosen]) and np.array_equal(split.labels, whole.labels[chosen] == 7)
+    for classes, message in ((["3"], "At least two"), (["3", "x"], "'x'")):
+        with pytest.raises(ValueError, match=message):
+            digits.with_classes(classes)

@@ -173,3 +173,25 @@ def test_a_mistyped_option_lists_the_valid_ones(option):
 def test_bad_sampler_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         csd.CurriculumSampler(numbered(pacing=Log()), **{"ids": range(100), "steps": 5, "batch_size": 4} | options)
+
+
+def test_a_balanced_draw_keeps_to_its_pool_and_gives_rare_classes_their_share():
+    labels = np.array([0] * 90 + [1] * 9 + [2])[np.random.default_rng(0).permutation(100)]
+    scores = csd.Scores(values=np.arange(100), ids=np.arange(100), name="row", labels=labels, classes=("a", "b", "c"))
+    plan = csd.Curriculum(scores, Constant(0.7), balance="none", draw="uniform", balance_batches=True)
+    served = np.array(list(csd.CurriculumSampler(plan, ids=range(100), steps=2000, batch_size=7)))
+    shares = 7 * np.bincount(labels[:70], minlength=3) / 70
+    assert all(
+        len(set(batch)) == 7 and (abs(np.bincount(labels[batch], minlength=3) - shares) < 1).all() for batch in served
+    )
+    assert served.max() == 69 and np.abs(np.bincount(served.ravel()) - 200).max() < 55
+
+
+def test_a_pacing_that_ends_short_starts_a_pass_there():
+    sampler = csd.CurriculumSampler(
+        numbered(pacing=csd.pacing.Step(0.4, 0.1, end=0.6)), ids=range(100), steps=20, batch_size=10
+    )
+    assert sampler.pool_sizes().tolist() == [40] * 2 + [60] * 18
+    assert csd.pacing.Linear(0.2, 0.5, end=0.6).size(25, 100, 1000) == 400
+    with pytest.raises(ValueError, match="end must be"):
+        csd.pacing.Log(0.5, end=0.4)

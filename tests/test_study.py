@@ -11,8 +11,10 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from helpers import same_weights
 from nbclient import NotebookClient
 from torch import nn
 
@@ -24,6 +26,7 @@ TOML = """
 data = { source = "digits", subset = 300, label_noise = 0.2 }
 recipe = { model = "fcn-32", model_options = { dropout = 0.2 }, epochs = 12, batch_size = 16, validate_every = 4 }
 seeds = 3
+label_issues = false
 models = ["fcn-8"]
 scores = ["aum", "cum_acc", "stddev"]
 curricula = [{ orders = ["easy_first", "hard_first"], seeds = 2 }]
@@ -126,6 +129,7 @@ def test_every_recipe_option_is_in_the_key(finished, tmp_path):
         "model_options": {},
     }
     changes |= {"record": "exact", "select": "best", "validate_every": 3, "key": "v2", "pretrained": tmp_path / "w"}
+    changes |= {"validate_steps": 7, "precision": "bfloat16", "compile": True}
     assert set(changes) | {"steps", "sam_radius"} == set(study.recipe.to_dict())
     for name, value in changes.items():
         assert replace(study, recipe=replace(study.recipe, **{name: value})).plan().query(
@@ -387,3 +391,39 @@ def test_each_analysis_takes_the_runs_that_belong_to_it(small, tmp_path):
     fused = np.mean([findings.run(seed=seed).predict() for seed in range(6)], axis=0).argmax(1) == small.valid.labels
     assert found["late_fusion"].set_index("name").accuracy["B6"] == fused.mean()
     assert "steadier ranking" in findings.report.read_text()
+
+
+def test_the_vanilla_baseline_is_the_papers_draw_and_the_reference_of_dcl(small, tmp_path):
+    recipe = csd.Recipe("fcn-8", steps=12, batch_size=50)
+    grid = {"orders": ["dcl+"], "pacings": [csd.pacing.Constant(0.5)]}
+    study = csd.Study(small, recipe, out=tmp_path, seeds=1, scores=["stddev"], curricula=[grid], label_issues=False)
+    study.run(workers=1, verbose=False)
+    findings = replace(study, baseline="vanilla").run(workers=1, verbose=False)
+    options = {"order": "random", "draw": "uniform", "balance_batches": True}
+    vanilla = csd.train(
+        small, recipe, curriculum=csd.Curriculum(csd.scoring.random(small), csd.pacing.Constant(1), **options)
+    )
+    dynamic = csd.train(small, recipe, curriculum=csd.DynamicCurriculum(keep=0.5, reference=vanilla))
+    assert same_weights(findings.run().model, vanilla.model)
+    assert same_weights(findings.run("dcl+, magnitude, Constant(0.5)").model, dynamic.model)
+
+
+def test_the_default_study_leads_with_difficulty_and_has_the_label_errors(small, tmp_path):
+    recipe, noisy = csd.Recipe("fcn-16", epochs=3), small.with_label_noise(0.2, seed=0)
+    findings = csd.Study(noisy, recipe, out=tmp_path, seeds=2).run(workers=1, verbose=False)
+    expected, saved = (
+        csd.scoring.difficulty(noisy, recipe),
+        csd.Scores.load(tmp_path / "scores.csv", column="difficulty"),
+    )
+    assert np.array_equal(saved.values, expected.values) and np.allclose(saved.uncertainty, expected.uncertainty)
+    assert list(findings.comparison.controls) == ["difficulty, easy_first, Log(0.2, 0.5)"]
+    pd.testing.assert_frame_equal(findings.issues, csd.label_issues(noisy, recipe))
+    assert pd.read_csv(tmp_path / "issues.csv").id.tolist() == findings.issues.index.tolist()
+    assert f"{findings.issues.flagged.sum()} of 300 training labels" in (page := findings.report.read_text())
+    assert f"correlation of {expected.reliability:.2f}" in page
+
+
+@pytest.mark.parametrize("file", sorted((STUDIES).rglob("*.toml")), ids=lambda file: file.stem)
+def test_every_study_file_can_be_planned(file, tmp_path):
+    plan = csd.Study.from_toml(file, out=tmp_path).plan()
+    assert (plan.kind == "run").sum() >= 9 and plan.key.is_unique

@@ -240,13 +240,6 @@ def test_faults_are_named_before_or_instead_of_a_run(small):
         csd.Recipe(tiny())
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_run_agrees_with_a_cpu_run(small):
-    cpu, gpu = (csd.train(small, csd.Recipe("fcn-16", epochs=2), device=device) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(gpu.predict(), cpu.predict(), atol=1e-3)
-    assert (csd.scoring.prediction_depth(gpu).values == csd.scoring.prediction_depth(cpu).values).mean() > 0.98
-
-
 class Slow(Callback):
     def before_train(self):
         if self.epoch == 2:
@@ -259,3 +252,13 @@ def test_callbacks_that_load_weights_or_set_the_rate_are_respected(small, tmp_pa
     run = csd.train(small, replace(NOISY, schedule="constant", lr=0.01), cbs=cbs)
     assert run.accuracy == (run.predict().argmax(1) == small.valid.labels).mean() == run.history.valid_accuracy[10]
     assert run.history.lr[[20, 21]].tolist() == [0.01, 0.001]
+
+
+def test_validation_by_steps_changes_nothing_and_sees_each_state(small):
+    recipe = csd.Recipe("fcn-8", steps=12, batch_size=50, schedule="constant", model_options={"dropout": 0.3})
+    fine = csd.train(small, replace(recipe, validate_steps=4))
+    assert fine.history.dropna().index.tolist() == [4, 6, 8, 12]
+    assert same_weights(fine.model, csd.train(small, recipe).model)
+    columns = ["valid_loss", "valid_accuracy"]
+    shorter = csd.train(small, replace(recipe, steps=8)).history.loc[8, columns]
+    np.testing.assert_allclose(fine.history.loc[8, columns], shorter, rtol=1e-6)

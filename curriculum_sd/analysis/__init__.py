@@ -15,6 +15,7 @@ _MODULES = {
     "performance": "order_by_pacing robustness_against_accuracy robustness_correlation best_against_baselines "
     "plot_order_by_pacing plot_robustness_against_accuracy plot_ranking",
     "fusion": "late_fusion",
+    "tradeoff": "plot_pruning",
     "plots": "plot_curves plot_data_map plot_agreement",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -51,6 +51,9 @@ def ensemble(scores: Iterable[Scores], *, by: str = "value") -> Scores:
     if by == "value" and len(names) > 1 and computed:  # the names of plain values say nothing about their kind
         raise ValueError(f"{few(names)} are different kinds of score, on different scales. Use by='rank'.")
     values = [item.values if by == "value" else (rankdata(item.values) - 1) / max(1, len(item) - 1) for item in items]
-    made = {"by": by, "members": [{"name": item.name, **item.provenance} for item in items]}
+    made: dict[str, object] = {"by": by, "members": [{"name": item.name, **item.provenance} for item in items]}
     mean = np.sort(values, axis=0).mean(axis=0)  # sorted, so that equal sets of values tie exactly
-    return replace(items[0], values=mean, name="+".join(names), provenance=made)
+    errors = [item.uncertainty for item in items if item.uncertainty is not None]
+    error = np.linalg.norm(errors, axis=0) / len(items) if by == "value" and len(errors) == len(items) else None
+    made |= {"reliability": items[0].reliability} if len(items) == 1 and items[0].reliability is not None else {}
+    return replace(items[0], values=mean, name="+".join(names), provenance=made, uncertainty=error)

@@ -15,7 +15,7 @@ import pandas as pd
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.base.checks import progress, whole
 from curriculum_sd.curriculum.ordering import Curriculum
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.core import Data, require_validation
 from curriculum_sd.training.batches import Device
 from curriculum_sd.training.dynamic import DynamicCurriculum
 from curriculum_sd.training.recipe import Recipe
@@ -93,6 +93,7 @@ def compare(
     device: Device = None,
 ) -> Comparison:
     """Each curriculum against uniform sampling and against a random order. A diverged run voids its arm."""
+    require_validation(data)
     chosen, (arms, controls) = seed_list(seeds), all_arms(curricula, data)
     shuffled = {
         name: arm.settings() for name, arm in arms.items() if arm and arm.settings() == arm.control().settings()

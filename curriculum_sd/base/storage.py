@@ -66,6 +66,12 @@ def to_json(value: Any) -> str:
     )
 
 
+def checksum(path: PathLike) -> str:
+    """A file's SHA-256."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def content_key(value: Any) -> str:
     """A name for `value` that changes whenever any part of it does."""
     return hashlib.sha256(to_json(value).encode()).hexdigest()[:24]

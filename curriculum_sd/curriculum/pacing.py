@@ -8,7 +8,7 @@ __all__ = ['Pacing', 'Log', 'Root', 'Linear', 'Quadratic', 'Exp', 'Step', 'Fixed
 # %% ../../nbs/curriculum/pacing.ipynb #d11fe93a
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from curriculum_sd.base.checks import number, whole
 
@@ -28,14 +28,16 @@ class Pacing(ABC):
 # %% ../../nbs/curriculum/pacing.ipynb #81dbe0b3
 @dataclass(frozen=True)
 class Saturating(Pacing):
-    """Grows from `start` to all the data, which it reaches after the share `saturate` of the steps."""
+    """Grows from `start` to `end`, by default everything, which it reaches after the share `saturate` of the steps."""
 
     start: float = 0.2
     saturate: float = 0.5
+    end: float = field(default=1.0, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "start", number("start", self.start, 0, 1))
         object.__setattr__(self, "saturate", number("saturate", self.saturate, 0, 1))
+        object.__setattr__(self, "end", number("end", self.end, self.start, 1))
 
     @abstractmethod
     def curve(self, u: float) -> float:
@@ -43,8 +45,8 @@ class Saturating(Pacing):
 
     def fraction(self, step: int, total_steps: int) -> float:
         """The share $g$ at `step`."""
-        end = round(self.saturate * total_steps, 7)
-        return 1.0 if step >= end else self.start + (1 - self.start) * self.curve(step / end)
+        last = round(self.saturate * total_steps, 7)
+        return self.end if step >= last else self.start + (self.end - self.start) * self.curve(step / last)
 
 # %% ../../nbs/curriculum/pacing.ipynb #34ac3ff5
 class Log(Saturating):

@@ -16,7 +16,7 @@ import numpy as np
 from curriculum_sd.base.checks import whole
 from curriculum_sd.base.seeds import rank_in_class, stream
 from curriculum_sd.curriculum.ordering import Curriculum
-from curriculum_sd.curriculum.pacing import Constant, Pacing
+from curriculum_sd.curriculum.pacing import Constant, Pacing, Saturating
 
 # %% ../../nbs/curriculum/sampler.ipynb #a4e2d171
 def spread_classes(shuffled: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -37,6 +37,7 @@ class BatchPlan:
     pacing: Pacing = Constant(1)
     draw: str = "passes"
     labels: np.ndarray | None = None  # given when each batch is to be balanced
+    horizon: int | None = None  # the steps that the pacing spans, where those are not `steps`
 
     @classmethod
     def of(cls, curriculum: Curriculum, steps: int, batch_size: int, seed: int) -> "BatchPlan":
@@ -44,19 +45,24 @@ class BatchPlan:
         labels = curriculum.scores.labels if curriculum.balance_batches else None
         return cls(curriculum.queue(seed=seed), steps, batch_size, seed, curriculum.pacing, curriculum.draw, labels)
 
+    @property
+    def ceiling(self) -> int:
+        """The pool at saturation: all the data, unless the pacing ends short of it."""
+        return self.pacing.size(1, 1, len(self.queue)) if isinstance(self.pacing, Saturating) else len(self.queue)
+
     def passes(self) -> Iterator[tuple[int, int, int]]:
         """The first step, the number of steps and the pool size of each pass."""
         total = len(self.queue)
         sizes = [
-            whole("A pacing function's size", self.pacing.size(step, self.steps, total), 0)
+            whole("A pacing function's size", self.pacing.size(step, self.horizon or self.steps, total), 0)
             for step in range(self.steps)
         ]
         pools = np.clip(sizes, self.batch_size, total)
-        step = 0
+        step, largest = 0, min(total, max(self.batch_size, self.ceiling))
         while step < self.steps:
             pool = int(pools[step])
             length = 1 if self.draw == "uniform" else min(-(-pool // self.batch_size), self.steps - step)
-            if self.draw == "passes" and pool < total and (full := pools[step : step + length] == total).any():
+            if self.draw == "passes" and pool < largest and (full := pools[step : step + length] == largest).any():
                 length = int(full.argmax())
             yield step, length, pool
             step += length

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/data/cache.ipynb #06d869bd
-import hashlib
 import json
 import math
 import shutil
@@ -20,7 +19,7 @@ from joblib import Parallel, delayed
 from PIL import Image
 
 from curriculum_sd.base.checks import progress
-from curriculum_sd.base.storage import atomic, content_key, write_text
+from curriculum_sd.base.storage import atomic, checksum, content_key, write_text
 from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.images import Pixels
 
@@ -49,8 +48,7 @@ def each_file(work: Callable[[Path], Any], files: Sequence[Path], label: str) ->
 
 def file_digest(file: Path) -> int:
     """A 64-bit hash of a file's bytes."""
-    with open(file, "rb") as content:
-        return int.from_bytes(hashlib.file_digest(content, "sha256").digest()[:8], "little")
+    return int.from_bytes(bytes.fromhex(checksum(file))[:8], "little")
 
 
 def require_space(folder: Path, size: int) -> None:

@@ -19,10 +19,11 @@ from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.arrays import encode, find_classes
 from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.cache import decode_all, each_file, file_digest
-from curriculum_sd.data.core import Data, Split
+from curriculum_sd.data.core import Data
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.images import Pixels
 from curriculum_sd.data.listing import kind_of
+from curriculum_sd.data.split import Split
 
 # %% ../../nbs/data/files.ipynb #048db3bb
 def describe_faults(faults: dict[str, str]) -> str:

@@ -17,10 +17,11 @@ import numpy as np
 from curriculum_sd.base.checks import few, tell
 from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.arrays import as_labels, encode, find_classes
-from curriculum_sd.data.core import Data, array_split
+from curriculum_sd.data.core import Data
 from curriculum_sd.data.files import data_from_files
 from curriculum_sd.data.listing import SPLITS, list_folder, list_manifest
 from curriculum_sd.data.named import NAMED
+from curriculum_sd.data.split import array_split
 
 FILE_OPTIONS = ("size", "seconds", "audio", "skip_bad", "valid_fraction", "seed")
 

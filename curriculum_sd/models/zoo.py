@@ -18,11 +18,16 @@ from torch import nn
 
 from curriculum_sd.base.storage import PathLike, data_root, unavailable
 from curriculum_sd.models.panns import CHECKPOINTS, Pann, pann_weights
-from curriculum_sd.models.small import Shape, cnn8, fcn, quicknet, resnet20
+from curriculum_sd.models.small import Shape, cnn8, fcn, quicknet, quickres, resnet20
 from curriculum_sd.models.weights import head_name, load_weights, read_weights, weight_file
 
 Model = str | Callable[..., nn.Module]
-BUILDERS: dict[str, Callable[..., nn.Module]] = {"quicknet": quicknet, "cnn8": cnn8, "resnet20": resnet20}
+BUILDERS: dict[str, Callable[..., nn.Module]] = {
+    "quicknet": quicknet,
+    "quickres": quickres,
+    "cnn8": cnn8,
+    "resnet20": resnet20,
+}
 BUILDERS |= {"cnn10": partial(Pann, blocks=4), "cnn14": partial(Pann, blocks=6)}
 
 # %% ../../nbs/models/zoo.ipynb #d8ab0e01

@@ -38,6 +38,7 @@ class Scores:
     classes: tuple[str, ...] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     digests: np.ndarray | None = None  # a hash of each example's content, where it is known
+    uncertainty: np.ndarray | None = None  # each value's standard error, where the method gives one
 
     def __post_init__(self) -> None:
         values, ids = read_only(to_numpy(self.values, "values"), np.float64), as_ids(self.ids)
@@ -51,7 +52,13 @@ class Scores:
             raise ValueError(f"A score's name must be text, and not 'id' or 'label'; it is {self.name!r}.")
         frozen = {"values": values, "ids": ids, "name": plain_text(self.name)}
         frozen["provenance"] = json.loads(to_json(dict(self.provenance)), object_hook=FrozenDict)
-        frozen |= {key: read_only(array) for key in ("labels", "digests") if (array := getattr(self, key)) is not None}
+        if self.uncertainty is not None and np.shape(self.uncertainty) != ids.shape:
+            raise ValueError(f"There must be one uncertainty for each of the {len(ids):,} examples.")
+        frozen |= {
+            key: read_only(array)
+            for key in ("labels", "digests", "uncertainty")
+            if (array := getattr(self, key)) is not None
+        }
         for key, value in frozen.items():
             object.__setattr__(self, key, value)
 
@@ -84,6 +91,11 @@ class Scores:
         return np.lexsort((id_noise(self.ids, seed, "ties") if ties == "random" else np.arange(len(self)), self.values))
 
     @property
+    def reliability(self) -> float | None:
+        """The Spearman correlation between two independent halves of the method's models, where it has them."""
+        return self.provenance.get("reliability")
+
+    @property
     def granularity(self) -> dict[str, int]:
         """The number of distinct values, and the size of the largest tie."""
         counts = np.unique(self.values, return_counts=True)[1]
@@ -99,7 +111,7 @@ class Scores:
             )
         parts = {
             key: array[at]
-            for key in ("values", "ids", "labels", "digests")
+            for key in ("values", "ids", "labels", "digests", "uncertainty")
             if (array := getattr(self, key)) is not None
         }
         return replace(self, **parts)
@@ -126,9 +138,10 @@ class Scores:
         return replace(mine, ids=target.ids, classes=self.classes if target.labels is None else to.classes, **known)
 
     def to_frame(self) -> pd.DataFrame:
-        """A table with the columns `id`, `label` and the score's name."""
+        """A table with the columns `id`, `label`, the score's name, and `uncertainty` if there is one."""
+        errors = {} if self.uncertainty is None else {"uncertainty": self.uncertainty}
         labels = {} if self.labels is None else {"label": np.array(self.classes, dtype=object)[self.labels]}
-        return pd.DataFrame({"id": self.ids, **labels, self.name: self.values})
+        return pd.DataFrame({"id": self.ids, **labels, **{self.name: self.values} | errors})
 
     def gallery(self, data: Data, *, n: int = 5, classes: Sequence[str] | None = None) -> Gallery:
         """What `show` displays, without displaying it."""
@@ -154,7 +167,7 @@ class Scores:
         return gallery
 
     def save(self, path: PathLike) -> Path:
-        """Write a CSV file of `id,label,<name>`, with its provenance in `<path>.json`."""
+        """Write a CSV file of `id,label,<name>`, with its provenance and uncertainty in `<path>.json`."""
         return save_scores([self], path)
 
     @classmethod
@@ -187,7 +200,10 @@ def save_scores(scores: Iterable[Scores], path: PathLike) -> Path:
     items = aligned(scores)
     if len({item.name for item in items}) < len(items):
         raise ValueError(f"Scores in one file need different names, not {few(item.name for item in items)}.")
-    table = items[0].to_frame()
+    table = replace(items[0], uncertainty=None).to_frame()
+    errors = {item.name: item.uncertainty for item in items if item.uncertainty is not None}
     for item in items:
         table[item.name] = item.values
-    return write_scores(table, path, {item.name: item.provenance for item in items}, items[0].classes, items[0].digests)
+    return write_scores(
+        table, path, {item.name: item.provenance for item in items}, items[0].classes, items[0].digests, errors
+    )

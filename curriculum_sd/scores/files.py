@@ -23,6 +23,7 @@ from curriculum_sd.data.tables import LABEL_COLUMNS, PATH_COLUMNS, find_column, 
 
 SCORES_VERSION = 1
 BUILT_IN = {  # each built-in score, and its module under `scoring`
+    "difficulty": "recommended",
     **dict.fromkeys(["stddev", "entropy", "norm", "class_norm", "random"], "statistical"),
     **dict.fromkeys("ce_loss cum_acc first_iteration forgetting aum el2n confidence variability".split(), "dynamics"),
     **dict.fromkeys(["cv_loss", "c_score", "published_c_score"], "holdout"),
@@ -42,6 +43,7 @@ def write_scores(
     provenance: Mapping[str, Any],
     classes: Sequence[str],
     digests: np.ndarray | None,
+    uncertainty: Mapping[str, np.ndarray],
 ) -> Path:
     """Write the table, then its companion."""
     check_score_path(path)
@@ -49,8 +51,17 @@ def write_scores(
         None if digests is None else {str(name): f"{value:x}" for name, value in zip(table["id"], digests, strict=True)}
     )
     text_ids = not pd.api.types.is_integer_dtype(table["id"])
+    errors = {
+        name: dict(zip(map(str, table["id"]), values.tolist(), strict=True)) for name, values in uncertainty.items()
+    }
     header = write_header(
-        "scores", SCORES_VERSION, scores=provenance, classes=classes, digests=hashes, text_ids=text_ids
+        "scores",
+        SCORES_VERSION,
+        scores=provenance,
+        classes=classes,
+        digests=hashes,
+        text_ids=text_ids,
+        uncertainty=errors,
     )
     written = write_table(table, path)
     write_text(companion(path), header)
@@ -60,7 +71,7 @@ def write_scores(
 def check_score_path(path: PathLike) -> None:
     """Refuse a name that promises another format."""
     if Path(path).suffix.lower() in (".npz", ".npy", ".json", ".xlsx", ".parquet") or Path(path).is_dir():
-        raise ValueError(f"Scores are saved as a CSV file, so {path} is the wrong name. Use one that ends in .csv.")
+        raise ValueError(f"The result is a CSV file, so {path} is the wrong name. Use one that ends in .csv.")
 
 # %% ../../nbs/scores/files.ipynb #bb9cc5cd
 def pick_values(
@@ -190,6 +201,8 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
     header = header if ours in header["scores"] else {"scores": {}}
     ids = pick_ids(table, path, id_columns, data, header.get("text_ids", False))
     hashes = [(header.get("digests") or {}).get(str(name)) for name in ids]
+    by_id = header.get("uncertainty", {}).get(ours, {})
+    errors = [by_id.get(str(name)) for name in ids]
     made = {"file": path.name, "higher_is": higher_is or "harder", "by_position": not id_columns and data is None}
     return {
         "values": -values if higher_is == "easier" else values,
@@ -197,5 +210,6 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
         "name": ours or name,
         "provenance": header["scores"].get(ours, made),
         "digests": np.array([int(str(value), 16) for value in hashes], dtype=np.uint64) if all(hashes) else None,
+        "uncertainty": None if None in errors else np.array(errors),
         **pick_labels(table, label_columns, header.get("classes", ()), data),
     }

@@ -14,7 +14,7 @@ from curriculum_sd.scores.files import BUILT_IN as _BUILT_IN
 _HOMES = {
     **_BUILT_IN,
     "stddev_direction": "statistical",
-    "score_dynamics": "dynamics",
+    "score_dynamics": "formulas",
     "teacher_features": "teacher",
     "gradient_alignment": "gradients",
 }

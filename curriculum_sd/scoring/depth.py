@@ -119,5 +119,5 @@ def prediction_depth(
                 agree = votes == predicted[asking]
                 depth[asking[~agree]], asking = probe + 1, asking[agree]
         remaining -= len(places)
-    options = {"k": k, "include_self": include_self, "state": state or run.recipe.select, "limit": limit}
+    options = {"k": k, "include_self": include_self, "state": state or run.selected, "limit": limit}
     return run_scores(run, "prediction_depth", depth, probes=["input", *names, "softmax"], **options)

@@ -15,7 +15,8 @@ from scipy.special import entr
 from curriculum_sd.base.checks import few, flag, tell, whole
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.data.arrays import to_unit
-from curriculum_sd.data.core import Data, Split
+from curriculum_sd.data.core import Data
+from curriculum_sd.data.split import Split
 from curriculum_sd.scores.core import Scores
 
 # %% ../../nbs/scoring/statistical.ipynb #0e35779b

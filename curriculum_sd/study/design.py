@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/study/design.ipynb #d12b953c
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -14,17 +13,15 @@ from typing import Any, TypeVar
 
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
-from curriculum_sd.base.checks import choice, flag, tell, whole
+from curriculum_sd.base.checks import choice, flag, whole
 from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.core import Data
-from curriculum_sd.scores.core import Scores
-from curriculum_sd.scores.files import BUILT_IN
-from curriculum_sd.scoring.methods import Method
+from curriculum_sd.study.entries import read_score, score_identity
 from curriculum_sd.study.options import DYNAMIC, PACINGS, Grid, changed, listed, pacing_label, recipe_label
-from curriculum_sd.study.tasks import RunTask, ScoreTask, Task, by_content, recipe_identity, task_key
+from curriculum_sd.study.tasks import IssuesTask, RunTask, ScoreTask, Task, recipe_identity, task_key
 from curriculum_sd.training.recipe import Recipe
 
-T = TypeVar("T", RunTask, ScoreTask)
+T = TypeVar("T", RunTask, ScoreTask, IssuesTask)
 BASELINES: dict[str, dict[str, Any] | None] = {
     "passes": None,
     "vanilla": {"pacing": Constant(1), "order": "random", "draw": "uniform", "balance_batches": True},
@@ -58,6 +55,7 @@ class Design:
         self.crossed: list[RunTask] = []
         self.scores: dict[str, dict[str, list[ScoreTask]]] = {}  # by name, and by the setting that varies
         self.arms: list[Arm] = []
+        self.issues: IssuesTask | None = None
 
     def add(self, task: T) -> T:
         self.tasks.setdefault(task.key, task)
@@ -101,29 +99,15 @@ class Design:
 
     def add_score(self, entry: Any) -> str:
         """Add the tasks of one entry of `scores`, and return its name."""
-        options = dict(entry) if isinstance(entry, Mapping) else {"method": entry}
-        given, name, key = (options.pop(option, None) for option in ("method", "name", "key"))
-        if isinstance(given, Scores):
-            fixed = given if self.data is None else given.align(self.data)
-            given, name, key = (lambda data: fixed), name or fixed.name, by_content(fixed.values)
-        count, changes, models = (options.pop(option, None) for option in ("seeds", "recipe", "models"))
-        method = Method.of(given, options | ({"model": None} if models else {}))
-        if (name := name or method.name) in self.scores:
+        name, method, key, count, changes, models = read_score(entry, self.data)
+        if name in self.scores:
             raise ValueError(f"Two scores are called {name!r}. Give one a name: {{'method': ..., 'name': ...}}.")
-        for option, value, kinds in (
-            ("seeds", count, "run recipe"),
-            ("recipe", changes, "recipe"),
-            ("models", models, "data"),
-        ):
-            if value is not None and method.takes not in kinds:
-                raise ValueError(f"{option}= does not apply to the score {name}.")
-        if "seed" in options and method.takes != "data":
-            raise ValueError(f"The study gives {name} each of its seeds. Use seeds= to say on how many.")
+
         if count is not None and whole("seeds", count) > len(self.seeds):
             raise ValueError(f"{name} asks for {count} seeds, but uniform sampling has only {len(self.seeds)}.")
-        identity = score_identity(name, replace(method, options=options), key)
+        identity = score_identity(name, method, key)
         if isinstance(key, str):
-            self.name_function([method.function, *filter(callable, options.values())], method.name, key)
+            self.name_function([method.function, *filter(callable, method.options.values())], method.name, key)
 
         def task(run: RunTask) -> ScoreTask:
             label = f"{name} of {run.label}"
@@ -147,17 +131,26 @@ class Design:
             variants = [{"model": model} for model in listed(models)] if models else [{}]
             self.scores[name] = {"model": []}
             for variant in variants:
-                label, own = " of ".join([name, *variant.values()]), replace(method, options=options | variant)
+                label, own = (
+                    " of ".join([name, *variant.values()]),
+                    replace(method, options={**method.options, **variant}),
+                )
                 self.scores[name]["model"].append(
                     self.add(ScoreTask(task_key(self.fingerprint, identity, variant), label, name, own))
                 )
         else:
-            count = count or (len(self.seeds) if method.takes == "run" else self.ensemble)
+            own_models = 1 if method.name == "difficulty" else self.ensemble  # that one is an ensemble already
+            count = count or (len(self.seeds) if method.takes == "run" else own_models)
             self.scores[name] = {
                 setting: [task(run) for run in runs[: count if setting == "seed" else None]]
                 for setting, runs in self.varied.items()
             }
         return name
+
+    def add_issues(self) -> None:
+        """Add the search for label errors."""
+        key = task_key(self.fingerprint, "label_issues", recipe_identity(self.recipe), self.seeds[0])
+        self.issues = self.add(IssuesTask(key, self.recipe, self.seeds[0]))
 
     def members(self, name: str, size: int | None = None, group: int = 0) -> list[ScoreTask]:
         """The results that make up a score's usual ensemble, or one of its disjoint ensembles of `size`."""
@@ -223,21 +216,3 @@ class Design:
         paced = {"pacing": type(pace).__name__, "saturate": getattr(pace, "saturate", None)}
         self.arms.append(Arm(name, grid.name, tuple(runs), facts | paced, control))
         return name
-
-
-def score_identity(name: str, method: Method, key: Any) -> Any:
-    """What a key holds of a score. Code and objects that cannot be compared need a `key`, or are never reused."""
-    built_in = method.name in BUILT_IN and method.function is Method.of(method.name, {}).function
-    plain = {}
-    for option, value in method.options.items():
-        try:
-            content = by_content(value)
-            if option not in method.parameters or content != method.parameters[option].default:
-                plain[option] = content
-        except TypeError:
-            built_in = False
-    if not built_in and key is None:
-        tell(
-            f"The study cannot tell when the score {name} changes, so it is computed afresh. Give it a key to keep it."
-        )
-    return [method.name, plain, key if built_in or key is not None else uuid.uuid4().hex]

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain, combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,13 @@ from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.analysis.fusion import late_fusion
+from curriculum_sd.analysis.issues import issue_table
 from curriculum_sd.base.checks import choice
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.options import recipe_label
 from curriculum_sd.study.tasks import Context, RunTask, ScoreTask
-from curriculum_sd.training.learner import history_table
+from curriculum_sd.training.loop import history_table
 from curriculum_sd.training.run import Run
 
 # %% ../../nbs/study/findings.ipynb #4351d08a
@@ -88,8 +90,21 @@ class Findings:
         """Each score's ensemble, as `scores.csv` has it."""
         return {name: ensemble(results) for name, results in self._members.items()}
 
+    @cached_property
+    def issues(self) -> pd.DataFrame | None:
+        """The table of `label_issues`, as `issues.csv` has it. None if the study has none."""
+        task = self._design.issues
+        return (
+            None if task is None or task.key in self._failed else issue_table(self.data, **self._store.arrays(task.key))
+        )
+
+    @cached_property
+    def _summaries(self) -> dict[str, dict[str, Any]]:
+        runs = [key for key, task in self._design.tasks.items() if isinstance(task, RunTask)]
+        return {key: self._store.summary(key) for key in runs if key not in self._failed}
+
     def _accuracy(self, task: RunTask) -> float:
-        return self._store.summary(task.key)["accuracy"]
+        return self._summaries[task.key]["accuracy"]
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -112,7 +127,7 @@ class Findings:
         def outcome(task: RunTask) -> Outcome | str:
             if task.key in self._failed:
                 return self._failed[task.key]
-            summary, history = self._store.summary(task.key), history_table(self._store.arrays(task.key)["history"])
+            summary, history = self._summaries[task.key], history_table(self._store.arrays(task.key)["history"])
             return Outcome(summary["accuracy"], history, summary["provenance"].get("cost", 1.0))
 
         seeds = {seed for arm in controls for seed in self._arms[arm]}
@@ -207,12 +222,8 @@ class Findings:
     @cached_property
     def environment(self) -> dict[str, str]:
         """The versions and hardware that the runs were trained with."""
-        trained = [
-            key for key, task in self._design.tasks.items() if isinstance(task, RunTask) and key not in self._failed
-        ]
-        table = pd.DataFrame(
-            [self._store.summary(key)["provenance"] for key in trained], columns=None if trained else ["seconds"]
-        )
+        trained = [summary["provenance"] for summary in self._summaries.values()]
+        table = pd.DataFrame(trained, columns=None if trained else ["seconds"])
         facts = {
             name: "; ".join(column.unique())
             for name, column in table.items()

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/study/options.ipynb #036615fc
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -81,7 +81,9 @@ def recipe_label(recipe: Recipe, reference: Recipe) -> tuple[str, str]:
 def pacing_label(pace: Any) -> str:
     """A short name for a pacing function."""
     if type(pace) in PACINGS.values():
-        return f"{type(pace).__name__}({', '.join(f'{value:g}' for value in astuple(pace))})"
+        values = [f"{value:g}" for name, value in asdict(pace).items() if name != "end"]
+        values += [f"end={pace.end:g}"] if getattr(pace, "end", 1) < 1 else []
+        return f"{type(pace).__name__}({', '.join(values)})"
     return type(pace).__name__ if type(pace).__repr__ is object.__repr__ else repr(pace)
 
 

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/study/store.ipynb #de01b85b
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping
@@ -19,19 +18,13 @@ import numpy as np
 from filelock import FileLock
 
 from curriculum_sd.base.checks import few, tell
-from curriculum_sd.base.storage import Damaged, atomic, read_header, to_json, write_header, write_text
+from curriculum_sd.base.storage import Damaged, atomic, checksum, read_header, to_json, write_header, write_text
 from curriculum_sd.data.load import read_npz
 
 STUDY_VERSION = 1
 RUN_FILE = "run.safetensors"
 
 # %% ../../nbs/study/store.ipynb #8463a58c
-def checksum(path: Path) -> str:
-    """A file's SHA-256."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 @dataclass(frozen=True)
 class Store:
     """The results in one folder."""
@@ -55,7 +48,9 @@ class Store:
                     ) from None
                 tell(f"{self.marker} is damaged, and is written again.")
         elif not (self.folder / "work").is_dir():
-            if clashes := [name for name in ("report.html", "scores.csv", "tables") if (self.folder / name).exists()]:
+            if clashes := [
+                name for name in ("report.html", "scores.csv", "issues.csv", "tables") if (self.folder / name).exists()
+            ]:
                 raise ValueError(f"{self.folder} is not a study's folder, and its {few(clashes)} would be overwritten.")
         (self.folder / "work").mkdir(parents=True, exist_ok=True)
         write_text(self.marker, write_header("study", STUDY_VERSION))

@@ -19,9 +19,9 @@ import loky
 import pandas as pd
 
 from curriculum_sd.analysis.compare import seed_list
-from curriculum_sd.base.checks import choice, tell, whole
+from curriculum_sd.base.checks import choice, flag, tell, whole
 from curriculum_sd.base.storage import PathLike, write_text
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.core import Data, require_validation
 from curriculum_sd.data.named import NAMED
 from curriculum_sd.data.tables import write_table
 from curriculum_sd.scores.core import save_scores
@@ -36,7 +36,18 @@ from curriculum_sd.training.batches import Device, pick_device
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.recipe import Recipe
 
-SCORES = ("aum", "confidence", "variability", "ce_loss", "cum_acc", "first_iteration", "forgetting", "el2n", "stddev")
+SCORES = (
+    "difficulty",
+    "aum",
+    "confidence",
+    "variability",
+    "ce_loss",
+    "cum_acc",
+    "first_iteration",
+    "forgetting",
+    "el2n",
+    "stddev",
+)
 
 # %% ../../nbs/study/study.ipynb #e1825b93
 @dataclass(frozen=True, eq=False)
@@ -57,6 +68,7 @@ class Study:
     groups: int = 3
     curricula: Sequence[Mapping[str, Any]] = ({},)
     baseline: str = "passes"
+    label_issues: bool = True
 
     @classmethod
     def from_toml(cls, path: PathLike, *, out: PathLike | None = None, **overrides: Any) -> Self:
@@ -83,7 +95,8 @@ class Study:
 
     @cached_property
     def _data(self) -> Data:
-        return open_data(**source_options(self.data))
+        require_validation(data := open_data(**source_options(self.data)))
+        return data
 
     @property
     def _store(self) -> Store:
@@ -101,6 +114,8 @@ class Study:
         design.vary(self.models, self.optimizers, self.cross)
         for entry in listed(self.scores):
             design.add_score(entry)
+        if flag("label_issues", self.label_issues):
+            design.add_issues()
         for entry in listed(self.curricula):
             design.add_grid(Grid.of(entry))
         if not design.scores:
@@ -133,7 +148,7 @@ class Study:
         checkpoint_seconds: float = 60,
         verbose: bool = True,  # print the plan, and each training as it ends
     ) -> Findings:
-        """Do what is not done yet, and write `report.html`, `scores.csv` and `tables/`."""
+        """Do what is not done yet, and write `report.html`, `scores.csv`, `issues.csv` and `tables/`."""
         data, store, say = (
             self._data,
             self._store,
@@ -208,7 +223,7 @@ def describe_plan(plan: pd.DataFrame) -> str:
     )
     groups = [(f"{name}: {len(rows):,} runs", rows) for name, rows in runs.groupby("group", sort=False)]
     for name, rows in plan[plan.kind == "score that trains"].groupby("group", sort=False):
-        groups.append((f"{name}: {len(rows):,} scores, each of which trains several models more", rows))
+        groups.append((f"{name}: {len(rows):,} × several trainings of its own", rows))
     groups.append((f"scores: {(plan.kind == 'score').sum():,}", plan[plan.kind == "score"]))
     return "\n".join(lines + [f"  {text}, {(rows.status == 'done').sum():,} done" for text, rows in groups])
 
@@ -226,4 +241,8 @@ def write_outputs(findings: Findings) -> None:
         save_scores(findings.scores.values(), folder / "scores.csv")
     else:
         (folder / "scores.csv").unlink(missing_ok=True)
+    if findings.issues is None:
+        (folder / "issues.csv").unlink(missing_ok=True)
+    else:
+        write_table(findings.issues.reset_index(), folder / "issues.csv")
     write_text(findings.report, render_report(findings))

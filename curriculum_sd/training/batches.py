@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -19,12 +19,18 @@ from torch import nn
 from torch.nn import functional as F
 
 from curriculum_sd.data.arrays import blocks
-from curriculum_sd.data.core import Split
+from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
 
 Device = str | torch.device | None
 
 # %% ../../nbs/training/batches.ipynb #60432c7a
+def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """The array on the device. From pinned memory, a copy to a CUDA GPU does not wait for it."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
 def pick_device(device: Device = None) -> torch.device:
     """The given device, else a CUDA GPU if there is one, else the CPU."""
     try:
@@ -34,6 +40,15 @@ def pick_device(device: Device = None) -> torch.device:
         raise ValueError(f"device={device!r} cannot be used here. Choose from: cpu, cuda, cuda:<n>, mps.") from error
 
 # %% ../../nbs/training/batches.ipynb #9298d9ce
+class Prepare(Protocol):
+    """Whatever turns a batch of stored examples into a network's input, perhaps of another `size`."""
+
+    @property
+    def size(self) -> tuple[int, ...] | None: ...
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor: ...
+
+
 @dataclass(frozen=True)
 class Preparation:
     """Turns a batch of stored examples, `uint8` or float, into a network's input."""
@@ -83,7 +98,7 @@ class Loader:
 
     n_inp = 1
 
-    def __init__(self, split: Split, prepare: Preparation, device: torch.device) -> None:
+    def __init__(self, split: Split, prepare: Prepare, device: torch.device) -> None:
         self.dataset, self.prepare, self.device = split, prepare, device
         self.positions = np.arange(0)
         self.resident: torch.Tensor | None = None
@@ -95,10 +110,10 @@ class Loader:
 
     def gather(self, positions: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """The stored inputs and the labels at `positions`, on the device."""
-        self.positions, index = positions, torch.from_numpy(positions).to(self.device, non_blocking=True)
+        self.positions, index = positions, send(positions, self.device)
         if self.resident is not None:
             return self.resident[index], self.labels[index]
-        return torch.from_numpy(self.dataset.inputs(positions)).to(self.device), self.labels[index]
+        return send(self.dataset.inputs(positions), self.device), self.labels[index]
 
     def in_order(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         """Every example once, as it is."""
@@ -127,7 +142,7 @@ class Loader:
 class TrainLoader(Loader):
     """Serves `length` batches an epoch from `source`, an iterator of positions and pool sizes."""
 
-    def __init__(self, split: Split, prepare: Preparation, device: torch.device, augment: str) -> None:
+    def __init__(self, split: Split, prepare: Prepare, device: torch.device, augment: str) -> None:
         super().__init__(split, prepare, device)
         self.augment, self.generator = augment, torch.Generator(device)
         self.source: Iterator[tuple[np.ndarray, int]] = iter(())

@@ -14,7 +14,7 @@ import torch
 from curriculum_sd.base.checks import tell
 from curriculum_sd.base.storage import write_header
 from curriculum_sd.training.engine import Callback, Learner
-from curriculum_sd.training.learner import Logbook, copy_state
+from curriculum_sd.training.loop import Logbook, copy_state
 from curriculum_sd.training.run import read_tensors, write_tensors
 
 CHECKPOINT_VERSION = 1

@@ -19,7 +19,8 @@ from curriculum_sd.base.seeds import stream
 from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
 from curriculum_sd.curriculum.pacing import Constant, Pacing
 from curriculum_sd.training.batches import Loader
-from curriculum_sd.training.learner import Logbook, State, new_model
+from curriculum_sd.training.learner import new_model
+from curriculum_sd.training.loop import Logbook, State
 from curriculum_sd.training.recipe import Budget
 from curriculum_sd.training.run import Run
 
@@ -65,7 +66,8 @@ def pass_batches(order: np.ndarray, pool: int, batch_size: int, reverse: bool) -
 # %% ../../nbs/training/dynamic.ipynb #c7c931e6
 def reference_weights(reference: Run, model: nn.Module) -> State:
     """The reference's final weights, with a notice if it did not start where `model` does."""
-    start = dict(new_model(reference.data, reference.recipe, reference.seed, torch.device("cpu")).named_parameters())
+    recipe, seed = reference._made_by("A dynamic curriculum's reference must come from train.")
+    start = dict(new_model(reference.data, recipe, seed, torch.device("cpu")).named_parameters())
     if not all(name in start and start[name].equal(value.cpu()) for name, value in model.named_parameters()):
         tell("The reference run started from other initial weights, so the way to it means little. Use the same seed.")
     return dict(reference.model_at("final").state_dict())

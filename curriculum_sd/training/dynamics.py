@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from curriculum_sd.training.batches import send
+
 FIELDS = ("margin", "log_odds", "error_norm", "predicted")
 
 # %% ../../nbs/training/dynamics.ipynb #8afaffff
@@ -100,18 +102,23 @@ class EpochRecorder:
         if self._pending:
             positions = np.concatenate([positions for positions, _ in self._pending])
             last = len(positions) - 1 - np.unique(positions[::-1], return_index=True)[1]
-            at, rows = (torch.from_numpy(index).to(self.labels.device) for index in (positions[last], last))
+            at, rows = (send(index, self.labels.device) for index in (positions[last], last))
             self._open[:, at] = summarise(
                 torch.cat([logits for _, logits in self._pending])[rows], self.labels[at]
             ).float()
         self._pending, self._values = [], 0
 
+    def close(self) -> np.ndarray:
+        """The epoch's record `(4, N)`, with NaN for the examples that did not come, and start the next."""
+        self._flush()
+        record = self._open.cpu().numpy().copy()
+        self._open.fill_(torch.nan)
+        return record
+
     def end_epoch(self) -> None:
         """Keep the epoch's record, if it has every example."""
-        self._flush()
-        if not self._open.isnan().any():
-            self.records.append(self._open.cpu().numpy().copy())
-        self._open.fill_(torch.nan)
+        if not np.isnan(record := self.close()).any():
+            self.records.append(record)
 
     def stacked(self) -> np.ndarray:
         """The records as `(epochs, 4, N)`."""

@@ -13,5 +13,5 @@ with warnings.catch_warnings():
     from fastai.callback.core import Callback, CancelFitException, CancelValidException, TrainEvalCallback  # noqa: F401
     from fastai.callback.mixup import MixHandler  # noqa: F401
     from fastai.data.core import DataLoaders  # noqa: F401
-    from fastai.learner import Learner, Recorder  # noqa: F401
+    from fastai.learner import AvgSmoothLoss, Learner, Metric, Recorder  # noqa: F401
     from fastai.optimizer import OptimWrapper  # noqa: F401

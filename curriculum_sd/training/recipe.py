@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from torch import nn
 
-from curriculum_sd.base.checks import FrozenDict, choice, number, whole
+from curriculum_sd.base.checks import FrozenDict, choice, flag, number, whole
 from curriculum_sd.data.images import as_size
 from curriculum_sd.models.zoo import Model, model_name
 from curriculum_sd.training.optim import DEFAULTS, StepDecay
@@ -56,6 +56,8 @@ class Recipe:
     select: str = "final"
     validate_every: int | None = None
     validate_steps: int | None = None
+    precision: str = "auto"
+    compile: bool = False
     key: str | None = None
 
     def __post_init__(self) -> None:
@@ -65,6 +67,8 @@ class Recipe:
             raise ValueError("Give epochs or steps, not both.")
         choice("optimizer", self.optimizer, DEFAULTS)
         choice("augment", self.augment, ["auto", "none", "flip", "shift", "flip_shift"])
+        choice("precision", self.precision, ["auto", "float32", "bfloat16"])
+        flag("compile", self.compile)
         choice("record", self.record, ["online", "exact"])
         choice("select", self.select, ["final", "best"])
         if not isinstance(self.schedule, StepDecay) and self.schedule not in ("one_cycle", "constant"):

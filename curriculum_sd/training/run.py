@@ -11,7 +11,7 @@ import hashlib
 import os
 import platform
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -28,12 +28,14 @@ from torch import nn
 from curriculum_sd import __version__
 from curriculum_sd.base.checks import choice
 from curriculum_sd.base.storage import Damaged, PathLike, atomic, read_header, write_header
-from curriculum_sd.data.core import Data, Split
+from curriculum_sd.data.core import Data
+from curriculum_sd.data.split import Split
 from curriculum_sd.models.weights import load_weights
-from curriculum_sd.training.batches import Device, Loader, Preparation, pick_device
+from curriculum_sd.training.batches import Device, Loader, Preparation, Prepare, pick_device
 from curriculum_sd.training.dynamics import FIELDS, Dynamics
 from curriculum_sd.training.engine import Learner
-from curriculum_sd.training.learner import HISTORY, State, copy_state, history_table, new_learner, new_model
+from curriculum_sd.training.learner import new_learner, new_model
+from curriculum_sd.training.loop import HISTORY, State, copy_state, history_table
 from curriculum_sd.training.recipe import Recipe
 
 RUN_VERSION = 1
@@ -91,25 +93,33 @@ def read_tensors(path: PathLike, kind: str, newest: int) -> tuple[dict[str, Stat
 # %% ../../nbs/training/run.ipynb #de9ad832
 @dataclass(eq=False, repr=False, kw_only=True)
 class Run:
-    """A trained model with its record. `train` and `Run.load` make these."""
+    """A trained model with its record. `train`, `Run.load` and `RecordDynamics.to_run` make these."""
 
     model: nn.Module  # in the state that the recipe selects
     data: Data
-    recipe: Recipe
-    seed: int
+    recipe: Recipe | None  # this and the seed are None for a Learner of your own
+    seed: int | None
     history: pd.DataFrame
     dynamics: Dynamics
-    prepare: Preparation  # turns a tensor of stored examples into the model's input
+    prepare: Prepare  # turns a tensor of stored examples into the model's input
     provenance: dict[str, Any]  # the curriculum, the seconds taken, the versions and the hardware
     other_state: State  # the weights of the state that was not selected; empty if final and best are one
     alignment: dict[int, np.ndarray]  # ρ at the passes that a `DynamicCurriculum` was asked to record
 
     def __repr__(self) -> str:
-        optimistic = " at its best epoch, which is optimistic" if self.recipe.select == "best" else ""
-        return (
-            f"Run({self.recipe!r}, seed {self.seed}: {len(self.history):,} steps, "
-            f"accuracy {self.accuracy:.1%}{optimistic})"
-        )
+        optimistic = " at its best epoch, which is optimistic" if self.selected == "best" else ""
+        source = "your own Learner" if self.recipe is None else f"{self.recipe!r}, seed {self.seed}"
+        return f"Run({source}: {len(self.history):,} steps, accuracy {self.accuracy:.1%}{optimistic})"
+
+    def _made_by(self, purpose: str) -> tuple[Recipe, int]:
+        if self.recipe is None or self.seed is None:
+            raise ValueError(f"This run has no recipe, as it comes from a Learner of your own. {purpose}")
+        return self.recipe, self.seed
+
+    @property
+    def selected(self) -> str:
+        """The state that `model` is in: `final` or `best`."""
+        return self.recipe.select if self.recipe else "final"
 
     @property
     def device(self) -> torch.device:
@@ -119,7 +129,8 @@ class Run:
     @cached_property
     def learner(self) -> Learner:
         """The fastai Learner that trained the model, or for a loaded run a new one."""
-        return new_learner(self.model, self.data, self.recipe, self.prepare, self.seed)
+        recipe, seed = self._made_by("Use that Learner.")
+        return new_learner(self.model, self.data, recipe, self.prepare, seed)
 
     @property
     def best_epoch(self) -> int:
@@ -130,7 +141,7 @@ class Run:
     def accuracy(self) -> float:
         """The validation accuracy of the selected state: the final one, unless the recipe says `select="best"`."""
         validated = self.history.valid_accuracy
-        return float(validated.max() if self.recipe.select == "best" else validated.iloc[-1])
+        return float(validated.max() if self.selected == "best" else validated.iloc[-1])
 
     @property
     def cost(self) -> float:
@@ -141,7 +152,9 @@ class Run:
         """The model in its `final` or `best` state; by default the selected one."""
         if state is not None:
             choice("state", state, ["final", "best"])
-        if state in (None, self.recipe.select) or not self.other_state:
+        if state == "best":
+            self._made_by("Only its present weights are known: leave out state=.")
+        if state in (None, self.selected) or not self.other_state:
             return self.model
         model = copy.deepcopy(self.model)
         model.load_state_dict(self.other_state)
@@ -158,9 +171,10 @@ class Run:
 
     def save(self, path: PathLike) -> Path:
         """Write the run as one file. The data is not in it."""
+        recipe, _ = self._made_by("Save its scores with Scores.save, and its model with learn.save.")
         records = {name: torch.tensor(getattr(self.dynamics, name)) for name in FIELDS}
         records["history"] = torch.tensor(self.history[HISTORY].to_numpy(dtype=np.float64))
-        fields = {"recipe": self.recipe.to_dict(), "prepare": asdict(self.prepare), "provenance": self.provenance}
+        fields = {"recipe": recipe.to_dict(), "prepare": vars(self.prepare), "provenance": self.provenance}
         fields |= {"dynamics": {"mode": self.dynamics.mode, "fault": self.dynamics.fault}}
         header = write_header(
             "run", RUN_VERSION, seed=self.seed, data=self.data.name, fingerprint=self.data.fingerprint, **fields

@@ -25,6 +25,7 @@ from curriculum_sd.curriculum.sampler import BatchPlan
 from curriculum_sd.data.core import Data
 from curriculum_sd.training.batches import Device, Preparation, pick_device
 from curriculum_sd.training.checkpoint import Checkpoint
+from curriculum_sd.training.device import FastForward, training_forward
 from curriculum_sd.training.dynamic import (
     DynamicCurriculum,
     dynamic_batches,
@@ -34,17 +35,8 @@ from curriculum_sd.training.dynamic import (
 )
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
 from curriculum_sd.training.engine import Callback, Learner, MixHandler
-from curriculum_sd.training.learner import (
-    Logbook,
-    State,
-    StepLoop,
-    copy_state,
-    history_table,
-    new_learner,
-    new_model,
-    seeded,
-    validation_figures,
-)
+from curriculum_sd.training.learner import new_learner, new_model, seeded
+from curriculum_sd.training.loop import Logbook, State, StepLoop, copy_state, history_table, validation_figures
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run, environment, tensor_checksum
 
@@ -150,6 +142,8 @@ def train(
         extra.append(Checkpoint(Path(checkpoint), key, book, checkpoint_seconds))
         extra[-1].restore(learn)
 
+    if (forward := training_forward(model, recipe)) is not model:
+        extra.append(FastForward(forward))
     budget, done, uniform = loop.budget, len(book.rows), (loader.source, loader.length)
     loader.source = progress_bar(batches(), budget.steps - done, "training") if progress else batches()
     with seeded(seed, chosen), learn.no_logging():
