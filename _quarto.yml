@@ -3,7 +3,8 @@ project:
 
 format:
   html:
-    theme: cosmo
+    theme: [cosmo, theme.scss]
+    html-math-method: mathml
     css: styles.css
     toc: true
 
@@ -17,12 +18,19 @@ website:
     contents:
       - text: Home
         href: index.ipynb
-      - measurements.ipynb
+      - section: Tutorials
+        contents: [tutorials/1_your_folder.ipynb, tutorials/2_fastai.ipynb, tutorials/3_pytorch.ipynb,
+          tutorials/4_your_own_score.ipynb, tutorials/5_label_errors.ipynb, tutorials/6_which_score.ipynb,
+          tutorials/7_when_it_helps.ipynb]
       - section: Studies
-        contents: [studies/cifar10.ipynb, studies/fsdd.ipynb]
+        contents: [studies/cifar10.ipynb, studies/fsdd.ipynb, studies/statistical.ipynb, studies/dynamic.ipynb]
+      - measurements.ipynb
+      - limits.ipynb
+      - contributing.ipynb
       - api.ipynb
       - section: Data
-        contents: [data/load.ipynb, data/core.ipynb, data/named.ipynb, data/listing.ipynb, data/images.ipynb,
+        contents: [data/load.ipynb, data/core.ipynb, data/split.ipynb, data/named.ipynb, data/listing.ipynb,
+          data/images.ipynb, data/loaders.ipynb,
           data/audio.ipynb, data/arrays.ipynb, data/datasets.ipynb, data/tables.ipynb, data/ids.ipynb,
           data/files.ipynb, data/cache.ipynb, data/gallery.ipynb]
       - section: Scores
@@ -35,19 +43,23 @@ website:
       - section: Training
         contents: [training/recipe.ipynb, training/train.ipynb, training/run.ipynb, training/dynamics.ipynb,
           training/optim.ipynb, training/batches.ipynb, training/learner.ipynb, training/checkpoint.ipynb,
-          training/dynamic.ipynb, training/engine.ipynb]
+          training/loop.ipynb, training/device.ipynb, training/dynamic.ipynb, training/callback.ipynb,
+          training/foreign.ipynb, training/engine.ipynb]
       - section: Scoring
-        contents: [scoring/index.ipynb, scoring/statistical.ipynb, scoring/dynamics.ipynb, scoring/holdout.ipynb,
+        contents: [scoring/index.ipynb, scoring/recommended.ipynb, scoring/statistical.ipynb, scoring/dynamics.ipynb,
+          scoring/formulas.ipynb, scoring/callback.ipynb, scoring/recorder.ipynb, scoring/holdout.ipynb,
           scoring/teacher.ipynb, scoring/svm.ipynb, scoring/depth.ipynb, scoring/neighbours.ipynb,
-          scoring/gradients.ipynb, scoring/methods.ipynb]
+          scoring/gradients.ipynb, scoring/members.ipynb, scoring/methods.ipynb]
       - section: Analysis
-        contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/agreement.ipynb, analysis/index.ipynb,
+        contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/issues.ipynb, analysis/noise.ipynb,
+          analysis/pruning.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
+          analysis/index.ipynb,
           analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb, analysis/plots.ipynb]
       - section: Running studies
         contents: [study/study.ipynb, study/findings.ipynb, study/report.ipynb, study/store.ipynb, study/workers.ipynb,
-          study/design.ipynb, study/options.ipynb, study/tasks.ipynb]
+          study/design.ipynb, study/options.ipynb, study/entries.ipynb, study/tasks.ipynb]
       - cli.ipynb
       - section: Helpers
-        contents: [base/checks.ipynb, base/storage.ipynb, base/seeds.ipynb]
+        contents: [base/checks.ipynb, base/storage.ipynb, base/seeds.ipynb, base/lazy.ipynb]
 
 metadata-files: [nbdev.yml]

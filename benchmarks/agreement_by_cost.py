@@ -75,7 +75,7 @@ blended = replace(best, values=blend(best.values, feature_opinion(data, features
 results |= {"difficulty(features='resnet18.a1_in1k')": (blended, spent + cost), "transfer_teacher": (teacher, cost)}
 results |= of_a_run()
 results["cv_loss"] = of_data("cv_loss")
-results["c_score(ratios=[0.1, 0.3, 0.5])"] = of_data("c_score", ratios=[0.1, 0.3, 0.5])
+results["c_score(ratios=[0.1, 0.3])"] = of_data("c_score", ratios=[0.1, 0.3])
 results |= {name: of_data(name) for name in ("stddev", "entropy", "norm", "class_norm", "random")}
 
 published, half = csd.scoring.published_c_score(data).values, slice(25_000, None)

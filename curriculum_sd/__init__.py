@@ -8,8 +8,7 @@ __all__ = []
 # %% ../nbs/api.ipynb #214ace62
 __version__ = "0.1.0"
 
-from importlib import import_module as _import_module
-from typing import Any
+from curriculum_sd.base.lazy import lazily as _lazily
 
 _HOMES = {
     "load": "data.load",
@@ -41,18 +40,8 @@ _HOMES = {
     "Study": "study.study",
     "Findings": "study.findings",
     "Notice": "base.checks",
+    "pacing": "curriculum.pacing.",
+    "scoring": "scoring.",
+    "analysis": "analysis.",
 }
-_MODULES = {"pacing": "curriculum.pacing", "scoring": "scoring", "analysis": "analysis"}
-__all__ = [*_HOMES, *_MODULES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return _import_module(f"curriculum_sd.{_MODULES[name]}")
-    if name in _HOMES:
-        return getattr(_import_module(f"curriculum_sd.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'curriculum_sd' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted([*__all__, "__version__"])
+__all__, __getattr__, __dir__ = _lazily("curriculum_sd", _HOMES)

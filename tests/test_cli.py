@@ -86,7 +86,7 @@ def test_a_study_of_a_folder(tmp_path, capsys, kind):
         ("study digits --out out --subset 99999", "larger than"),
         ("study digits --out out --device tpu9", "device="),
         ("study digits --out out --pretrained", "no published weights"),
-        ("score digits --method uam --out kept.csv", "Choose from: stddev"),
+        ("score digits --method uam --out kept.csv", "Choose from: difficulty"),
         ("score digits --method aum --option untl=best --out kept.csv", "Choose from: until"),
         ("score digits --method aum --model fcn-8 --optimizer sgd --lr 1e30 --out kept.csv", "diverged"),
         ("score kept.csv --method aum --out kept.csv", "overwrite the source"),

@@ -320,7 +320,7 @@ def test_the_study_files_list_the_papers_grid(tmp_path, name, runs):
     [
         ("seed = 3", "Choose from: data, recipe"),
         ("recipe = { epoch = 3 }", "Choose from: model, epochs"),
-        ('scores = ["AUM"]', "Choose from: stddev"),
+        ('scores = ["AUM"]', "Choose from: difficulty"),
         ('curricula = [{ pacing = "log" }]', "Choose from: name, scores"),
         ('curricula = [{ pacings = ["logg"] }]', "Choose from: log"),
         ('curricula = [{ pacings = ["constant"] }]', "keep"),
@@ -410,7 +410,7 @@ def test_the_vanilla_baseline_is_the_papers_draw_and_the_reference_of_dcl(small,
 
 def test_the_default_study_leads_with_difficulty_and_has_the_label_errors(small, tmp_path):
     recipe, noisy = csd.Recipe("fcn-16", epochs=3), small.with_label_noise(0.2, seed=0)
-    findings = csd.Study(noisy, recipe, out=tmp_path, seeds=2).run(workers=1, verbose=False)
+    findings = csd.Study(noisy, recipe, out=tmp_path, seeds=2).run(**HERE)
     expected, saved = (
         csd.scoring.difficulty(noisy, recipe),
         csd.Scores.load(tmp_path / "scores.csv", column="difficulty"),

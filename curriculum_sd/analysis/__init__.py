@@ -6,8 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/analysis/index.ipynb #951a9b82
-from importlib import import_module as _import_module
-from typing import Any
+from curriculum_sd.base.lazy import lazily as _lazily
 
 _MODULES = {
     "trust": "robustness ensemble_agreement score_agreement granularity plot_robustness plot_ensemble_agreement "
@@ -19,14 +18,4 @@ _MODULES = {
     "plots": "plot_curves plot_data_map plot_agreement",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"There is no analysis {name!r}. Choose from: {', '.join(_HOMES)}.")
-    return getattr(_import_module(f"curriculum_sd.analysis.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__, __getattr__, __dir__ = _lazily("curriculum_sd.analysis", _HOMES)

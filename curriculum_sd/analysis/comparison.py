@@ -114,13 +114,14 @@ class Comparison:
         else:
             lines = [self._judge(arm) for arm in arms]
         lines += [f"A run of {arm} failed. {why}" for arm, why in self.failures.items() if arm not in (UNIFORM, *arms)]
-        seeds = " or ".join(map(str, sorted(set(self.accuracies[arms].count()) - {0}))) or "no"
+        counts = sorted(set(self.accuracies[arms].count()) - {0})
+        seeds = " or ".join(map(str, counts))
         corrected = f", corrected for {len(arms)} arms," if len(arms) > 1 else ""
         if self.table.gain_low.notna().any():
             lines.append(
                 f"The intervals{corrected} cover {seeds} training seeds, for one ranking and one validation set."
             )
-        if " or " in seeds:
+        if len(counts) > 1:
             lines.append("An accuracy is the mean over its arm's seeds, and a gain over the seeds that both arms have.")
         if self.optimistic:
             lines.append("The accuracies are optimistic: each run's best epoch was chosen on the validation split.")

@@ -23,7 +23,7 @@ from curriculum_sd.base.storage import atomic, checksum, content_key, write_text
 from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.images import Pixels
 
-CACHE_VERSION = 1  # raise it when a decoder's output changes
+CACHE_VERSION = 2  # raise it when a decoder's output changes
 MEMORY_BYTES = 2**30  # a larger array is kept on disk
 UNREADABLE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError, Image.DecompressionBombError)
 

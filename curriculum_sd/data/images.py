@@ -6,8 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/data/images.ipynb #c37f244f
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
@@ -18,6 +20,7 @@ from PIL import ExifTags, Image, ImageOps
 from curriculum_sd.base.checks import whole
 
 MAX_PIXELS = 80_000_000
+ONE_LARGE_IMAGE = threading.Lock()
 
 # %% ../../nbs/data/images.ipynb #4b536dc6
 def as_size(size: int | Sequence[int]) -> tuple[int, int]:
@@ -26,6 +29,13 @@ def as_size(size: int | Sequence[int]) -> tuple[int, int]:
     if len(sides) != 2:
         raise ValueError(f"size must be one number or (height, width), not {size!r}.")
     return whole("size", sides[0]), whole("size", sides[1])
+
+
+@contextmanager
+def room_for(image: Image.Image) -> Iterator[None]:
+    """Lets one thread at a time decode a large image, which needs several times its pixels, and then frees it."""
+    with ONE_LARGE_IMAGE if image.width * image.height > 2**23 else nullcontext(), closing(image):
+        yield
 
 
 def is_grey(image: Image.Image) -> bool:
@@ -45,7 +55,9 @@ def eight_bit(image: Image.Image) -> Image.Image:
             raise ValueError(f"its pixel values lie outside 0 to {top}: load such images with Data.from_arrays")
         return Image.fromarray(np.round(values * (255 / top)).astype(np.uint8))
     if image.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        page, layer = Image.new("RGB", image.size, "white"), image if image.mode == "RGBA" else image.convert("RGBA")
+        page.paste(layer, mask=layer)
+        return page
     return image
 
 
@@ -71,9 +83,11 @@ class Pixels:
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise ValueError(f"{width}×{height} pixels is past the limit of {MAX_PIXELS:,}")
-            if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8):
-                width, height = height, width  # Pillow has done this already for a TIFF
-            return 1 if is_grey(image) else 3, height, width
+            channels = 1 if is_grey(image) else 3
+            with room_for(image):  # a PNG is decoded to find its EXIF data
+                if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8):
+                    width, height = height, width  # Pillow has done this already for a TIFF
+            return channels, height, width
 
     @classmethod
     def suited_to(cls, probes: np.ndarray, size: int | Sequence[int] | None = None) -> Self:
@@ -99,6 +113,8 @@ class Pixels:
         """One file as `(C, H, W)` pixels."""
         with Image.open(file) as image:
             image.draft(None, (2 * max(self.height, self.width),) * 2)  # a large JPEG decodes faster at a reduced size
-            upright = eight_bit(ImageOps.exif_transpose(image)).convert("L" if self.channels == 1 else "RGB")
-        pixels = np.asarray(upright.resize((self.width, self.height), Image.Resampling.BILINEAR))
+            with room_for(image):
+                ImageOps.exif_transpose(image, in_place=True)
+                mode, size = "L" if self.channels == 1 else "RGB", (self.width, self.height)
+                pixels = np.asarray(eight_bit(image).convert(mode).resize(size, Image.Resampling.BILINEAR))
         return np.atleast_3d(pixels).transpose(2, 0, 1)

@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/scoring/index.ipynb #0c309804
-from importlib import import_module as _import_module
-from typing import Any
-
+# %% ../../nbs/scoring/index.ipynb #029474c7
+from curriculum_sd.base.lazy import lazily as _lazily
 from curriculum_sd.scores.files import BUILT_IN as _BUILT_IN
 
+# %% ../../nbs/scoring/index.ipynb #1f7d73b3
 _HOMES = {
     **_BUILT_IN,
     "stddev_direction": "statistical",
@@ -18,14 +17,4 @@ _HOMES = {
     "teacher_features": "teacher",
     "gradient_alignment": "gradients",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"There is no scoring function {name!r}. Choose from: {', '.join(_HOMES)}.")
-    return getattr(_import_module(f"curriculum_sd.scoring.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__, __getattr__, __dir__ = _lazily("curriculum_sd.scoring", _HOMES)

@@ -1,0 +1,76 @@
+"""`train` on a device: its results against the CPU's, and its speed against a stock fastai Learner with a stock loader.
+
+    python benchmarks/gpu.py [DEVICE [EXAMPLES]]   by default cuda, and all of CIFAR-10
+
+Both train `quicknet` with AdamW, batches of 128 and flips, for three validated epochs, after an untimed one. The
+stock loader is a `DataBlock` over arrays in memory, so it decodes no file, with fastai's default number of workers.
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import torch
+from common import record, timed
+from fastai.vision import all as fastai
+from scipy.stats import spearmanr
+
+import curriculum_sd as csd
+from curriculum_sd.models.small import quicknet
+
+DEVICE, EPOCHS = torch.device(sys.argv[1] if sys.argv[1:] else "cuda"), 3
+cifar = csd.load("cifar10").sample(int(sys.argv[2]) if sys.argv[2:] else 50_000)
+cifar = replace(cifar, valid=cifar.valid.take(slice(len(cifar.train) // 5)))
+
+
+def agreement_with_cpu() -> dict[str, dict[str, float]]:
+    """The same seed and batches, with no augmentation, since each device has its own generator."""
+    data, figures = cifar.sample(min(5_000, len(cifar.train))), {}
+    recipe = csd.Recipe(epochs=3, augment="none", precision="float32")
+    cpu = csd.train(data, recipe, device="cpu")
+    for precision in ("float32", "auto"):
+        run = csd.train(data, replace(recipe, precision=precision), device=DEVICE)
+        first_loss = abs(run.history.train_loss[1] - cpu.history.train_loss[1])
+        ranking = spearmanr(csd.scoring.aum(run).values, csd.scoring.aum(cpu).values)[0]
+        figures[precision] = {
+            "first_loss_gap": first_loss,
+            "aum_spearman": ranking,
+            "accuracy_gap": run.accuracy - cpu.accuracy,
+        }
+        assert first_loss < 0.02 and ranking > 0.9 and abs(run.accuracy - cpu.accuracy) < 0.04, figures
+    return figures
+
+
+def stock() -> float:
+    pixels = np.concatenate([split.inputs() for split in (cifar.train, cifar.valid)]).transpose(0, 2, 3, 1).copy()
+    labels = np.concatenate([cifar.train.labels, cifar.valid.labels])
+    dls = fastai.DataBlock(
+        (fastai.ImageBlock, fastai.CategoryBlock),
+        get_x=pixels.__getitem__,
+        get_y=labels.__getitem__,
+        splitter=fastai.IndexSplitter(range(len(cifar.train), len(labels))),
+        item_tfms=fastai.FlipItem(),
+        batch_tfms=fastai.Normalize.from_stats(*fastai.cifar_stats, cuda=DEVICE.type == "cuda"),
+    ).dataloaders(list(range(len(labels))), bs=128, device=DEVICE)
+    learn = fastai.Learner(dls, quicknet((3, 32, 32), 10), metrics=fastai.accuracy)
+    with learn.no_bar(), learn.no_logging():
+        learn.fit_one_cycle(1, 6e-3)
+        return timed(lambda: learn.fit_one_cycle(EPOCHS, 6e-3))[1]
+
+
+def ours(**options: bool) -> float:
+    recipe = csd.Recipe(epochs=EPOCHS, **options)
+    csd.train(cifar, replace(recipe, epochs=1), device=DEVICE)
+    return timed(lambda: csd.train(cifar, recipe, device=DEVICE))[1]
+
+
+checks = agreement_with_cpu()
+seconds = {"stock": stock(), "train": ours()} | (
+    {"train, compiled": ours(compile=True)} if DEVICE.type != "cpu" else {}
+)
+record(
+    f"device_{DEVICE.type}",
+    against_cpu=checks,
+    examples_per_second={name: EPOCHS * len(cifar.train) / taken for name, taken in seconds.items()},
+    speedup={name: seconds["stock"] / taken for name, taken in seconds.items() if name != "stock"},
+)
