@@ -290,3 +290,61 @@ def test_two_distributed_processes_share_the_batches_and_the_record(tmp_path, mo
     assert all(len(set(step)) == 6 for step in together) and np.array_equal(first["logits"], second["logits"])
     for rank in (first, second):
         np.testing.assert_allclose(rank["aum"], -margins(first["logits"], np.arange(24) % 2), atol=1e-5)
+
+
+def test_part_of_a_data_set_and_repeated_files_are_refused(folder):
+    items = TensorDataset(torch.zeros(8, 2), torch.arange(8) % 2)
+    halves = [
+        DataLoader(items, 2, sampler=sampler) for sampler in (torch.utils.data.SubsetRandomSampler([0, 1]), [2, 3])
+    ]
+    with pytest.raises(ValueError, match="as a Subset"):
+        csd.Data.from_dls(DataLoaders(*halves))
+    files = sorted(folder.glob("*/*.png")) * 2
+    twice = fastai.ImageDataLoaders.from_lists(folder, files, [file.parent.name for file in files], bs=4, seed=0)
+    with pytest.raises(ValueError, match="weighted_dataloaders"):
+        csd.Data.from_dls(twice)
+
+
+def test_items_in_memory_have_their_rows_in_the_source():
+    pairs = [(torch.tensor([float(row)]), "ab"[row % 2]) for row in range(12)]
+    steps = [[fastai.ItemGetter(0)], [fastai.ItemGetter(1), fastai.Categorize()]]
+    data = csd.Data.from_dls(
+        fastai.Datasets(pairs, steps, splits=fastai.RandomSplitter(seed=0)(pairs)).dataloaders(bs=2)
+    )
+    assert all(split.ids.tolist() == split.inputs().ravel().tolist() for split in data.splits.values())
+
+
+def test_another_model_other_loaders_and_other_files_are_refused(folder):
+    plan = csd.Curriculum(by_number(folder), csd.pacing.Log())
+    recorder, paced = csd.RecordDynamics(), csd.CurriculumCallback(plan)
+    (learn := small_learner(image_loaders(folder))).fit(1, cbs=[recorder, paced])
+    for callback in (recorder, paced):
+        with pytest.raises(ValueError, match="another model"):
+            small_learner(learn.dls, callback).fit(1)
+    learn.dls = fastai.ImageDataLoaders.from_folder(folder, valid_pct=0.25, seed=7, bs=4)
+    with pytest.raises(ValueError, match="not those recorded"):
+        recorder.to_run()
+    for path in folder.glob("*/*.png"):
+        write_image(path)
+    with pytest.raises(ValueError, match="differ in content"):
+        small_learner(image_loaders(folder), csd.CurriculumCallback(plan)).fit(1)
+
+
+def test_start_epoch_goes_on_with_the_curriculum(folder):
+    plan, spies = csd.Curriculum(by_number(folder), csd.pacing.Linear(0.2, 1)), [Served(), Served()]
+    for spy, start in zip(spies, (0, 2), strict=True):
+        small_learner(image_loaders(folder), csd.CurriculumCallback(plan), spy).fit(3, start_epoch=start)
+    assert spies[1].batches == spies[0].batches[14:]
+
+
+def test_trackers_and_watchers_see_only_real_validations(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    logs, recorder = [], csd.RecordDynamics()
+    watcher = Callback(after_validate=lambda self: logs.append(len(self.learn.recorder.log)))
+    learn = small_learner(image_loaders(folder), recorder, watcher)
+    learn.fit(5, 0.1, cbs=fastai.EarlyStoppingCallback(min_delta=9))
+    expected = [row[1] for row in learn.recorder.values]
+    learn.fit(2, 0.1, cbs=fastai.SaveModelCallback(min_delta=9))
+    assert len(logs) == 4
+    expected += [learn.recorder.values[0][1]] * 2  # the best epoch's weights are loaded at the end
+    np.testing.assert_allclose(recorder.to_run().history.valid_loss.dropna(), expected, rtol=1e-4)

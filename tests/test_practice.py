@@ -199,3 +199,16 @@ def test_the_search_has_two_stages_and_never_sees_the_validation_split(small, mo
     assert found.curriculum.pacing.keep == found.table.keep[found.table.accuracy[4:].idxmax()]
     with pytest.raises(ValueError, match="Choose from: keep"):
         csd.two_stage_search(small, recipe, plan, pacing={"inc": [2]})
+
+
+def test_models_that_learn_nothing_say_so_and_a_gallery_takes_some_rows(rng):
+    data = csd.Data.from_arrays(rng.normal(size=(200, 8)), np.arange(200) % 10, valid_fraction=0)
+    with pytest.warns(csd.Notice, match="do not trust the flags"):
+        issues = csd.label_issues(data, replace(QUICK, epochs=2))
+    assert [csd.issue_gallery(issues.head(count), data).html.count("<img") for count in (0, 5)] == [0, 5]
+
+
+def test_a_small_quota_still_covers_the_range():
+    scores = csd.Scores(values=np.linspace(0, 1, 400) ** 4, ids=np.arange(400), name="s")
+    kept = scores.values[csd.prune(scores, keep=0.0125, balance="none", cutoff=0)]
+    assert np.histogram(kept, 5, (0, 1))[0].tolist() == [1] * 5

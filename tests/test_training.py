@@ -262,3 +262,10 @@ def test_validation_by_steps_changes_nothing_and_sees_each_state(small):
     columns = ["valid_loss", "valid_accuracy"]
     shorter = csd.train(small, replace(recipe, steps=8)).history.loc[8, columns]
     np.testing.assert_allclose(fine.history.loc[8, columns], shorter, rtol=1e-6)
+
+
+def test_a_tracker_gets_every_epochs_validation(digits):
+    from fastai.callback.tracker import EarlyStoppingCallback
+
+    run = csd.train(digits.sample(40), csd.Recipe("fcn-8", epochs=9), cbs=EarlyStoppingCallback(min_delta=9))
+    assert run.history.dropna().epoch.tolist() == [1, 2]

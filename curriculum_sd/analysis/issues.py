@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 from curriculum_sd.analysis.noise import best_sharpness, error_odds, noise_matrix
-from curriculum_sd.base.checks import few, whole
+from curriculum_sd.base.checks import few, tell, whole
 from curriculum_sd.base.seeds import derive, rank_in_class
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Log
@@ -59,6 +59,12 @@ def judge_labels(data: Data, recipe: Recipe, folds: int, seed: int, device: Devi
     logits = unseen_logits(data, recipe, folds, seed, device)
     matrix = noise_matrix(logits, labels)
     odds, rivals = error_odds(logits, labels, matrix, best_sharpness(logits, labels, matrix))
+    agreed, chance = (logits.argmax(axis=1) == labels).mean(), np.square(np.bincount(labels) / len(labels)).sum()
+    if agreed - chance < 0.15 * (1 - chance) or (odds > 0).mean() > 0.5:
+        tell(
+            f"The models agree with only {agreed:.0%} of the labels (chance: {chance:.0%}), so do not trust the flags. "
+            "Unless most labels really are wrong, train for longer or use a pretrained network."
+        )
     return {"odds": odds, "suggested": np.where(odds > 0, rivals, logits.argmax(axis=1))}
 
 
@@ -70,11 +76,16 @@ def issue_table(data: Data, odds: np.ndarray, suggested: np.ndarray) -> pd.DataF
     return table.iloc[np.argsort(-odds, kind="stable")]
 
 
-def rows_for(issues: pd.DataFrame, data: Data) -> pd.DataFrame:
-    """The rows of the training examples, in their order, checked against their labels."""
+def by_id(issues: pd.DataFrame) -> pd.DataFrame:
+    """The table, indexed by id."""
     if not isinstance(issues, pd.DataFrame) or {"suspicion", "given", "suggested", "flagged"} - set(issues):
         raise TypeError("issues must be the table that label_issues gives.")
-    table = issues.set_index("id") if "id" in issues else issues
+    return issues.set_index("id") if "id" in issues else issues
+
+
+def rows_for(issues: pd.DataFrame, data: Data) -> pd.DataFrame:
+    """The rows of the training examples, in their order, checked against their labels."""
+    table = by_id(issues)
     rows = table.iloc[locate(training_split(data).ids, as_ids(table.index), "the table of label issues")]
     if (differ := rows.given.astype(str).to_numpy() != np.array(data.classes)[data.train.labels]).any():
         raise ValueError(
@@ -92,8 +103,10 @@ def label_issues(
 
 # %% ../../nbs/analysis/issues.ipynb #bb27e696
 def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
-    """The `n` most suspect examples, by given and suggested class. It shows itself in a notebook, and has `save`."""
-    table = rows_for(issues, data)
+    """The `n` most suspect examples of the table, or of some of its rows. It shows in a notebook, and has `save`."""
+    if not len(by_id(issues)):
+        return Gallery(data, np.zeros(0), {}, "There are no labels to review.")
+    table = rows_for(issues, data := data.subset(by_id(issues).index))
     rows: dict[str, dict[str, list[int]]] = {}
     for at in (worst := np.argsort(-table.suspicion.to_numpy(), kind="stable")[: whole("n", n)]):
         given, suggested, flagged = table.iloc[at][["given", "suggested", "flagged"]]

@@ -28,7 +28,7 @@ def class_quotas(labels: np.ndarray, count: int, balance: str) -> np.ndarray:
 def cover(values: np.ndarray, luck: np.ndarray, count: int, cutoff: float, bins: int) -> np.ndarray:
     """`count` positions that cover the ascending `values`. Within a bin, the lowest `luck` is drawn first."""
     values = values[: max(count, len(values) - int(cutoff * len(values)))]
-    which = np.digitize(values, np.linspace(values[0], values[-1], bins + 1)[1:-1])
+    which = np.digitize(values, np.linspace(values[0], values[-1], min(bins, count) + 1)[1:-1])
     groups = sorted((np.flatnonzero(which == at) for at in np.unique(which)), key=len)
     kept: list[int] = []
     for visited, group in enumerate(groups):

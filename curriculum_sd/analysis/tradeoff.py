@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
@@ -31,7 +32,7 @@ def pruning_curve(
     recipe: Recipe,
     scores: Scores,
     *,
-    keep: Sequence[float] = (0.1, 0.3, 0.5, 0.7),  # the shares to try; all the data is always tried
+    keep: float | Sequence[float] = (0.1, 0.3, 0.5, 0.7),  # the shares to try; all the data is always tried
     strategies: Sequence[str] = ("coverage", "hardest", "easiest"),  # `random` is always tried
     seeds: int | Iterable[int] = 3,
     equal_steps: bool = True,
@@ -46,7 +47,7 @@ def pruning_curve(
     if recipe.select == "final":
         recipe = replace(recipe, validate_every=budget.steps)
     names = dict.fromkeys(["random", *([strategies] if isinstance(strategies, str) else strategies)])
-    cells = [*product(names, sorted(set(keep) - {1})), ("random", 1.0)]
+    cells = [*product(names, sorted(set(np.ravel(keep).tolist()) - {1})), ("random", 1.0)]
     subsets = {
         (name, share, seed): prune(scores, keep=share, strategy=name, seed=seed, **options)
         for (name, share), seed in product(cells, chosen)

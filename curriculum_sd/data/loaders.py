@@ -50,14 +50,18 @@ def row_numbers(dataset: Any) -> Any:
     """The rows of the source that a data set of other items than files holds."""
     if is_subset(dataset):
         return np.asarray(row_numbers(dataset.dataset))[np.asarray(dataset.indices)]
-    items = dataset.tls[0].items if hasattr(dataset, "tls") else None
-    rows: Any = items.index if isinstance(items, pd.DataFrame) else items
-    numbered = rows is not None and all(isinstance(row, Integral) for row in rows) and len(set(rows)) == len(rows)
-    return list(rows) if numbered else np.arange(len(dataset))
+    if not hasattr(dataset, "tls"):
+        return np.arange(len(dataset))
+    items, rows = dataset.tls[0].items, dataset.splits[dataset.split_idx or 0]
+    if not isinstance(items, pd.DataFrame) and all(isinstance(item, Integral) for item in items):
+        rows = items if len(set(items)) == len(items) else rows
+    return list(rows) if not isinstance(rows, slice) and len(rows) == len(dataset) else np.arange(len(dataset))
 
 
 def relative_ids(files: Sequence[Path], base: PathLike) -> np.ndarray:
     """The files' POSIX paths from `base`."""
+    if len(set(files)) < len(files):
+        raise ValueError("The loader lists some files more than once. To oversample, use weighted_dataloaders instead.")
     return as_ids([Path(os.path.relpath(file, base)).as_posix() for file in files])
 
 # %% ../../nbs/data/loaders.ipynb #233275c3
@@ -75,6 +79,9 @@ def list_loaders(dls: Any, relative_to: PathLike | None = None) -> list[Listing]
         raise TypeError(f"This takes a fastai DataLoaders, not a {type(dls).__name__}. For a Learner, pass learn.dls.")
     if not hasattr(dls.loaders[0].dataset, "__getitem__") or getattr(dls.loaders[0], "indexed", True) is False:
         raise ValueError("The training loader must read a data set that has items by index, not a stream.")
+    samplers = [vars(loader).get("sampler") for loader in dls.loaders[:2]]
+    if any(hasattr(sampler, "indices") or isinstance(sampler, Sequence) for sampler in samplers):
+        raise ValueError("A loader's sampler picks part of its data set. Give it that part as a Subset instead.")
     datasets = [loader.dataset for loader in dls.loaders[:2] if len(loader.dataset)]
     found = [item_files(dataset) for dataset in datasets]
     if files := [part for part in found if part and all(found)]:

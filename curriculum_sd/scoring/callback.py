@@ -7,6 +7,8 @@ __all__ = ['RecordDynamics']
 
 # %% ../../nbs/scoring/callback.ipynb #4466f58c
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -18,14 +20,16 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.loaders import dataset_labels, list_loaders, loader_classes, plain_loader, unaugmented
 from curriculum_sd.scores.core import Scores
+from curriculum_sd.scoring.dynamics import losses
 from curriculum_sd.scoring.recorder import DynamicsRecorder
 from curriculum_sd.training.callback import CurriculumCallback
-from curriculum_sd.training.engine import Callback, MixHandler
+from curriculum_sd.training.engine import Callback, MixHandler, TrainEvalCallback
 from curriculum_sd.training.foreign import (
     Collation,
     batch_size_of,
     is_trial,
     require_one_process,
+    require_same_model,
     served_positions,
     serving,
 )
@@ -34,6 +38,20 @@ from curriculum_sd.training.loop import history_table
 from curriculum_sd.training.run import Run, environment
 
 # %% ../../nbs/scoring/callback.ipynb #d8303621
+@contextmanager
+def observers_paused(learn: Any) -> Iterator[None]:
+    """Switch off the callbacks that watch validation. Those that only shape each batch stay in force."""
+    watching = [cb for cb in learn.cbs if hasattr(cb, "before_validate") or hasattr(cb, "after_validate")]
+    paused = [cb for cb in watching if cb.run and not isinstance(cb, TrainEvalCallback)]
+    try:
+        for cb in paused:
+            cb.run = False
+        yield
+    finally:
+        for cb in paused:
+            cb.run = True
+
+
 class OwnHistory:
     """The history of a user's Learner, with no wait for the device inside a step."""
 
@@ -74,19 +92,18 @@ class RecordDynamics(Callback):
         choice("record", record, ["auto", "online", "exact"])
         self._record, self._relative_to = record, relative_to
         self._history, self._modes, self._phase = OwnHistory(), set[str](), "idle"
-        self._dataset: Any = None
+        self._followed: Any = None
         self._ids, self._labels = np.arange(0), np.arange(0)
         self._fault: str | None = None
 
-    def _meet_data(self) -> None:
-        require_one_process("RecordDynamics")
-        dls = self.learn.dls
+    def _meet_data(self, dls: Any) -> None:
+
         ids, labels = list_loaders(dls, self._relative_to)[0].ids, dataset_labels(dls.train.dataset)
-        if self._dataset is None:
+        if not len(self._ids):
             self._recorder = DynamicsRecorder(labels, ids=ids, classes=loader_classes(dls, labels))
         elif not (np.array_equal(ids, self._ids) and np.array_equal(labels, self._labels)):
-            raise ValueError("The training examples or their order changed between fits. Use a new RecordDynamics.")
-        self._ids, self._labels, self._dataset = ids, labels, dls.train.dataset
+            raise ValueError("The Learner's training examples are not those recorded, or not in that order.")
+        self._ids, self._labels = ids, labels
 
     def _others(self, kind: type) -> list[Any]:
         return [cb for cb in self.learn.cbs if isinstance(cb, kind)]
@@ -94,13 +111,16 @@ class RecordDynamics(Callback):
     def before_fit(self) -> None:
         """Stay idle until a training pass begins: `get_preds` and `validate` are fits too."""
         self._phase = "idle"
+        self._history.end_epoch()  # early stopping cancels the last one before this callback sees its end
 
     def before_train(self) -> None:
         """Open the epoch's record."""
         if is_trial(self.learn):
             return
-        if self._dataset is not self.learn.dls.train.dataset:
-            self._meet_data()
+        if self._phase == "idle":
+            require_one_process("RecordDynamics")
+            self._followed = require_same_model("RecordDynamics", self._followed, self.learn)
+            self._meet_data(self.learn.dls)
         self._learner, self._phase, self._paced = self.learn, "fit", self._others(CurriculumCallback)
         self._online = self._record != "exact" and not self._others(MixHandler) and not self._paced
         self._served: list[tuple[np.ndarray, torch.Tensor]] = []
@@ -141,9 +161,8 @@ class RecordDynamics(Callback):
         learn, device = self.learn, next(self.learn.model.parameters()).device
         state = learn.dl, learn.n_iter, learn.iter, learn.loss
         self._phase, self._wanted, self._served = "evaluating", positions, []
-        aside = [cb for cb in learn.cbs if getattr(cb, "remove_on_fetch", False)]
-        with seeded(0, device), unaugmented(self._dataset), learn.removed_cbs(aside):
-            learn._do_epoch_validate(dl=serving(plain_loader(learn.dls), self._dataset, positions.tolist()))
+        with seeded(0, device), unaugmented(dataset := learn.dls.train.dataset), observers_paused(learn):
+            learn._do_epoch_validate(dl=serving(plain_loader(learn.dls), dataset, positions.tolist()))
         self._phase, (learn.dl, learn.n_iter, learn.iter, learn.loss) = "fit", state
         if np.isin(positions, self._unseen()).any():
             self._fault = "the validation loader skips examples, or changes their order or their labels"
@@ -160,6 +179,7 @@ class RecordDynamics(Callback):
             self._evaluate(missing if online else np.arange(len(self._labels)))
         self._modes.add("online" if online else "exact")
         self._recorder.end_epoch()
+        self._served = []
 
     def after_epoch(self) -> None:
         """Close the epoch's history."""
@@ -180,6 +200,7 @@ class RecordDynamics(Callback):
     def to_run(self) -> Run:
         """A `Run` with no recipe, for any scoring function. It reads the data once, as `Data.from_dls` does."""
         dynamics, learn = self._checked().dynamics, self._learner
+        self._meet_data(learn.dls)
         self._history.end_epoch()
         run = Run(
             model=learn.model,
@@ -194,5 +215,8 @@ class RecordDynamics(Callback):
             alignment={},
         )
         run.provenance["curriculum"] = self._paced[0].curriculum.scores.name if self._paced else None
+        if not run.data.self_validating:  # a callback may have loaded other weights since the last validation
+            logits, labels = run.logits(), run.data.valid.labels
+            run.history.iloc[-1, -2:] = losses(logits, labels).mean(), (logits.argmax(axis=1) == labels).mean()
         run.learner = learn
         return run

@@ -95,12 +95,13 @@ class DynamicsRecorder:
             records, seen = records[:-1], seen[:-1]
         if not seen.any():
             raise ValueError("Nothing is recorded yet. Call update for each batch, and end_epoch after each epoch.")
-        if len(short := np.flatnonzero(total - seen.sum(1) >= self._slack)) or not seen.any(0).all():
-            epoch = short[0] if len(short) else 0
+        if len(short := np.flatnonzero(total - seen.sum(1) >= self._slack)):
             raise ValueError(
-                f"Epoch {epoch + 1} recorded {seen[epoch].sum():,} of {total:,} examples, and {(~seen.any(0)).sum():,} "
-                "were never seen. For an exact record, call update from an evaluation pass over all of them each epoch."
+                f"Epoch {short[0] + 1} recorded {seen[short[0]].sum():,} of {total:,} examples. "
+                "For an exact record, call update from an evaluation pass over all of them each epoch."
             )
+        if never := (~seen.any(0)).sum():
+            raise ValueError(f"{never:,} examples were left out of every epoch. Use drop_last=False, or more epochs.")
         nearest = pd.DataFrame(np.where(seen, np.arange(len(seen))[:, None], np.nan)).ffill().bfill().to_numpy(int)
         records = np.take_along_axis(records, nearest[:, None], 0)
         if not np.isfinite(records).all():

@@ -16,11 +16,12 @@ import numpy as np
 from curriculum_sd.base.checks import few, tell, whole
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.sampler import BatchPlan
+from curriculum_sd.data.cache import file_digest
 from curriculum_sd.data.ids import as_ids, find
 from curriculum_sd.data.loaders import Listing, dataset_labels, list_loaders, loader_classes, relative_ids
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.training.engine import Callback
-from curriculum_sd.training.foreign import batch_size_of, is_trial, require_one_process, serving
+from curriculum_sd.training.foreign import batch_size_of, is_trial, require_one_process, require_same_model, serving
 
 # %% ../../nbs/training/callback.ipynb #c05a2312
 def matching_ids(listing: Listing, scores: Scores) -> np.ndarray:
@@ -37,7 +38,15 @@ def scores_for(dls: Any, scores: Scores, ids: np.ndarray | None) -> Scores:
     labels = dataset_labels(dls.loaders[0].dataset)
     if ids is not None and len(ids) != len(labels):
         raise ValueError(f"The lengths differ: {len(ids):,} ids for {len(labels):,} training examples.")
-    chosen = scores.select(matching_ids(list_loaders(dls)[0], scores) if ids is None else ids)
+    listing = list_loaders(dls)[0]
+    chosen = scores.select(matching_ids(listing, scores) if ids is None else ids)
+    if ids is None and listing.files and chosen.digests is not None:
+        sample = range(0, len(labels), 1 + len(labels) // 50)
+        if changed := [chosen.ids[at] for at in sample if file_digest(listing.files[at]) != chosen.digests[at]]:
+            raise ValueError(
+                f"The scores {scores.name!r} are of other data: the files {few(changed, 3)} differ in content. "
+                "To use them all the same, pass each training item's id in ids=."
+            )
     classes = loader_classes(dls, labels)
     if chosen.labels is not None:
         named = np.array(chosen.classes)[chosen.labels] == np.array(classes)[labels]
@@ -69,6 +78,7 @@ class CurriculumCallback(Callback):
         self.pools: list[int] = []
         self._ids, self._guessed = None if ids is None else as_ids(ids), total_steps is None
         self._plan: BatchPlan | None = None
+        self._followed: Any = None
 
     def before_fit(self) -> None:
         """Forget the last fit's loader."""
@@ -77,6 +87,7 @@ class CurriculumCallback(Callback):
     def _plan_fit(self) -> BatchPlan:
         require_one_process("CurriculumCallback")
         learn, done = self.learn, len(self.pools)
+        self._followed = require_same_model("CurriculumCallback", self._followed, learn)
         if not (steps := learn.n_epoch * len(learn.dl)):
             raise ValueError("The training loader has no batches. Use a batch size below the number of examples.")
         if self._guessed and done:
@@ -92,6 +103,8 @@ class CurriculumCallback(Callback):
         if is_trial(learn := self.learn):
             return
         self._plan = self._plan or self._plan_fit()
+        if not self.pools:  # `start_epoch` may have skipped some
+            self.pools = [pool for _, pool in islice(self._plan.batches(), learn.epoch * len(learn.dl))]
         batches, self._coming = zip(*islice(self._plan.batches(len(self.pools)), len(learn.dl)), strict=True)
         learn.dl = serving(learn.dl, learn.dl.dataset, np.concatenate(batches).tolist())
 

@@ -45,6 +45,13 @@ def is_trial(learn: Any) -> bool:
     return hasattr(learn, "lr_finder")
 
 
+def require_same_model(name: str, followed: Any, learn: Any) -> Any:
+    """The Learner's model, which must be the one that a callback has followed so far."""
+    if followed is not None and followed is not learn.model:
+        raise ValueError(f"This {name} has followed another model, and would carry on from there. Make a new one.")
+    return learn.model
+
+
 def require_one_process(name: str) -> None:
     """Refuse fastai's distributed training, whose loader deals the indices out again."""
     if (

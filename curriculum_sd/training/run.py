@@ -135,6 +135,8 @@ class Run:
     @property
     def best_epoch(self) -> int:
         """The first epoch, counted from 1, with the highest validation accuracy."""
+        if self.history.valid_accuracy.isna().all():
+            raise ValueError("This run was never validated, so it has no best epoch.")
         return int(self.history.epoch[self.history.valid_accuracy.idxmax()])
 
     @property

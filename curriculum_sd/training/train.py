@@ -135,7 +135,10 @@ def train(
     prepare = Preparation.of(model, data.train, recipe.size)
     learn = new_learner(model, data, recipe, prepare, seed)
     loader, book = learn.dls.train, Logbook(EpochRecorder(learn.dls.train.labels))
-    loop = StepLoop(data, recipe, seed, book, online=recipe.record == "online" and fault is None)
+    checked = (
+        replace(recipe, validate_every=recipe.validate_every or 1) if extra else recipe
+    )  # trackers need each epoch
+    loop = StepLoop(data, checked, seed, book, online=recipe.record == "online" and fault is None)
     batches, identity = batch_source(data, recipe, curriculum, seed, learn, book)
     if checkpoint is not None:
         key = content_key([data.fingerprint, recipe.to_dict(), seed, identity])
