@@ -27,6 +27,7 @@ lab: $(READY)
 docs: $(READY)
 	@command -v quarto >/dev/null || { echo "make docs needs quarto on PATH: get it from https://quarto.org, or run 'conda install -c conda-forge quarto'."; exit 1; }
 	$(BIN)/nbdev-docs
+	$(BIN)/python .ci/tidy_site.py
 	$(BIN)/nbdev-readme
 
 install: $(READY)

@@ -12,7 +12,8 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from common import record, remembered
+from common import RESULTS, record, remembered
+from PIL import Image
 from scipy.stats import spearmanr
 
 import curriculum_sd as csd
@@ -85,3 +86,8 @@ rows = [
     for name, (scores, operations) in results.items()
 ]
 record("agreement_by_cost", seed=0, reliability=best.reliability, scores=rows)
+
+by_class = [best.order()[data.train.labels[best.order()] == label] for label in range(10)]
+picked = [[members[place] for members in by_class] for place in (0, 1, -2, -1)]
+sheet = np.vstack([np.hstack(data.train.inputs(row).transpose(0, 2, 3, 1)) for row in picked])
+Image.fromarray(sheet).save(RESULTS / "easiest_and_hardest.png")

@@ -43,6 +43,7 @@ def accuracy(setting: str, arm: str, seed: int) -> float:
 def curricula() -> None:
     arms = ["uniform", "curriculum", "random order", "flagged dropped", "uniform, with the scoring's steps"]
     jobs = [(setting, arm, seed) for setting in SETTINGS for arm in arms for seed in range(3)]
+    jobs = [job for job in jobs if job[:2] != ("short budget", arms[-1])]  # that would be no short budget
     runs = [dict(zip(["setting", "arm", "seed", "accuracy"], [*job, accuracy(*job)], strict=True)) for job in jobs]
     record("when_it_helps", runs=runs, flagged={noise: issues(noise).flagged.mean() for noise in (0, 0.4)})
 

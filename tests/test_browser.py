@@ -64,7 +64,8 @@ def faults_in(folder, names):
                 note(f"{width} pixels wide on a phone")
     for name, found in pages.items():
         for link in {link for link in found["links"] if link.startswith(base)}:
-            target, anchor = unquote(urlsplit(link).path[1:]) or "index.html", unquote(urlsplit(link).fragment)
+            parts = urlsplit(link)
+            target, anchor = unquote(parts.path[1:]) + "index.html" * parts.path.endswith("/"), unquote(parts.fragment)
             if not (folder / target).is_file() or (anchor and target in pages and anchor not in pages[target]["ids"]):
                 faults.append(f"{name}: broken link {link.removeprefix(base)}")
     return faults
@@ -92,5 +93,5 @@ def test_reports(tmp_path):
 @pytest.mark.skipif(not SITE.is_dir(), reason="needs the site: make docs")
 def test_the_site():
     names = sorted(path.relative_to(SITE).as_posix() for path in SITE.rglob("*.html"))
-    assert "tutorials/1_your_folder.html" in names
+    assert "tutorials/your_folder.html" in names
     assert faults_in(SITE, names) == []

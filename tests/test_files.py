@@ -256,3 +256,19 @@ def test_splits_with_other_names_and_pixels_of_unknown_scale_are_not_misread_in_
     Image.fromarray(np.full((8, 8), 200, np.int32)).save(tmp_path / "d/val_images/cat/wide.tif")
     with pytest.raises(ValueError, match="wide.tif: its 32-bit pixels"):
         csd.load(tmp_path / "d/val_images")
+
+
+def test_copies_spellings_and_a_wrapping_folder_are_pointed_out(tmp_path):
+    folder = tmp_path / "unzipped/d"
+    image_folder(folder / "train", ("Big cat", "big_cat", "dog"))
+    write_image(folder / "valid/dog/own.png", (1, 2, 3))
+    assert csd.load(folder).notes == (
+        "2 classes differ only in case or spacing, and are kept apart: 'Big cat', 'big_cat'.",
+    )
+    shutil.copy(folder / "train/dog/0.png", folder / "valid/dog/leak.png")
+    shutil.copy(folder / "train/dog/1.png", folder / "train/big_cat/twin.png")
+    relabelled, leaked, _ = csd.load(folder).notes
+    assert relabelled.endswith("another label: 'train/big_cat/twin.png', 'train/dog/1.png'.")
+    assert leaked.endswith("accuracy: 'train/dog/0.png', 'valid/dog/leak.png'.")
+    with pytest.raises(ValueError, match="Load .*unzipped.d instead"):
+        csd.load(folder.parent)

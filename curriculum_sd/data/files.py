@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import flag, tell
+from curriculum_sd.base.checks import few, flag, tell
 from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.arrays import encode, find_classes
 from curriculum_sd.data.audio import LogMel
@@ -31,6 +31,21 @@ def describe_faults(faults: dict[str, str]) -> str:
     return f"{len(faults):,} files cannot be read:" + "".join(
         f"\n  {name}: {why}" for name, why in sorted(faults.items())
     )
+
+
+def oddities(files: pd.DataFrame, digests: np.ndarray) -> list[str]:
+    """What loads well and is probably a mistake: copies of one file, and two spellings of one class."""
+    copies, names = files.groupby(digests), pd.Series(files.label.unique())
+    found = {
+        "files are copies of one that has another label": files.id[copies.label.transform("nunique") > 1],
+        "files are in more than one split, which flatters the accuracy": files.id[
+            copies.split.transform("nunique") > 1
+        ],
+        "classes differ only in case or spacing, and are kept apart": names[
+            names.str.casefold().str.replace(r"[\s_]", "", regex=True).duplicated(keep=False) & (names.str.len() > 1)
+        ],
+    }
+    return [f"{len(items):,} {fault}: {few(items)}." for fault, items in found.items() if len(items)]
 
 
 def check_classes(files: pd.DataFrame) -> tuple[str, ...]:
@@ -91,6 +106,7 @@ def data_from_files(
         splits[split] = Split(store, rows, as_ids(part.id), labels, digests[rows], part.file.to_numpy())
     notes = [f"Skipped, because {describe_faults(faults)}" if faults else None]
     notes.append(decoder.changes(probes[files.index]) if size is None else None)
+    notes += oddities(files, digests[files.index])
     fields |= {"root": root, "source_ids": source_ids, "notes": tuple(tell(note) for note in notes if note)}
     return Data._assemble(
         splits, classes, valid_fraction=valid_fraction, seed=seed, audio=decoder if sound else None, **fields

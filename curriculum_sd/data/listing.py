@@ -81,6 +81,10 @@ def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
     inside: dict[str, set[str]] = {}
     for file, label, _ in rows:
         inside.setdefault(label, set()).add(file.parent.name)
+    if not has_splits and len(inside) == 1 and len(inside[only := rows[0][1]]) > 1:
+        raise ValueError(
+            f"{folder} has one class only, {only!r}, which holds folders itself. Load {folder / only} instead."
+        )
     if not has_splits and len(common := set.intersection(*inside.values())) > 1:
         tell(
             f"The classes are {few(sorted(inside))}, yet each holds {few(sorted(common))}. "
