@@ -43,15 +43,11 @@ def summarise(name: str, out: Path) -> None:
             rows[-1] |= {"loss": own.valid_loss.iloc[-1], "cost": comparison.costs[arm]}
     (RESULTS / name).parent.mkdir(exist_ok=True)
     pd.DataFrame(rows).to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.6g")
-    means = (
-        curves[["valid_loss", "valid_accuracy"]]
-        .drop(list(comparison.failures), errors="ignore")
-        .groupby(["arm", "step"])
-        .mean()
-    )
-    means.unstack("arm").set_axis([f"{column}: {arm}" for column, arm in means.unstack("arm")], axis=1).to_csv(
-        RESULTS / f"{name}_curves.csv", float_format="%.4g"
-    )
+    if name.startswith("dynamic/experiment"):
+        finished = curves[["valid_loss", "valid_accuracy"]].drop(list(comparison.failures), errors="ignore")
+        means = finished.groupby(["arm", "step"]).mean().unstack("arm")
+        means.columns = [f"{column}: {arm}" for column, arm in means]
+        means.to_csv(RESULTS / f"{name}_curves.csv", float_format="%.4g")
     (RESULTS / f"{name}.json").write_text(json.dumps(findings.environment, indent=1) + "\n")
 
 

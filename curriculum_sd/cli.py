@@ -73,6 +73,13 @@ def parser() -> argparse.ArgumentParser:
     study.add_argument(
         "--scores", nargs="+", metavar="NAME", help="the scores to compute; the curriculum follows the first"
     )
+    study.add_argument(
+        "--no-label-issues",
+        dest="label_issues",
+        action="store_false",
+        default=None,
+        help="do not look for label errors",
+    )
     study.add_argument("--dry-run", action="store_true", help="list the work and what is done, and stop")
     study.add_argument("--workers", type=int, metavar="N", help="local worker processes (default: one a core, up to 8)")
     study.add_argument("--threads", type=int, metavar="N", help="threads for each worker")
@@ -146,7 +153,7 @@ def study_command(args: argparse.Namespace) -> int:
         source_options(study.data) | given(args, DATA_FLAGS),
         changed(study.recipe, given(args, RECIPE_FLAGS)),
     )
-    study = replace(study, data=data, recipe=recipe, **given(args, ["seeds", "scores"]))
+    study = replace(study, data=data, recipe=recipe, **given(args, ["seeds", "scores", "label_issues"]))
     if args.dry_run:
         plan = study.plan()
         print(

@@ -42,8 +42,8 @@ def pruning_curve(
     """For each `strategy` and `keep`: the mean `accuracy`, its `sd`, and its `gain` over `random` with an interval."""
     require_validation(data)
     scores, chosen, budget = scores.align(data), seed_list(seeds), recipe.budget(len(data.train))
-    length: dict[str, Any] = {"steps": budget.steps} if flag("equal_steps", equal_steps) else {"epochs": budget.epochs}
-    recipe = replace(recipe, record="online", **dict.fromkeys(["epochs", "steps"]) | length)
+    epochs, steps = (None, budget.steps) if flag("equal_steps", equal_steps) else (budget.epochs, None)
+    recipe = replace(recipe, record="online", epochs=epochs, steps=steps)
     if recipe.select == "final":
         recipe = replace(recipe, validate_every=budget.steps)
     names = dict.fromkeys(["random", *([strategies] if isinstance(strategies, str) else strategies)])

@@ -43,7 +43,13 @@ class Design:
     """The tasks of a study, and the part that each plays. Without `data`, only the keys are not the real ones."""
 
     def __init__(
-        self, data: Data | None, recipe: Recipe, seeds: Sequence[int], ensemble: int, groups: int, sampling: str
+        self,
+        data: Data | None,
+        recipe: Recipe,
+        seeds: Sequence[int],
+        ensemble: int,
+        groups: int,
+        sampling: str = "passes",
     ) -> None:
         choice("baseline", sampling, BASELINES)
         self.sampling = BASELINES[sampling]
