@@ -65,7 +65,7 @@ def halves_agreement(opinions: np.ndarray) -> float | None:
     return float(np.corrcoef(ranks)[0, 1]) if ranks.std(axis=1).all() else None
 
 # %% ../../nbs/scoring/recommended.ipynb #77fe1bce
-FEATURE_WEIGHT = 0.2
+FEATURE_WEIGHT = 0.1
 
 
 def left_out_margins(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
