@@ -43,13 +43,13 @@ website:
       - section: Training
         contents: [training/recipe.ipynb, training/train.ipynb, training/run.ipynb, training/dynamics.ipynb,
           training/optim.ipynb, training/batches.ipynb, training/learner.ipynb, training/checkpoint.ipynb,
-          training/loop.ipynb, training/device.ipynb, training/dynamic.ipynb, training/callback.ipynb,
-          training/foreign.ipynb, training/engine.ipynb]
+          training/loop.ipynb, training/device.ipynb, training/dcl.ipynb, training/callback.ipynb,
+          training/foreign.ipynb, training/tensors.ipynb, training/engine.ipynb]
       - section: Scoring
         contents: [scoring/index.ipynb, scoring/recommended.ipynb, scoring/statistical.ipynb, scoring/dynamics.ipynb,
           scoring/formulas.ipynb, scoring/callback.ipynb, scoring/recorder.ipynb, scoring/holdout.ipynb,
           scoring/teacher.ipynb, scoring/svm.ipynb, scoring/depth.ipynb, scoring/neighbours.ipynb,
-          scoring/gradients.ipynb, scoring/members.ipynb, scoring/methods.ipynb]
+          scoring/gradients.ipynb, scoring/members.ipynb, scoring/inputs.ipynb, scoring/methods.ipynb]
       - section: Analysis
         contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/issues.ipynb, analysis/noise.ipynb,
           analysis/pruning.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
@@ -57,7 +57,7 @@ website:
           analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb, analysis/plots.ipynb]
       - section: Running studies
         contents: [study/study.ipynb, study/findings.ipynb, study/report.ipynb, study/store.ipynb, study/workers.ipynb,
-          study/design.ipynb, study/options.ipynb, study/entries.ipynb, study/tasks.ipynb]
+          study/plan.ipynb, study/design.ipynb, study/options.ipynb, study/entries.ipynb, study/tasks.ipynb]
       - cli.ipynb
       - section: Helpers
         contents: [base/checks.ipynb, base/storage.ipynb, base/seeds.ipynb, base/lazy.ipynb]

@@ -17,7 +17,7 @@ _HOMES = {
     "Scores": "scores.core",
     "Curriculum": "curriculum.ordering",
     "CurriculumSampler": "curriculum.sampler",
-    "DynamicCurriculum": "training.dynamic",
+    "DynamicCurriculum": "training.dcl",
     "Recipe": "training.recipe",
     "StepDecay": "training.optim",
     "train": "training.train",

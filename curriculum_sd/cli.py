@@ -141,7 +141,8 @@ def score_option(text: str) -> tuple[str, Any]:
 
 def study_command(args: argparse.Namespace) -> int:
     from curriculum_sd.study.options import changed
-    from curriculum_sd.study.study import Study, describe_plan, source_options
+    from curriculum_sd.study.plan import describe_plan
+    from curriculum_sd.study.study import Study, source_options
 
     if args.source.lower().endswith(".toml"):
         study = Study.from_toml(args.source, out=args.out)

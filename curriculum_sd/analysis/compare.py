@@ -17,7 +17,7 @@ from curriculum_sd.base.checks import progress, whole
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.data.core import Data, require_validation
 from curriculum_sd.training.batches import Device
-from curriculum_sd.training.dynamic import DynamicCurriculum
+from curriculum_sd.training.dcl import DynamicCurriculum
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.train import DivergedError, train
 

@@ -22,12 +22,15 @@ from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, locate
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scoring.holdout import stratified_folds
-from curriculum_sd.scoring.members import as_recipe, steady_logits, stronger, train_member
-from curriculum_sd.scoring.statistical import small_classes, training_split
+from curriculum_sd.scoring.inputs import small_classes, training_split
+from curriculum_sd.scoring.members import steady_logits, stronger, train_member
 from curriculum_sd.training.batches import Device
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, as_recipe
 
 # %% ../../nbs/analysis/issues.ipynb #976f22f2
+FOLDS = 3
+
+
 def trusted(margins: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A mask of the examples whose label leads, and of the better half of each class."""
     order = np.argsort(-margins, kind="stable")
@@ -96,7 +99,7 @@ def rows_for(issues: pd.DataFrame, data: Data) -> pd.DataFrame:
 
 # %% ../../nbs/analysis/issues.ipynb #d762e7f3
 def label_issues(
-    data: Data, recipe: Recipe | None = None, *, folds: int = 3, seed: int = 0, device: Device = None
+    data: Data, recipe: Recipe | None = None, *, folds: int = FOLDS, seed: int = 0, device: Device = None
 ) -> pd.DataFrame:
     """By id, most suspect first: `suspicion`, the `given` and the `suggested` class, and whether it is `flagged`."""
     return issue_table(data, **judge_labels(data, as_recipe(recipe), folds, seed, device))

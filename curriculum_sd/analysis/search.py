@@ -19,8 +19,8 @@ from curriculum_sd.base.checks import choice, progress
 from curriculum_sd.base.seeds import shuffled_ranks
 from curriculum_sd.data.core import Data
 from curriculum_sd.training.batches import Device
-from curriculum_sd.training.dynamic import DynamicCurriculum
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.dcl import DynamicCurriculum
+from curriculum_sd.training.recipe import Recipe, lean
 from curriculum_sd.training.train import DivergedError, train
 
 # %% ../../nbs/analysis/search.ipynb #95a7717e
@@ -100,7 +100,7 @@ def two_stage_search(
 
     def accuracy(candidate: Recipe, arm: Arm | None) -> float:
         steps = candidate.budget(len(data.train)).steps
-        quick = replace(candidate, epochs=None, steps=steps, select="final", record="online", validate_every=steps)
+        quick = lean(replace(candidate, epochs=None, steps=steps, select="final"))
         try:
             runs = (train(tuning, quick, curriculum=arm, seed=seed, device=device, progress=False) for seed in chosen)
             return float(np.mean([run.accuracy for run in runs]))

@@ -23,7 +23,7 @@ from curriculum_sd.base.checks import flag, progress
 from curriculum_sd.data.core import Data, require_validation
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.training.batches import Device
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, lean
 from curriculum_sd.training.train import train
 
 # %% ../../nbs/analysis/tradeoff.ipynb #ff14f175
@@ -43,9 +43,7 @@ def pruning_curve(
     require_validation(data)
     scores, chosen, budget = scores.align(data), seed_list(seeds), recipe.budget(len(data.train))
     epochs, steps = (None, budget.steps) if flag("equal_steps", equal_steps) else (budget.epochs, None)
-    recipe = replace(recipe, record="online", epochs=epochs, steps=steps)
-    if recipe.select == "final":
-        recipe = replace(recipe, validate_every=budget.steps)
+    recipe = lean(replace(recipe, epochs=epochs, steps=steps))
     names = dict.fromkeys(["random", *([strategies] if isinstance(strategies, str) else strategies)])
     cells = [*product(names, sorted(set(np.ravel(keep).tolist()) - {1})), ("random", 1.0)]
     subsets = {

@@ -11,11 +11,13 @@ import hashlib
 import json
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 
 PathLike = str | os.PathLike[str]
@@ -64,6 +66,17 @@ def to_json(value: Any) -> str:
     return json.dumps(
         value, sort_keys=True, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
     )
+
+
+def read_npz(path: PathLike) -> dict[str, np.ndarray]:
+    """Every array of an `.npz` file. Nothing is unpickled."""
+    try:
+        with open(path, "rb") as file:
+            return dict(np.lib.npyio.NpzFile(file))
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(
+            f"{path} is damaged, or holds Python objects ({error}). Save plain arrays with np.savez."
+        ) from error
 
 
 def checksum(path: PathLike) -> str:

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/data/datasets.ipynb #e1fa9f36
-import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from PIL import Image
 from curriculum_sd.base.checks import progress, tell
 from curriculum_sd.data.arrays import as_codes, as_labels, to_numpy
 from curriculum_sd.data.cache import MEMORY_BYTES, require_space
-from curriculum_sd.data.ids import plain_text
+from curriculum_sd.data.ids import file_id, plain_text
 from curriculum_sd.data.images import eight_bit, is_grey
 
 # %% ../../nbs/data/datasets.ipynb #3f814037
@@ -83,4 +82,4 @@ def file_ids(dataset: Any) -> list[str] | None:
         return [ids[row] for row in dataset.indices]
     if not (hasattr(dataset, "samples") and hasattr(dataset, "root")):
         return None
-    return [Path(os.path.relpath(path, dataset.root)).as_posix() for path, _ in dataset.samples]
+    return [file_id(path, dataset.root) for path, _ in dataset.samples]

@@ -6,20 +6,28 @@
 __all__ = []
 
 # %% ../../nbs/data/ids.ipynb #590c335a
+import os
 import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import few
+from curriculum_sd.base.storage import PathLike
 
 # %% ../../nbs/data/ids.ipynb #6da3321e
 def plain_text(value: object) -> str:
     """Text in Unicode's composed form: macOS and Linux spell an accented file name differently."""
     return unicodedata.normalize("NFC", str(value))
+
+
+def file_id(file: PathLike, base: PathLike) -> str:
+    """The id of a file: its POSIX path from `base`."""
+    return plain_text(Path(os.path.relpath(file, base)).as_posix())
 
 
 def read_only(values: Any, dtype: Any = None) -> np.ndarray:

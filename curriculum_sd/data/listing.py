@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/data/listing.ipynb #473026bc
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pandas as pd
 
 from curriculum_sd.base.checks import choice, few, tell
 from curriculum_sd.data.audio import LogMel
-from curriculum_sd.data.ids import plain_text
+from curriculum_sd.data.ids import file_id, plain_text
 from curriculum_sd.data.images import Pixels
 from curriculum_sd.data.tables import LABEL_COLUMNS, PATH_COLUMNS, find_column, read_table, require_column
 
@@ -43,11 +42,6 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
 def kind_of(file: Path) -> str | None:
     """Whether the file's name says "image" or "audio"."""
     return next((kind for kind, suffixes in SUFFIXES.items() if file.suffix.lower() in suffixes), None)
-
-
-def file_id(file: Path, base: Path) -> str:
-    """The id of a file: its POSIX path from `base`."""
-    return plain_text(Path(os.path.relpath(file, base)).as_posix())
 
 
 def listing(base: Path, rows: list[tuple[Path, str, str]]) -> pd.DataFrame:

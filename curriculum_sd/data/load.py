@@ -7,7 +7,6 @@ __all__ = ['load']
 
 # %% ../../nbs/data/load.ipynb #05a09443
 import inspect
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from curriculum_sd.base.checks import few, tell
-from curriculum_sd.base.storage import PathLike, data_root
+from curriculum_sd.base.storage import PathLike, data_root, read_npz
 from curriculum_sd.data.arrays import as_labels, encode, find_classes
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.files import data_from_files
@@ -26,17 +25,6 @@ from curriculum_sd.data.split import array_split
 FILE_OPTIONS = ("size", "seconds", "audio", "skip_bad", "valid_fraction", "seed")
 
 # %% ../../nbs/data/load.ipynb #3a718282
-def read_npz(path: Path) -> dict[str, np.ndarray]:
-    """Every array of an `.npz` file. Nothing is unpickled."""
-    try:
-        with open(path, "rb") as file:
-            return dict(np.lib.npyio.NpzFile(file))
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(
-            f"{path} is damaged, or holds Python objects ({error}). Save plain arrays with np.savez."
-        ) from error
-
-
 def data_from_npz(path: Path, *, layout: str | None = None, valid_fraction: float = 0.2, seed: int = 0) -> Data:
     """Data from arrays called `x` and `y`, `x_train` and `y_train`, `train_images` and `train_labels`, and so on."""
     roles = {

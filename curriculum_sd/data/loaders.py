@@ -21,7 +21,7 @@ from curriculum_sd.base.storage import PathLike, content_key
 from curriculum_sd.data.arrays import as_codes, as_labels
 from curriculum_sd.data.cache import file_digest
 from curriculum_sd.data.datasets import class_names, file_ids, is_subset, read_dataset, read_item
-from curriculum_sd.data.ids import as_ids, plain_text
+from curriculum_sd.data.ids import as_ids, file_id, plain_text
 from curriculum_sd.data.split import Split, array_split
 
 # %% ../../nbs/data/loaders.ipynb #08c3e868
@@ -62,7 +62,7 @@ def relative_ids(files: Sequence[Path], base: PathLike) -> np.ndarray:
     """The files' POSIX paths from `base`."""
     if len(set(files)) < len(files):
         raise ValueError("The loader lists some files more than once. To oversample, use weighted_dataloaders instead.")
-    return as_ids([Path(os.path.relpath(file, base)).as_posix() for file in files])
+    return as_ids([file_id(file, base) for file in files])
 
 # %% ../../nbs/data/loaders.ipynb #233275c3
 @dataclass(frozen=True)

@@ -14,11 +14,10 @@ import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import choice, few, tell
-from curriculum_sd.base.storage import PathLike, read_header, write_header, write_text
+from curriculum_sd.base.storage import PathLike, read_header, read_npz, write_header, write_text
 from curriculum_sd.data.arrays import encode, find_classes
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.ids import as_ids, find
-from curriculum_sd.data.load import read_npz
 from curriculum_sd.data.tables import LABEL_COLUMNS, PATH_COLUMNS, find_column, read_table, require_column, write_table
 
 SCORES_VERSION = 1

@@ -12,7 +12,7 @@ from curriculum_sd.base.checks import choice
 from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.statistical import training_split
+from curriculum_sd.scoring.inputs import training_split
 from curriculum_sd.training.batches import Loader, Preparation
 
 # %% ../../nbs/scoring/gradients.ipynb #490db90d

@@ -18,18 +18,15 @@ from curriculum_sd.base.storage import PathLike, data_root, download
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
 from curriculum_sd.scoring.dynamics import losses
-from curriculum_sd.scoring.statistical import small_classes, training_split
+from curriculum_sd.scoring.inputs import small_classes, training_split
 from curriculum_sd.training.batches import Device
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, as_recipe, lean
 from curriculum_sd.training.train import train
 
 # %% ../../nbs/scoring/holdout.ipynb #c48924f3
 def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, device: Device) -> np.ndarray:
     """The logits of the examples in the mask `held`, from a model trained on all the others."""
-    quick = replace(recipe, record="online")
-    if recipe.select == "final":
-        quick = replace(quick, validate_every=10**9)
-    run = train(data.subset(data.train.ids[~held]), quick, seed=seed, device=device, progress=False)
+    run = train(data.subset(data.train.ids[~held]), lean(recipe), seed=seed, device=device, progress=False)
     return run.logits(data.train.take(held))
 
 
@@ -43,7 +40,7 @@ def cv_loss(
     data: Data, recipe: Recipe | None = None, *, folds: int = 3, seed: int = 0, device: Device = None
 ) -> Scores:
     """Each example's held-out loss in stratified cross-validation."""
-    split, recipe = training_split(data), recipe or Recipe()
+    split, recipe = training_split(data), as_recipe(recipe)
     if whole("folds", folds, 2) > len(split):
         raise ValueError(f"folds={folds} exceeds the {len(split)} training examples.")
     small = small_classes(data, folds, "theirs will look hard")
@@ -98,7 +95,7 @@ def c_score(
     device: Device = None,
 ) -> Scores:
     """One minus the held-out accuracy, averaged within each subset ratio and then across them."""
-    split, recipe = training_split(data), recipe or Recipe()
+    split, recipe = training_split(data), as_recipe(recipe)
     plan = hold_out_plan(split.ids, split.labels, ratios, budget, seed)
     models = [(ratio, held) for ratio, masks in enumerate(plan) for held in masks]
     wrong, seen = np.zeros((2, len(plan), len(split)))

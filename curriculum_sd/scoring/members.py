@@ -17,18 +17,11 @@ from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.training.batches import Device, Loader, Preparation
 from curriculum_sd.training.learner import new_model
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, augmentation, lean
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
 
 # %% ../../nbs/scoring/members.ipynb #d5048aaa
-def as_recipe(recipe: Recipe | None) -> Recipe:
-    """The given recipe, or the default one."""
-    if not isinstance(recipe, Recipe | None):
-        raise TypeError(f"recipe must be a Recipe or None, not a {type(recipe).__name__}.")
-    return recipe or Recipe()
-
-
 def stronger(data: Data, recipe: Recipe) -> Recipe:
     """The recipe with `quickres` in place of the default network. Any other choice of network is kept."""
     default = recipe.model == "quicknet" and not recipe.model_options and not recipe.pretrained
@@ -37,7 +30,7 @@ def stronger(data: Data, recipe: Recipe) -> Recipe:
 
 def flips(data: Data, recipe: Recipe) -> bool:
     """Whether the recipe trains on mirror images too."""
-    return "flip" in (data.augment if recipe.augment == "auto" else recipe.augment)
+    return "flip" in augmentation(recipe, data)
 
 
 def forward_cost(data: Data, recipe: Recipe) -> int:
@@ -53,8 +46,7 @@ def train_member(data: Data, recipe: Recipe, seed: int, device: Device, keep: np
     """A run on the examples in the mask `keep`, which the validation split has no part in."""
     split = data.train if keep is None else data.train.take(keep)
     alone = replace(data, train=split, valid=split.take(np.arange(min(2, len(split)))))
-    quiet = replace(recipe, record="online", select="final", validate_every=10**9, validate_steps=None)
-    return train(alone, quiet, seed=seed, device=device)
+    return train(alone, lean(replace(recipe, select="final")), seed=seed, device=device)
 
 
 def steady_logits(run: Run, split: Split) -> np.ndarray:

@@ -73,6 +73,11 @@ class Method:
             return "run"
         return "recipe" if "recipe" in self.parameters else "data"
 
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether one call already averages several seeds."""
+        return self.function is scoring.difficulty
+
     def __call__(self, data: Data, subject: Any, **offered: Any) -> Scores:
         """Score `data`, where `subject` is the run or the recipe that the function takes."""
         options = {name: value for name, value in offered.items() if name in self.parameters} | dict(self.options)

@@ -16,15 +16,15 @@ from scipy.stats import rankdata
 
 from curriculum_sd.base.checks import number, whole
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.data.arrays import as_inputs, blocks
+from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.core import Data
 from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.members import as_recipe, flips, forward_cost, steady_logits, stronger, train_member
-from curriculum_sd.scoring.statistical import training_split
+from curriculum_sd.scoring.inputs import feature_rows, training_split
+from curriculum_sd.scoring.members import flips, forward_cost, steady_logits, stronger, train_member
 from curriculum_sd.scoring.teacher import teacher_features
 from curriculum_sd.training.batches import Device
 from curriculum_sd.training.dynamics import summarise
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, as_recipe
 
 # %% ../../nbs/scoring/recommended.ipynb #a64c0b79
 def plan_members(data: Data, recipe: Recipe, budget: float) -> tuple[Recipe, int, float]:
@@ -87,12 +87,7 @@ def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
     """The difficulty that pretrained features give, standardised."""
     if isinstance(features, str | torch.nn.Module):
         features = teacher_features(data, features, device=device)
-    rows = as_inputs(features, "features", "NCHW")
-    if len(rows) != len(data.train):
-        raise ValueError(
-            f"The lengths differ: {len(rows):,} rows of features for {len(data.train):,} training examples."
-        )
-    margins = left_out_margins(rows.reshape(len(rows), -1).astype(np.float32), data.train.labels)
+    margins = left_out_margins(feature_rows(features, data), data.train.labels)
     return (margins.mean() - margins) / (margins.std() or 1)
 
 

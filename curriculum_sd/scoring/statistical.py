@@ -12,29 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from curriculum_sd.base.checks import few, flag, tell, whole
+from curriculum_sd.base.checks import flag, whole
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.data.arrays import to_unit
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.split import Split
 from curriculum_sd.scores.core import Scores
+from curriculum_sd.scoring.inputs import training_split
 
 # %% ../../nbs/scoring/statistical.ipynb #0e35779b
-def training_split(data: Data) -> Split:
-    """`data.train`, with a clear error for anything but `Data`."""
-    if not isinstance(data, Data):
-        raise TypeError(f"This score takes a Data, not a {type(data).__name__}. For a run, pass run.data.")
-    return data.train
-
-
-def small_classes(data: Data, folds: int, consequence: str) -> list[str]:
-    """The classes that are too small to be in every fold, with a notice if there are any."""
-    counts = np.bincount(data.train.labels, minlength=len(data.classes))
-    if small := [name for name, count in zip(data.classes, counts, strict=True) if 0 < count < folds]:
-        tell(f"These classes have fewer examples than the {folds} folds, so {consequence}: {few(small)}.")
-    return small
-
-
 def rows_of(split: Split) -> Iterator[tuple[slice, np.ndarray]]:
     """The examples as rows of float64, a chunk at a time."""
     return ((at, to_unit(x, np.float64).reshape(len(x), -1)) for at, x in split.chunks())

@@ -15,14 +15,13 @@ from torch import nn
 
 from curriculum_sd.base.checks import choice, progress
 from curriculum_sd.base.storage import PathLike
-from curriculum_sd.data.arrays import as_inputs
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.images import as_size
 from curriculum_sd.models.probes import evaluating, probe_layers, watching
 from curriculum_sd.models.weights import head_name
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.statistical import small_classes, training_split
+from curriculum_sd.scoring.inputs import feature_rows, small_classes, training_split
 from curriculum_sd.scoring.svm import FOLDS, check_class_count, svc_difficulty
 from curriculum_sd.training.batches import Device, Loader, Preparation, pick_device
 from curriculum_sd.training.learner import seeded
@@ -104,11 +103,9 @@ def transfer_teacher(
         features = teacher_features(data, model, device=device, **options)
     elif (pretrained, size, layer) != (True, None, None):
         raise ValueError("With features= no network runs, so pretrained=, size= and layer= would be ignored.")
-    rows = as_inputs(features, "features", "NCHW")
-    if len(rows) != len(labels):
-        raise ValueError(f"The lengths differ: {len(rows):,} rows of features for {len(labels):,} training examples.")
+    rows = feature_rows(features, data)
     if output == "probability":
         small_classes(data, FOLDS, "their probabilities are poorly calibrated")
-    values = svc_difficulty(rows.reshape(len(rows), -1), labels, output=output, seed=seed)
+    values = svc_difficulty(rows, labels, output=output, seed=seed)
     made = {"method": "transfer_teacher", "model": source, "output": output, "seed": seed, **options}
     return Scores.from_values(values, data, name="transfer_teacher", provenance=made)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
 from curriculum_sd.base.checks import choice, flag, whole
+from curriculum_sd.curriculum.alignment import RULES
 from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.core import Data
 from curriculum_sd.study.entries import read_score, score_identity
@@ -145,8 +146,7 @@ class Design:
                     self.add(ScoreTask(task_key(self.fingerprint, identity, variant), label, name, own))
                 )
         else:
-            own_models = 1 if method.name == "difficulty" else self.ensemble  # that one is an ensemble already
-            count = count or (len(self.seeds) if method.takes == "run" else own_models)
+            count = count or (len(self.seeds) if method.takes == "run" else 1 if method.is_ensemble else self.ensemble)
             self.scores[name] = {
                 setting: [task(run) for run in runs[: count if setting == "seed" else None]]
                 for setting, runs in self.varied.items()
@@ -204,18 +204,17 @@ class Design:
         scores: Sequence[ScoreTask] = (),
         control: str | None = None,
     ) -> str:
-        """Add one arm's run on each of the grid's seeds. One with a control and no scores is dynamic."""
+        """Add one arm's run on each of the grid's seeds."""
         pace = settings["pacing"]
         shape = pacing_label(pace) + repr(pace)
         if type(pace) not in PACINGS.values() and self.data is not None:  # a user's pacing is known by what it does
             steps = self.recipe.budget(total := len(self.data.train)).steps
             shape = str([pace.size(step, steps, total) for step in range(steps)])
         identity = [recipe_identity(self.recipe), settings | {"pacing": shape}, sorted(task.key for task in scores)]
-        identity += [repr(self.sampling)] if self.sampling and control and not scores else []  # DCL's reference
-        runs = []
+        guided, runs = settings.get("rule") in RULES, []  # a dynamic curriculum needs its seed's uniform run
         for uniform in self.varied["seed"][: grid.seeds]:
-            seed, needs = uniform.seed, (uniform,) if control and not scores else tuple(scores)
-            key = task_key(self.fingerprint, identity, seed)
+            seed, needs = uniform.seed, (uniform,) if guided else tuple(scores)
+            key = task_key(self.fingerprint, identity, uniform.key if guided else seed)
             runs.append(self.add(RunTask(key, f"{name}, seed {seed}", self.recipe, seed, settings, needs)))
         if any(arm.name == name and arm.runs[0].key != runs[0].key for arm in self.arms):
             raise ValueError(f"Two different curricula are called {name!r}. Give their pacing objects different reprs.")

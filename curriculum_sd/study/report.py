@@ -20,6 +20,7 @@ from curriculum_sd.analysis.issues import issue_gallery
 from curriculum_sd.analysis.plots import Plot, plot_curves, plot_data_map
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.study.findings import Findings
+from curriculum_sd.training.recipe import augmentation
 
 # %% ../../nbs/study/report.ipynb #d7aaba21
 PAGE = Template(
@@ -226,7 +227,7 @@ def provenance(findings: Findings) -> list[Part]:
         "batch_size": budget.batch_size,
         "lr": recipe.rates[0],
     }
-    used |= {"weight_decay": recipe.rates[1], "augment": data.augment if recipe.augment == "auto" else recipe.augment}
+    used |= {"weight_decay": recipe.rates[1], "augment": augmentation(recipe, data)}
     about = {
         "fingerprint": data.fingerprint,
         "shape": data.train.shape,

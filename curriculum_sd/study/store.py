@@ -18,8 +18,16 @@ import numpy as np
 from filelock import FileLock
 
 from curriculum_sd.base.checks import few, tell
-from curriculum_sd.base.storage import Damaged, atomic, checksum, read_header, to_json, write_header, write_text
-from curriculum_sd.data.load import read_npz
+from curriculum_sd.base.storage import (
+    Damaged,
+    atomic,
+    checksum,
+    read_header,
+    read_npz,
+    to_json,
+    write_header,
+    write_text,
+)
 
 STUDY_VERSION = 1
 RUN_FILE = "run.safetensors"

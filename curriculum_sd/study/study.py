@@ -9,13 +9,11 @@ __all__ = ['Study']
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import loky
 import pandas as pd
 
 from curriculum_sd.analysis.compare import seed_list
@@ -28,10 +26,11 @@ from curriculum_sd.scores.core import save_scores
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.options import Grid, listed, open_data
+from curriculum_sd.study.plan import describe_plan, plan_table
 from curriculum_sd.study.report import ANALYSES, render_report
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, RunTask, Task
-from curriculum_sd.study.workers import Submit, in_local_processes, in_process, on_cluster, run_tasks
+from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
 from curriculum_sd.training.batches import Device, pick_device
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.recipe import Recipe
@@ -140,8 +139,7 @@ class Study:
     def run(
         self,
         *,
-        workers: int
-        | None = None,  # local processes: by default one for each core, up to 8, or just this one with a GPU
+        workers: int | None = None,  # local processes: by default one a core, up to 8, or with a GPU just this one
         threads: int | None = None,  # for each worker: by default the cores, shared out
         client: Any = None,  # a `dask.distributed.Client` or a scheduler's address, in place of local workers
         device: Device = None,
@@ -149,45 +147,30 @@ class Study:
         verbose: bool = True,  # print the plan, and each training as it ends
     ) -> Findings:
         """Do what is not done yet, and write `report.html`, `scores.csv`, `issues.csv` and `tables/`."""
-        data, store, say = (
-            self._data,
-            self._store,
-            (lambda text: print(text, flush=True)) if verbose else (lambda text: None),
-        )
-        design, cores = self._design(data), loky.cpu_count()
+        data, store = self._data, self._store
+        design = self._design(data)
         plan = plan_table(design, store)
         todo = [design.tasks[key] for key in plan.key[plan.status != "done"]]
-        if client is not None and workers is not None:
-            raise ValueError("Give workers for local processes, or a client for a cluster, not both.")
-        threads = None if threads is None else whole("threads", threads)
-        if client is None:
-            usual = min(8, cores // (threads or 1) or 1) if pick_device(device).type == "cpu" else 1
-            workers = usual if workers is None else whole("workers", workers)
-            threads = threads or max(1, cores // workers)
+        workers, threads = share_cores(workers, threads, client, device)
         if design.varied["seed"][0] in todo:
             new_model(data, self.recipe, 0, pick_device("cpu"))  # a recipe that cannot be built fails now, and once
         store.open()
         for key in plan.key[plan.status == "damaged"]:
             tell(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
-        say(f"{data!r}\n{describe_plan(plan)}")
+        if verbose:
+            print(data, describe_plan(plan), sep="\n", flush=True)
 
         ended: list[Task] = []
 
         def finished(task: Task, error: str | None) -> None:
             ended.append(task)
-            if error or isinstance(task, RunTask):
+            if verbose and (error or isinstance(task, RunTask)):
                 result = error or f"{store.summary(task.key)['accuracy']:.2%}"
-                say(f"[{len(ended)}/{len(todo)}] {task.label}: {result}")
+                print(f"[{len(ended)}/{len(todo)}] {task.label}: {result}", flush=True)
 
         context = Context(data, store, device, threads, checkpoint_seconds)
-        place: AbstractContextManager[Submit] = (
-            on_cluster(context, client)
-            if client is not None
-            else in_process(context)
-            if workers == 1
-            else in_local_processes(context)
-        )
-        with place as submit:
+        local = in_process if workers == 1 else in_local_processes
+        with local(context) if client is None else on_cluster(context, client) as submit:
             done = set(plan.key[plan.status == "done"])
             failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or len(todo), finished)
         findings = Findings(design, context, failed, self._sizes)
@@ -201,31 +184,6 @@ def source_options(data: Any) -> dict[str, Any]:
     if "source" not in options:
         raise ValueError("A study's data needs a source: a name, a folder, a manifest or an .npz file.")
     return options
-
-
-def plan_table(design: Design, store: Store) -> pd.DataFrame:
-    """A row for each task. One that two grids share counts for the first."""
-    grids = {task.key: arm.grid for arm in reversed(design.arms) for task in arm.runs}
-    rows = [
-        ("run", grids.get(key, "baselines"), task.label, store.status(key), key)
-        if isinstance(task, RunTask)
-        else ("score that trains" if task.recipe else "score", task.name, task.label, store.status(key), key)
-        for key, task in design.tasks.items()
-    ]
-    return pd.DataFrame(rows, columns=["kind", "group", "task", "status", "key"])
-
-
-def describe_plan(plan: pd.DataFrame) -> str:
-    """How much work there is, and how much of it is done."""
-    runs, lines = plan[plan.kind == "run"], []
-    lines.append(
-        f"This study makes {len(runs):,} training runs, of which {(runs.status != 'done').sum():,} are still to do."
-    )
-    groups = [(f"{name}: {len(rows):,} runs", rows) for name, rows in runs.groupby("group", sort=False)]
-    for name, rows in plan[plan.kind == "score that trains"].groupby("group", sort=False):
-        groups.append((f"{name}: {len(rows):,} × several trainings of its own", rows))
-    groups.append((f"scores: {(plan.kind == 'score').sum():,}", plan[plan.kind == "score"]))
-    return "\n".join(lines + [f"  {text}, {(rows.status == 'done').sum():,} done" for text, rows in groups])
 
 
 def write_outputs(findings: Findings) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from curriculum_sd.analysis.agreement import ensemble
-from curriculum_sd.analysis.issues import judge_labels
+from curriculum_sd.analysis.issues import FOLDS, judge_labels
 from curriculum_sd.base.checks import tell
 from curriculum_sd.base.storage import Damaged, checksum, content_key
 from curriculum_sd.curriculum.ordering import Curriculum
@@ -27,7 +27,7 @@ from curriculum_sd.scoring.methods import Method
 from curriculum_sd.scoring.statistical import random
 from curriculum_sd.study.store import RUN_FILE, Store
 from curriculum_sd.training.batches import Device
-from curriculum_sd.training.dynamic import DynamicCurriculum
+from curriculum_sd.training.dcl import DynamicCurriculum
 from curriculum_sd.training.loop import HISTORY
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run
@@ -170,7 +170,7 @@ class IssuesTask:
     needs: tuple[()] = ()
 
     def work(self, context: Context, folder: Path) -> Result:
-        return {}, judge_labels(context.data, self.recipe, 3, self.seed, context.device)
+        return {}, judge_labels(context.data, self.recipe, FOLDS, self.seed, context.device)
 
 
 Task = RunTask | ScoreTask | IssuesTask

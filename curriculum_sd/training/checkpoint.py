@@ -14,8 +14,8 @@ import torch
 from curriculum_sd.base.checks import tell
 from curriculum_sd.base.storage import write_header
 from curriculum_sd.training.engine import Callback, Learner
-from curriculum_sd.training.loop import Logbook, copy_state
-from curriculum_sd.training.run import read_tensors, write_tensors
+from curriculum_sd.training.loop import Logbook
+from curriculum_sd.training.tensors import copy_state, read_tensors, write_tensors
 
 CHECKPOINT_VERSION = 1
 

@@ -32,7 +32,7 @@ from curriculum_sd.training.engine import (
     TrainEvalCallback,
 )
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, augmentation
 
 # %% ../../nbs/training/learner.ipynb #c8384858
 def seed_globals(seed: int, device: torch.device) -> None:
@@ -111,7 +111,7 @@ def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn
 def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, seed: int) -> Learner:
     """A Learner that samples uniformly, until its loader is given another source."""
     device, budget = next(model.parameters()).device, recipe.budget(len(data.train))
-    train = TrainLoader(data.train, prepare, device, data.augment if recipe.augment == "auto" else recipe.augment)
+    train = TrainLoader(data.train, prepare, device, augmentation(recipe, data))
     train.source, train.length = endless_passes(len(data.train), budget.batch_size, seed), budget.per_epoch
     dls = DataLoaders(train, Loader(data.valid, prepare, device))
     rate, decay = recipe.rates

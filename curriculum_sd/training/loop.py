@@ -12,7 +12,6 @@ from typing import Any
 
 import pandas as pd
 import torch
-from torch import nn
 
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.data.core import Data
@@ -21,18 +20,10 @@ from curriculum_sd.training.engine import Callback, CancelFitException, CancelVa
 from curriculum_sd.training.learner import seed_globals
 from curriculum_sd.training.optim import learning_rate
 from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.tensors import State, copy_state
 
 # %% ../../nbs/training/loop.ipynb #6ebd2787m
-State = dict[str, torch.Tensor]
 HISTORY = ["epoch", "lr", "pool", "train_loss", "valid_loss", "valid_accuracy"]
-
-
-def copy_state(model: nn.Module) -> State:
-    """The model's weights and buffers, copied to the CPU."""
-    return {
-        key: value.detach().cpu().clone(memory_format=torch.contiguous_format)
-        for key, value in model.state_dict().items()
-    }
 
 
 @dataclass

@@ -8,12 +8,13 @@ __all__ = ['Recipe']
 # %% ../../nbs/training/recipe.ipynb #b74b7094
 import math
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, field, fields
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 from torch import nn
 
 from curriculum_sd.base.checks import FrozenDict, choice, flag, number, whole
+from curriculum_sd.data.core import Data
 from curriculum_sd.data.images import as_size
 from curriculum_sd.models.zoo import Model, model_name
 from curriculum_sd.training.optim import DEFAULTS, StepDecay
@@ -126,3 +127,21 @@ class Recipe:
         if isinstance(schedule, Mapping) and set(schedule) - {"floor"} != {"factor", "every"}:
             raise ValueError(f"A step decay takes factor, every and perhaps floor, not {dict(schedule)}.")
         return cls(**{**options, "schedule": StepDecay(**schedule) if isinstance(schedule, Mapping) else schedule})
+
+# %% ../../nbs/training/recipe.ipynb #09c637fa
+def as_recipe(recipe: Recipe | None) -> Recipe:
+    """The given recipe, or the default one."""
+    if not isinstance(recipe, Recipe | None):
+        raise TypeError(f"recipe must be a Recipe or None, not a {type(recipe).__name__}.")
+    return recipe or Recipe()
+
+
+def augmentation(recipe: Recipe, data: Data) -> str:
+    """What the recipe's `augment` comes to on this data."""
+    return data.augment if recipe.augment == "auto" else recipe.augment
+
+
+def lean(recipe: Recipe) -> Recipe:
+    """The recipe without the passes that have no bearing on the model that it ends with."""
+    unwatched: dict[str, Any] = {"validate_every": 10**9, "validate_steps": None} if recipe.select == "final" else {}
+    return replace(recipe, record="online", **unwatched)

@@ -7,10 +7,10 @@ __all__ = ['Run']
 
 # %% ../../nbs/training/run.ipynb #700be1e8
 import copy
-import hashlib
+import math
 import os
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -20,14 +20,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from scipy.special import softmax
 from torch import nn
 
 from curriculum_sd import __version__
 from curriculum_sd.base.checks import choice
-from curriculum_sd.base.storage import Damaged, PathLike, atomic, read_header, write_header
+from curriculum_sd.base.storage import PathLike, write_header
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.weights import load_weights
@@ -35,8 +33,9 @@ from curriculum_sd.training.batches import Device, Loader, Preparation, Prepare,
 from curriculum_sd.training.dynamics import FIELDS, Dynamics
 from curriculum_sd.training.engine import Learner
 from curriculum_sd.training.learner import new_learner, new_model
-from curriculum_sd.training.loop import HISTORY, State, copy_state, history_table
+from curriculum_sd.training.loop import HISTORY, history_table
 from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
 RUN_VERSION = 1
 
@@ -54,41 +53,6 @@ def environment(device: Device = None) -> dict[str, str]:
         "threads": str(torch.get_num_threads()),
         "device": torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else chosen.type,
     }
-
-
-def tensor_checksum(tensors: State, header: str) -> str:
-    """A SHA-256 of the header and the tensors."""
-    state = hashlib.sha256(header.encode())
-    for name in sorted(tensors):
-        state.update(name.encode())
-        state.update(tensors[name].flatten().view(torch.uint8).numpy().data if tensors[name].numel() else b"")
-    return state.hexdigest()
-
-
-def write_tensors(path: PathLike, groups: Mapping[str, State], header: str) -> Path:
-    """Write named groups of tensors and a header as one file."""
-    flat = {f"{group}/{key}": value.contiguous() for group, state in groups.items() for key, value in state.items()}
-    with atomic(path) as partial:
-        partial.write_bytes(save(flat, {"header": header, "checksum": tensor_checksum(flat, header)}))
-    return Path(path).expanduser()
-
-
-def read_tensors(path: PathLike, kind: str, newest: int) -> tuple[dict[str, State], dict[str, Any]]:
-    """The groups and the header that `write_tensors` wrote."""
-    groups: dict[str, State] = {}
-    try:
-        with safe_open(Path(path).expanduser(), "pt") as file:
-            metadata = file.metadata() or {}
-            header = read_header(metadata.get("header", ""), kind, newest, path)
-            flat = {name: file.get_tensor(name).clone() for name in file.keys()}
-    except SafetensorError as error:
-        raise Damaged(f"{path} is damaged, or is not a curriculum_sd {kind} file.") from error
-    if metadata.get("checksum") != tensor_checksum(flat, metadata["header"]):
-        raise Damaged(f"{path} is damaged: its content does not match its checksum.")
-    for name, tensor in flat.items():
-        group, _, key = name.partition("/")
-        groups.setdefault(group, {})[key] = tensor
-    return groups, header
 
 # %% ../../nbs/training/run.ipynb #de9ad832
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -109,7 +73,8 @@ class Run:
     def __repr__(self) -> str:
         optimistic = " at its best epoch, which is optimistic" if self.selected == "best" else ""
         source = "your own Learner" if self.recipe is None else f"{self.recipe!r}, seed {self.seed}"
-        return f"Run({source}: {len(self.history):,} steps, accuracy {self.accuracy:.1%}{optimistic})"
+        result = "not validated" if math.isnan(self.accuracy) else f"accuracy {self.accuracy:.1%}{optimistic}"
+        return f"Run({source}: {len(self.history):,} steps, {result})"
 
     def _made_by(self, purpose: str) -> tuple[Recipe, int]:
         if self.recipe is None or self.seed is None:

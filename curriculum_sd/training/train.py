@@ -25,20 +25,21 @@ from curriculum_sd.curriculum.sampler import BatchPlan
 from curriculum_sd.data.core import Data
 from curriculum_sd.training.batches import Device, Preparation, pick_device
 from curriculum_sd.training.checkpoint import Checkpoint
-from curriculum_sd.training.device import FastForward, training_forward
-from curriculum_sd.training.dynamic import (
+from curriculum_sd.training.dcl import (
     DynamicCurriculum,
     dynamic_batches,
     dynamic_cost,
     pool_sizes,
     reference_weights,
 )
+from curriculum_sd.training.device import FastForward, training_forward
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
 from curriculum_sd.training.engine import Callback, Learner, MixHandler
 from curriculum_sd.training.learner import new_learner, new_model, seeded
-from curriculum_sd.training.loop import Logbook, State, StepLoop, copy_state, history_table, validation_figures
+from curriculum_sd.training.loop import Logbook, StepLoop, history_table, validation_figures
 from curriculum_sd.training.recipe import Recipe
-from curriculum_sd.training.run import Run, environment, tensor_checksum
+from curriculum_sd.training.run import Run, environment
+from curriculum_sd.training.tensors import State, copy_state, tensor_checksum
 
 # %% ../../nbs/training/train.ipynb #0f3d1fac
 class DivergedError(FloatingPointError, RuntimeError):
