@@ -29,7 +29,7 @@ website:
       - contributing.ipynb
       - api.ipynb
       - section: Data
-        contents: [data/load.ipynb, data/core.ipynb, data/split.ipynb, data/named.ipynb, data/listing.ipynb,
+        contents: [data/load.ipynb, data/core.ipynb, data/split.ipynb, data/named.ipynb, data/listing.ipynb, data/manifest.ipynb,
           data/images.ipynb, data/loaders.ipynb,
           data/audio.ipynb, data/arrays.ipynb, data/datasets.ipynb, data/tables.ipynb, data/ids.ipynb,
           data/files.ipynb, data/cache.ipynb, data/gallery.ipynb]

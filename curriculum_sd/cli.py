@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from curriculum_sd import __version__
+from curriculum_sd.base.checks import tell
 
 DATA_FLAGS: dict[str, dict[str, Any]] = {
     "root": {"help": "the folder of data sets, weights and decoded files"},
@@ -31,6 +32,7 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
     "kind": {"choices": ["image", "audio"], "help": "the files to take, from a folder that has both"},
     "path_column": {"help": "a manifest's column of paths"},
     "label_column": {"help": "a manifest's column of labels"},
+    "folder": {"help": "where a manifest's paths start (default: its own folder)"},
     "layout": {"choices": ["NCHW", "NHWC"], "help": "an .npz file's axes, where the shape does not tell"},
     "skip_bad": {"action": "store_true", "default": None, "help": "leave out files that cannot be read"},
 }
@@ -57,6 +59,7 @@ RECIPE_FLAGS: dict[str, dict[str, Any]] = {
 def parser() -> argparse.ArgumentParser:
     """The arguments of all the commands."""
     top = argparse.ArgumentParser(prog="curriculum-sd", description="Sample difficulty and curriculum learning.")
+    top.allow_abbrev = False
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     sources = "a data set's name, a folder, a manifest or an .npz file"
@@ -111,17 +114,19 @@ def parser() -> argparse.ArgumentParser:
     issues.add_argument("--seed", type=int, default=0, help="default: 0")
 
     for command in (study, score, issues):
-        command.add_argument("--device", help="cpu, cuda, ... (default: a GPU if there is one)")
+        command.allow_abbrev = False  # --seed is not --seeds, and a new flag must not break a script
+        command.add_argument("--device", help="cpu, cuda, ... (default: a CUDA GPU if there is one)")
         for title, flags in (("data", DATA_FLAGS), ("recipe", RECIPE_FLAGS)):
             group = command.add_argument_group(title)
             for name, options in flags.items():
-                group.add_argument(f"--{name.replace('_', '-')}", **options)
+                if (command, name) != (issues, "record"):
+                    group.add_argument(f"--{name.replace('_', '-')}", **options)
     return top
 
 
 def given(args: argparse.Namespace, names: Any) -> dict[str, Any]:
     """Those of the named flags that were given."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
 def score_option(text: str) -> tuple[str, Any]:
@@ -168,16 +173,16 @@ def study_command(args: argparse.Namespace) -> int:
     return int(len(findings.failures) > 0)
 
 
-def check_outputs(source: str, table: str, *others: str) -> None:
-    """Refuse names that would lose the source, or one another."""
+def check_outputs(source: str, table: str, page: str | None = None) -> None:
+    """Refuse, before any work, names that would lose the source or cannot be written."""
+    from curriculum_sd.base.storage import require_writable
     from curriculum_sd.scores.files import check_score_path
 
     check_score_path(table)
-    taken = {Path(source).expanduser().resolve(): "the source"}
-    for name in (table, *others):
-        if (path := Path(name).expanduser().resolve()) in taken or path.is_dir():
-            raise ValueError(f"{name} would overwrite {taken.get(path, 'a folder')}. Choose another name.")
-        taken[path] = "the table"
+    if require_writable(table) == Path(source).expanduser().resolve():
+        raise ValueError(f"{table} would overwrite the source. Choose another name.")
+    if page is not None and require_writable(page).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The gallery is a web page, so {page} is the wrong name. Use one that ends in .html.")
 
 
 def issues_command(args: argparse.Namespace) -> int:
@@ -187,7 +192,7 @@ def issues_command(args: argparse.Namespace) -> int:
     from curriculum_sd.study.options import open_data
     from curriculum_sd.training.recipe import Recipe
 
-    check_outputs(args.source, args.out, *filter(None, [args.gallery]))
+    check_outputs(args.source, args.out, args.gallery)
     whole: dict[str, Any] = {} if args.source in NAMED else {"valid_fraction": 0}
     recipe, data = Recipe(**given(args, RECIPE_FLAGS)), open_data(args.source, **whole | given(args, DATA_FLAGS))
     print(f"This makes {1 + args.folds} trainings on {len(data.train):,} examples.", flush=True)
@@ -208,8 +213,11 @@ def score_command(args: argparse.Namespace) -> int:
     check_outputs(args.source, args.out)
     options, flags = dict(map(score_option, args.option)), given(args, RECIPE_FLAGS)
     method = Method.of(args.method, options)
-    if method.takes == "data" and "model" in method.parameters:  # a teacher's network
-        method = Method.of(args.method, given(args, ["model", "pretrained"]) | options)
+    if method.takes == "data":
+        own = {name: flags.pop(name) for name in ("model", "pretrained") if name in flags and name in method.parameters}
+        method = Method.of(args.method, own | options)  # a teacher's network
+        if flags:
+            tell(f"{method.name} trains nothing, so it ignores --{', --'.join(flags).replace('_', '-')}.")
     recipe, data = Recipe(**flags), open_data(args.source, **given(args, DATA_FLAGS))
     results = score_over_seeds(method, data, recipe, args.seed, args.seeds, args.device)
     scores = ensemble(results) if len(results) > 1 else results[0]

@@ -270,5 +270,5 @@ def test_copies_spellings_and_a_wrapping_folder_are_pointed_out(tmp_path):
     relabelled, leaked, _ = csd.load(folder).notes
     assert relabelled.endswith("another label: 'train/big_cat/twin.png', 'train/dog/1.png'.")
     assert leaked.endswith("accuracy: 'train/dog/0.png', 'valid/dog/leak.png'.")
-    with pytest.raises(ValueError, match="Load .*unzipped.d instead"):
+    with pytest.raises(ValueError, match="load .*unzipped.d\\."):
         csd.load(folder.parent)

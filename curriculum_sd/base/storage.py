@@ -29,12 +29,23 @@ def data_root(root: PathLike | None = None) -> Path:
     return Path(chosen).expanduser()
 
 # %% ../../nbs/base/storage.ipynb #53aeb3d3
+def require_writable(path: PathLike) -> Path:
+    """The file that writing to `path` would make or replace, behind any links, if that is allowed."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
+    folder = next(parent for parent in target.parents if parent.exists())
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{path} cannot be written, because {folder} is a file.")
+    if locked := [place for place in (folder, target) if place.exists() and not os.access(place, os.W_OK)]:
+        raise PermissionError(f"{path} cannot be written, because {locked[0]} is read-only.")
+    return target
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """A temporary path that replaces `path` when the block ends without an error."""
-    target = Path(path).expanduser()
-    if target.is_dir():
-        raise IsADirectoryError(f"{target} is a folder. Give the name of a file.")
+    target = require_writable(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
     try:

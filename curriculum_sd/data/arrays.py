@@ -6,14 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/data/arrays.ipynb #5205cde5
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import choice, few
-from curriculum_sd.data.ids import plain_text
+from curriculum_sd.data.ids import as_ids, locate, plain_text
 
 # %% ../../nbs/data/arrays.ipynb #c70ec753
 def blocks(count: int, width: int, budget: int = 2**22) -> Iterator[slice]:
@@ -24,8 +24,19 @@ def blocks(count: int, width: int, budget: int = 2**22) -> Iterator[slice]:
 
 def to_numpy(values: Any, name: str) -> np.ndarray:
     """An array from an array, tensor, list or table."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = (
+            values.float() if values.is_floating_point() and values.itemsize < 4 else values
+        )  # NumPy lacks bfloat16
+    elif hasattr(values, "toarray"):
+        values = values.toarray()
+    elif isinstance(values, np.ma.MaskedArray):
+        if np.ma.is_masked(values):
+            raise ValueError(f"{name} has masked values. Remove or fill them.")
+        values = values.data
     try:
-        return np.asanyarray(values.detach().cpu() if hasattr(values, "detach") else values)
+        return np.asanyarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length. Each example needs one shape and one label.") from error
 
@@ -43,6 +54,10 @@ def channels_first(x: np.ndarray, name: str, layout: str | None) -> np.ndarray:
 
 def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.ndarray:
     """A private copy in the library's layout. A memory-mapped array is viewed, not copied."""
+    if isinstance(values, pd.DataFrame):
+        if text := [column for column, kind in values.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
+            raise ValueError(f"{name} must hold numbers, and these columns do not: {few(text)}.")
+        values = values.to_numpy(np.float32, na_value=np.nan) if values.dtypes.ne(np.uint8).any() else values
     x = to_numpy(values, name)
     if x.dtype.kind not in "buif" or x.ndim not in (2, 3, 4) or x.size == 0:
         raise ValueError(f"{name} must hold numbers as NHWC, NCHW, NHW or N×D, not {x.dtype} of shape {x.shape}.")
@@ -57,6 +72,29 @@ def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.nda
     return x
 
 
+def same_columns(x_valid: Any, x: Any) -> Any:
+    """`x_valid`, with its columns in the order of `x` if both are tables."""
+    if not (isinstance(x, pd.DataFrame) and isinstance(x_valid, pd.DataFrame)) or x.columns.equals(x_valid.columns):
+        return x_valid
+    if len(odd := x.columns.symmetric_difference(x_valid.columns)):
+        raise ValueError(f"x and x_valid must have the same columns, and only one has {few(odd)}.")
+    return x_valid[x.columns]
+
+
+def in_id_order(values: Any, ids: np.ndarray, name: str) -> Any:
+    """A mapping or a Series by id, put in the order of `ids`. Anything else is in that order already."""
+    if isinstance(values, Mapping):
+        values = pd.Series(values).rename_axis("id")
+    if not isinstance(values, pd.Series):
+        return values
+    index = values.index
+    if index.name != "id" and pd.api.types.is_numeric_dtype(index):
+        numbered = index.equals(pd.RangeIndex(len(ids)))
+        if numbered or not set(map(str, ids)) <= set(map(str, index)):
+            return values
+    return values.iloc[locate(ids, as_ids(index), f"the index of {name} (to go by position, pass an array)")]
+
+
 def to_unit(x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """Floats, with `uint8` pixels scaled to [0, 1]."""
     return np.divide(x, 255, dtype=dtype) if x.dtype == np.uint8 else x.astype(dtype)
@@ -65,20 +103,21 @@ def to_unit(x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
 def as_labels(values: Any, name: str = "y") -> np.ndarray:
     """One label for each example, as int64 or as text."""
     y = to_numpy(values, name)
+    y = np.array(values, dtype=object) if y.dtype.kind == "U" else y  # in a list of text, NaN would become "nan"
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
     if y.ndim != 1 or (y.dtype == object and not all(np.isscalar(label) or pd.isna(label) is True for label in y)):
         raise ValueError(
             f"{name} must hold one class for each example: multi-label targets are not supported. "
             "For one-hot labels, pass y.argmax(1)."
         )
-    if len(empty := np.flatnonzero(pd.isna(y))):
+    if len(empty := np.flatnonzero(pd.isna(y) | pd.Series(y).isin([""]))):
         raise ValueError(f"{name} is NaN or missing in rows {few(empty)}. Every example needs a label.")
     y = np.array(y.tolist()) if y.dtype == object else y
     if y.dtype.kind == "f" and not (np.isfinite(y) & (y == np.round(y))).all():
         raise ValueError(f"{name} holds continuous values. Only classification is supported: give class labels.")
     if y.dtype.kind in "buif":
         return y.astype(np.int64)
-    return np.array([plain_text(label.decode() if isinstance(label, bytes) else label) for label in y], dtype=object)
+    return np.array(list(map(plain_text, y)), dtype=object)
 
 
 def find_classes(labels: np.ndarray) -> tuple[str, ...]:

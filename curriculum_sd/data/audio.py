@@ -65,7 +65,7 @@ class LogMel:
     f_max: float = 14_000.0
     seconds: float = 10.0
     dtype: ClassVar[type] = np.float32
-    suffixes: ClassVar[tuple[str, ...]] = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff")
+    suffixes: ClassVar[tuple[str, ...]] = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
 
     def __post_init__(self) -> None:
         for name in ("sample_rate", "window", "hop", "mels"):

@@ -21,15 +21,17 @@ from PIL import Image
 from curriculum_sd.base.checks import progress
 from curriculum_sd.base.storage import atomic, checksum, content_key, write_text
 from curriculum_sd.data.audio import LogMel
+from curriculum_sd.data.ids import read_only
 from curriculum_sd.data.images import Pixels
 
 CACHE_VERSION = 2  # raise it when a decoder's output changes
 MEMORY_BYTES = 2**30  # a larger array is kept on disk
+UNCACHED_BYTES = 2**25  # a smaller array of files that are cheap to decode is not
 UNREADABLE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 # %% ../../nbs/data/cache.ipynb #f881953d
 def each_file(work: Callable[[Path], Any], files: Sequence[Path], label: str) -> Iterator[Any]:
-    """`work(file)` for each file, in order, on all cores. A file that cannot be read gives the reason, as text."""
+    """`work(file)` for each file, in order. A file that cannot be read gives the reason, as text."""
 
     def attempt(file: Path) -> Any:
         try:
@@ -41,7 +43,9 @@ def each_file(work: Callable[[Path], Any], files: Sequence[Path], label: str) ->
         return [attempt(file) for file in files[start : start + 16]]
 
     # Threads, since Pillow, libsndfile and torch release the interpreter lock, and they work from any notebook.
-    pool = Parallel(n_jobs=-1, backend="threading", return_as="generator")
+    # Thumbnails are all interpreter work, which threads only slow down.
+    tiny = all(file.is_file() and file.stat().st_size < 4096 for file in files[:: 1 + len(files) // 16])
+    pool = Parallel(n_jobs=1 if tiny else -1, backend="threading", return_as="generator")
     batches = pool(delayed(batch)(start) for start in range(0, len(files), 16))
     return progress((result for results in batches for result in results), len(files), label)
 
@@ -61,26 +65,32 @@ def require_space(folder: Path, size: int) -> None:
         )
 
 
+def decoded(files: Sequence[Path], decoder: Pixels | LogMel, faults: dict[int, str]) -> Iterator[np.ndarray]:
+    """Each file's array. One that cannot be decoded is blank, and its reason goes to `faults`."""
+    for row, result in enumerate(each_file(decoder.decode, files, "decoding")):
+        if isinstance(result, str):
+            faults[row], result = result, np.zeros(decoder.shape, decoder.dtype)
+        yield result
+
+
 def decode_all(
-    files: Sequence[Path], digests: np.ndarray, decoder: Pixels | LogMel, folder: Path
+    files: Sequence[Path], digests: np.ndarray, decoder: Pixels | LogMel, folder: Path, *, cheap: bool = False
 ) -> tuple[np.ndarray, dict[int, str]]:
     """The read-only array of all the files, and the reason for each row that could not be decoded."""
+    shape, dtype, faults = (len(files), *decoder.shape), np.dtype(decoder.dtype), dict[int, str]()
+    size = math.prod(shape) * dtype.itemsize
+    if cheap and size <= UNCACHED_BYTES:
+        return read_only(list(decoded(files, decoder, faults))), faults
     path = folder / f"{content_key([CACHE_VERSION, decoder, digests])}.npy"
-    shape = (len(files), *decoder.shape)
 
     def stored() -> tuple[np.ndarray, dict[int, str]]:
         return np.load(path, mmap_mode="r"), dict(json.loads(path.with_suffix(".json").read_bytes()))
 
     with suppress(FileNotFoundError, ValueError, EOFError):  # not made yet, or damaged
         return stored()
-    blank: np.ndarray = np.zeros(decoder.shape, decoder.dtype)
-    require_space(folder, math.prod(shape) * blank.itemsize)
-    faults = {}
+    require_space(folder, size)
     with atomic(path) as partial, open(partial, "wb") as out:
-        np.lib.format.write_array_header_1_0(out, {"descr": blank.dtype.str, "fortran_order": False, "shape": shape})
-        for row, result in enumerate(each_file(decoder.decode, files, "decoding")):
-            if isinstance(result, str):
-                faults[row], result = result, blank
-            out.write(result.tobytes())
+        np.lib.format.write_array_header_1_0(out, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+        out.writelines(example.tobytes() for example in decoded(files, decoder, faults))
     write_text(path.with_suffix(".json"), json.dumps(list(faults.items())))
     return stored()

@@ -15,10 +15,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import choice, few, number, whole
+from curriculum_sd.base.checks import choice, few, number, tell, whole
 from curriculum_sd.base.seeds import id_noise, shuffled_ranks
 from curriculum_sd.base.storage import PathLike, to_json
-from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes
+from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, in_id_order, same_columns
 from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.datasets import file_ids, read_dataset
 from curriculum_sd.data.ids import as_ids, locate, plain_text
@@ -94,9 +94,8 @@ class Data:
         code = encode if classes is None else as_codes
         splits = {"train": array_split(x, code(labels, names, "y"), "x", layout, ids)}
         if x_valid is not None:
-            splits["valid"] = array_split(
-                x_valid, code(as_labels(y_valid, "y_valid"), names, "y_valid"), "x_valid", layout
-            )
+            codes = code(as_labels(y_valid, "y_valid"), names, "y_valid")
+            splits["valid"] = array_split(same_columns(x_valid, x), codes, "x_valid", layout)
         return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, name=name)
 
     @classmethod
@@ -137,6 +136,8 @@ class Data:
                     f"The {name} examples are {split.store.dtype} {split.shape}, but the training examples are "
                     f"{train.store.dtype} {train.shape}. Give both the same shape and type."
                 )
+        if {"-1", "0"} <= set(classes) and "-2" not in classes:
+            tell("The label -1 is read as a class. If it marks unlabelled examples, remove them.")
         fields.setdefault("source_ids", train.ids)
         if valid is None:
             valid, test = test, None
@@ -174,8 +175,9 @@ class Data:
         return replace(self, classes=tuple(self.classes[code] for code in kept), **splits)
 
     def with_labels(self, labels: Any) -> Self:
-        """The data with other training labels: class names, or positions in `classes`."""
-        codes = as_codes(given := as_labels(labels, "labels"), self.classes, "labels")
+        """The data with other training labels: class names, or positions in `classes`. A Series by id is joined."""
+        given = as_labels(in_id_order(labels, self.train.ids, "labels"), "labels")
+        codes = as_codes(given, self.classes, "labels")
         if given.dtype != object and set(used := np.unique(codes).astype(str)) <= set(self.classes):
             if any(self.classes[int(code)] != code for code in used):
                 raise ValueError("These integers could be class names or positions in classes. Pass the names as text.")

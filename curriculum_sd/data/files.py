@@ -21,8 +21,8 @@ from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.cache import decode_all, each_file, file_digest
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.ids import as_ids
-from curriculum_sd.data.images import Pixels
-from curriculum_sd.data.listing import kind_of
+from curriculum_sd.data.images import WHITE, Pixels
+from curriculum_sd.data.listing import kind_of, other_types
 from curriculum_sd.data.split import Split
 
 # %% ../../nbs/data/files.ipynb #048db3bb
@@ -34,9 +34,11 @@ def describe_faults(faults: dict[str, str]) -> str:
 
 
 def oddities(files: pd.DataFrame, digests: np.ndarray) -> list[str]:
-    """What loads well and is probably a mistake: copies of one file, and two spellings of one class."""
+    """What loads well and is probably a mistake: copies of one file, and misspelt or mistaken classes."""
     copies, names = files.groupby(digests), pd.Series(files.label.unique())
+    part = r"(?i)(\w+_)?((test|testing|val|validation|pred|prediction|unlabell?ed)(_set|_data|_images)?|fold_?\d+)"
     found = {
+        "classes are named like a part of a data set, and are read as classes": names[names.str.fullmatch(part)],
         "files are copies of one that has another label": files.id[copies.label.transform("nunique") > 1],
         "files are in more than one split, which flatters the accuracy": files.id[
             copies.split.transform("nunique") > 1
@@ -81,12 +83,13 @@ def data_from_files(
     sound = kinds == {"audio"}
     if (size is not None) if sound else (seconds is not None or audio is not None):
         raise ValueError("size= is for image files; seconds= and audio= are for sound files.")
+    advice = other_types(list(files.file))
     probe = LogMel.probe if sound else Pixels.probe
     found = list(each_file(lambda file: (probe(file), file_digest(file)), list(files.file), "checking"))
     faults = {name: result for name, result in zip(files.id, found, strict=True) if isinstance(result, str)}
     files = files[~files.id.isin(faults)].reset_index(drop=True)
     if files.empty:
-        raise ValueError(describe_faults(faults))
+        raise ValueError(f"{describe_faults(faults)}\n{advice}".strip())
     probes = np.array([result[0] for result in found if not isinstance(result, str)])
     digests = np.array([result[1] for result in found if not isinstance(result, str)], dtype=np.uint64)
 
@@ -94,7 +97,8 @@ def data_from_files(
         decoder: Pixels | LogMel = LogMel.suited_to(probes, seconds) if sound else Pixels.suited_to(probes, size)
     else:
         decoder = audio if seconds is None else replace(audio, seconds=seconds)
-    store, failed = decode_all(list(files.file), digests, decoder, data_root(root) / "decoded")
+    cheap = not sound and not decoder.changes(probes)
+    store, failed = decode_all(list(files.file), digests, decoder, data_root(root) / "decoded", cheap=cheap)
     faults |= {files.id[row]: why for row, why in failed.items()}
     if not flag("skip_bad", skip_bad) and faults:
         raise ValueError(f"{describe_faults(faults)}\nReplace them, or leave them out with skip_bad=True (--skip-bad).")
@@ -106,6 +110,8 @@ def data_from_files(
         splits[split] = Split(store, rows, as_ids(part.id), labels, digests[rows], part.file.to_numpy())
     notes = [f"Skipped, because {describe_faults(faults)}" if faults else None]
     notes.append(decoder.changes(probes[files.index]) if size is None else None)
+    if isinstance(decoder, Pixels) and decoder.white < WHITE:
+        notes.append(f"No 16-bit pixel is above {decoder.white:,}, so that is taken as white.")
     notes += oddities(files, digests[files.index])
     fields |= {"root": root, "source_ids": source_ids, "notes": tuple(tell(note) for note in notes if note)}
     return Data._assemble(

@@ -88,7 +88,7 @@ class Gallery:
         cells = [(row, [(group, list(map(cell, at))) for group, at in groups.items()]) for row, groups in rows.items()]
         self.html: str = GALLERY.render(title=title, rows=cells)
         lines = [
-            f"{row}, {group}: {', '.join(str(c['id']) for c in shown)}"
+            f"{row and row + ', '}{group}: {', '.join(str(c['id']) for c in shown)}"
             for row, groups in cells
             for group, shown in groups
         ]

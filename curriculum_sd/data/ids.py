@@ -22,7 +22,7 @@ from curriculum_sd.base.storage import PathLike
 # %% ../../nbs/data/ids.ipynb #6da3321e
 def plain_text(value: object) -> str:
     """Text in Unicode's composed form: macOS and Linux spell an accented file name differently."""
-    return unicodedata.normalize("NFC", str(value))
+    return unicodedata.normalize("NFC", value.decode() if isinstance(value, bytes) else str(value))
 
 
 def file_id(file: PathLike, base: PathLike) -> str:
@@ -42,9 +42,12 @@ def as_ids(ids: Iterable[Any]) -> np.ndarray:
     if isinstance(ids, str) or getattr(ids, "ndim", 1) != 1:
         raise ValueError("ids must be a flat list of ids.")
     items = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-    if any(isinstance(item, bool) for item in items):
+    kinds = set(map(type, items))
+    if kinds & {bool, np.bool_}:
         raise ValueError("ids holds True or False. To select by a mask, pass data.train.ids[mask].")
-    if all(isinstance(item, Integral) for item in items):
+    if not kinds <= {int, str} and pd.Series(items, dtype=object).isna().any():
+        raise ValueError("ids has missing values. Every example needs an id.")
+    if all(issubclass(kind, Integral) for kind in kinds) and max(items, default=0) < 2**63:
         array = read_only(items, np.int64)
     else:
         array = read_only([plain_text(item) for item in items], object)

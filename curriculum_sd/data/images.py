@@ -20,6 +20,7 @@ from PIL import ExifTags, Image, ImageOps
 from curriculum_sd.base.checks import whole
 
 MAX_PIXELS = 80_000_000
+WHITE = 2**16 - 1
 ONE_LARGE_IMAGE = threading.Lock()
 
 # %% ../../nbs/data/images.ipynb #4b536dc6
@@ -43,11 +44,11 @@ def is_grey(image: Image.Image) -> bool:
     return Image.getmodebase(image.mode) == "L"
 
 
-def eight_bit(image: Image.Image) -> Image.Image:
+def eight_bit(image: Image.Image, white: int = WHITE) -> Image.Image:
     """The image with 8-bit channels and no transparency. Pillow's own conversion would clip deeper pixels."""
     if image.mode.startswith(("I", "F")):
-        values, top = np.asarray(image), 1 if image.mode == "F" else 65535
-        if image.mode == "I" and 0 < values.max() <= 255:
+        values, top = np.asarray(image), 1 if image.mode == "F" else white
+        if image.mode == "I" and white == WHITE and 0 < values.max() <= 255:
             raise ValueError(
                 "its 32-bit pixels are all below 256, so their scale is unknown: save it with 8 or 16 bits"
             )
@@ -68,6 +69,7 @@ class Pixels:
     channels: int
     height: int
     width: int
+    white: int = WHITE  # of images with deep integer pixels
     dtype: ClassVar[type] = np.uint8
     suffixes: ClassVar[tuple[str, ...]] = tuple(
         ".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .ppm .pgm .avif".split()
@@ -75,7 +77,7 @@ class Pixels:
 
     @staticmethod
     def probe(file: Path) -> tuple[int, ...]:
-        """The channels, height and width of the upright image, from its header."""
+        """The channels, height and width of the upright image, and the brightest of its pixels if they are deep."""
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             Image.open(file) as image,
@@ -87,16 +89,18 @@ class Pixels:
             with room_for(image):  # a PNG is decoded to find its EXIF data
                 if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8):
                     width, height = height, width  # Pillow has done this already for a TIFF
-            return channels, height, width
+                brightest = int(np.asarray(image).max()) if image.mode.startswith("I") else WHITE
+            return channels, height, width, brightest
 
     @classmethod
     def suited_to(cls, probes: np.ndarray, size: int | Sequence[int] | None = None) -> Self:
         """The decoder for files with these headers."""
-        sides = probes[:, 1:]
+        sides = probes[:, 1:3]
         if size is None:
             uniform = (sides == sides[0]).all() and sides.max() <= 96
             size = sides[0].tolist() if uniform else min(64, int(np.median(sides)))
-        return cls(int(probes[:, 0].max()), *as_size(size))
+        white = next((top for top in (255, 1023, 4095) if probes[:, 3].max() <= top), WHITE)
+        return cls(int(probes[:, 0].max()), *as_size(size), white)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -105,7 +109,7 @@ class Pixels:
 
     def changes(self, probes: np.ndarray) -> str | None:
         """What decoding does to these files that the user should know."""
-        resized = (probes[:, 1:] != self.shape[1:]).any(axis=1).sum()
+        resized = (probes[:, 1:3] != self.shape[1:]).any(axis=1).sum()
         note = f"{resized:,} of {len(probes):,} images were resized to {self.height}×{self.width}; size= sets that."
         return note if resized else None
 
@@ -116,5 +120,5 @@ class Pixels:
             with room_for(image):
                 ImageOps.exif_transpose(image, in_place=True)
                 mode, size = "L" if self.channels == 1 else "RGB", (self.width, self.height)
-                pixels = np.asarray(eight_bit(image).convert(mode).resize(size, Image.Resampling.BILINEAR))
+                pixels = np.asarray(eight_bit(image, self.white).convert(mode).resize(size, Image.Resampling.BILINEAR))
         return np.atleast_3d(pixels).transpose(2, 0, 1)

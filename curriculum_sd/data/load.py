@@ -7,6 +7,7 @@ __all__ = ['load']
 
 # %% ../../nbs/data/load.ipynb #05a09443
 import inspect
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,37 +19,41 @@ from curriculum_sd.base.storage import PathLike, data_root, read_npz
 from curriculum_sd.data.arrays import as_labels, encode, find_classes
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.files import data_from_files
-from curriculum_sd.data.listing import SPLITS, list_folder, list_manifest
+from curriculum_sd.data.listing import SPLITS, list_folder
+from curriculum_sd.data.manifest import list_manifest
 from curriculum_sd.data.named import NAMED
 from curriculum_sd.data.split import array_split
 
 FILE_OPTIONS = ("size", "seconds", "audio", "skip_bad", "valid_fraction", "seed")
+MANIFEST_OPTIONS = ("path_column", "label_column", "folder")
+OPTIONS = {
+    "folder": (*FILE_OPTIONS, "kind"),
+    "manifest": (*FILE_OPTIONS, *MANIFEST_OPTIONS),
+    "npz": ("layout", "valid_fraction", "seed"),
+}
+ROLES = dict.fromkeys(["x", "images", "data", "features"], "x") | dict.fromkeys(["y", "labels", "targets"], "y")
+ROLES["ids"] = "ids"
 
 # %% ../../nbs/data/load.ipynb #3a718282
 def data_from_npz(path: Path, *, layout: str | None = None, valid_fraction: float = 0.2, seed: int = 0) -> Data:
     """Data from arrays called `x` and `y`, `x_train` and `y_train`, `train_images` and `train_labels`, and so on."""
-    roles = {
-        "x": "x",
-        "images": "x",
-        "data": "x",
-        "features": "x",
-        "y": "y",
-        "labels": "y",
-        "targets": "y",
-        "ids": "ids",
-    }
     arrays = read_npz(path)
     parts: dict[str, dict[str, np.ndarray]] = {"train": {}}
     for key, array in arrays.items():
         words = key.lower().split("_")
         split = next((SPLITS[word] for word in words if word in SPLITS), "train")
-        if role := roles.get("_".join(word for word in words if word not in SPLITS)):
+        if role := ROLES.get("_".join(word for word in words if word not in SPLITS)):
             if parts.setdefault(split, {}).setdefault(role, array) is not array:
                 raise ValueError(f"{path} has {key!r} and another array for the same purpose. Keep one of them.")
+    if "y" not in parts.get("test", {}):
+        parts.pop("test", None)
     if any({"x", "y"} - set(part) for part in parts.values()):
         raise ValueError(
             f"{path} holds {few(arrays, 10)}. It needs x and y, and may have x_valid and y_valid, and ids."
         )
+    used = {id(array) for part in parts.values() for array in part.values()}
+    if unused := [key for key, array in arrays.items() if id(array) not in used]:
+        tell(f"These arrays of {path} are not used: {few(unused)}.")
     classes = find_classes(as_labels(parts["train"]["y"]))
     splits = {}
     for split, part in parts.items():
@@ -65,6 +70,11 @@ def check_options(options: dict[str, Any], valid: tuple[str, ...], source: PathL
 # %% ../../nbs/data/load.ipynb #d6329aef
 def load(source: PathLike, *, root: PathLike | None = None, **options: Any) -> Data:
     """Load a named data set, a folder of classes, a manifest table or an `.npz` file."""
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"load takes a name or a path, not a {type(source).__name__}. Save a table of files as CSV, or see "
+            "Data.from_arrays, Data.from_datasets and Data.from_dls."
+        )
     path = Path(source).expanduser()
     if isinstance(source, str) and source in NAMED:
         check_options(options, tuple(inspect.signature(NAMED[source]).parameters)[1:], source)
@@ -75,15 +85,14 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Any) -> D
         raise UnknownSource(
             f"{str(source)!r} is no file or folder, and no data set's name. The names are: {', '.join(NAMED)}."
         )
-    if path.is_dir():
-        check_options(options, (*FILE_OPTIONS, "kind"), source)
-        files = list_folder(path, options.pop("kind", None))
-    elif path.suffix.lower() == ".npz":
-        check_options(options, ("layout", "valid_fraction", "seed"), source)
+    form = "folder" if path.is_dir() else "npz" if path.suffix.lower() == ".npz" else "manifest"
+    check_options(options, OPTIONS[form], source)
+    if form == "npz":
         return replace(data_from_npz(path, **options), root=root)
+    if form == "folder":
+        files = list_folder(path, options.pop("kind", None))
     else:
-        check_options(options, (*FILE_OPTIONS, "path_column", "label_column"), source)
-        files = list_manifest(path, options.pop("path_column", None), options.pop("label_column", None))
+        files = list_manifest(path, **{name: options.pop(name, None) for name in MANIFEST_OPTIONS})
     return data_from_files(files, root=root, name=path.resolve().name, **options)
 
 # %% ../../nbs/data/load.ipynb #738ab4ab

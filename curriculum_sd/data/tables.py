@@ -17,7 +17,19 @@ from curriculum_sd.base.checks import few
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.data.ids import plain_text
 
-PATH_COLUMNS = ("path", "filepath", "filename", "file", "fname", "image_path", "audio_path", "image", "audio")
+PATH_COLUMNS: tuple[str, ...] = (
+    "path",
+    "filepath",
+    "filename",
+    "file",
+    "fname",
+    "image_path",
+    "audio_path",
+    "image",
+    "audio",
+)
+PATH_COLUMNS += ("image_id", "image_name", "slice_file_name")
+INDEX = "(unnamed index)"
 LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "target", "labels")
 
 # %% ../../nbs/data/tables.ipynb #8fdc6342
@@ -49,7 +61,10 @@ def read_table(path: PathLike) -> pd.DataFrame:
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as CSV with the UTF-8 encoding.") from error
+        raise ValueError(
+            f"{path} is not UTF-8 text. Save a table as CSV with the UTF-8 encoding, unpack an archive, "
+            "and pass a NumPy array to Data.from_arrays or Scores.from_values."
+        ) from error
     body = text.lstrip("\n")
     separator = max(",;\t", key=body.partition("\n")[0].count)
     try:
@@ -69,11 +84,21 @@ def read_table(path: PathLike) -> pd.DataFrame:
     unnamed = table.columns.str.fullmatch(r"(Unnamed: [\d.]+)?")
     if (unnamed & ((~unnamed).cumsum() > 0) & (table != "").any().to_numpy()).any():  # neither an index nor empty
         raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
-    table = table.loc[:, ~unnamed]
+    if table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False).any():
+        raise ValueError(f"{path} has no header: its first row is {few(table.columns)}. Add a row of column names.")
+    index, table = table.iloc[:, 0], table.loc[:, ~unnamed]
+    counting = [list(map(str, range(first, first + len(table)))) for first in (0, 1)]
+    if unnamed[0] and index.ne("").all() and index.tolist() not in counting:
+        table = table.assign(**{INDEX: index})
     keys = table.columns.map(column_key)
     if keys.has_duplicates:
         raise ValueError(f"{path} repeats columns in its header: {few(table.columns[keys.duplicated()])}.")
     return table
+
+
+def whole_numbers(cells: pd.Series) -> pd.Series:
+    """The cells, with `1.0` spelt `1` if all are numbers. pandas writes integers so once they have had a gap."""
+    return cells.str.replace(r"\.0+$", "", regex=True) if cells.str.fullmatch(r"-?\d+(\.\d+)?").all() else cells
 
 
 def column_key(name: str) -> str:

@@ -34,8 +34,9 @@ BUILDERS |= {"cnn10": partial(Pann, blocks=4), "cnn14": partial(Pann, blocks=6)}
 def model_name(name: str) -> str:
     """The one spelling of a network's name, if there is such a network."""
     plain = re.sub("[-_]", "", name.lower())
-    if plain in BUILDERS or plain == "resnet50":
-        return plain
+    for known in [*BUILDERS, "resnet50"]:
+        if plain == re.sub("[-_]", "", known.lower()):
+            return known
     if match := re.fullmatch(r"(fcn)([1-9]\d*)|(efficientnet)(b\d)", plain):
         return f"fcn-{match[2]}" if match[1] else f"efficientnet_{match[4]}"
     import timm

@@ -18,7 +18,7 @@ import pandas as pd
 from curriculum_sd.base.checks import FrozenDict, choice, few, whole
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike, to_json
-from curriculum_sd.data.arrays import to_numpy
+from curriculum_sd.data.arrays import in_id_order, to_numpy
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, locate, plain_text, read_only
@@ -66,10 +66,10 @@ class Scores:
     def from_values(
         cls, values: Any, data: Data, *, name: str = "score", provenance: Mapping[str, Any] | None = None
     ) -> Self:
-        """Scores from one value for each training example, in the data's order. A Series of ids is joined."""
+        """Scores from a value for each training example, in its order. A Series or mapping by id is joined."""
         train = data.train
-        if isinstance(values, pd.Series) and (values.index.name == "id" or indexed_by(values, train.ids)):
-            values = values.to_numpy()[locate(train.ids, as_ids(values.index), "the values")]
+        values = to_numpy(in_id_order(values, train.ids, "values"), "values")
+        values = values[:, 0] if values.shape == (len(train), 1) else values
         made = {"data": data.name, "fingerprint": data.fingerprint, **(provenance or {})}
         shared = {"ids": train.ids, "labels": train.labels, "digests": train.digests}
         return cls(values=values, name=name, classes=data.classes, provenance=made, **shared)
@@ -123,18 +123,18 @@ class Scores:
         known = {}
         for key, what in (("digests", "content"), ("labels", "label")):
             ours, theirs = getattr(mine, key), getattr(target, key)
-            if ours is not None and theirs is not None:
-                differ = (
-                    ours != theirs if key == "digests" else np.array(self.classes)[ours] != np.array(to.classes)[theirs]
-                )
-                if differ.any():
-                    raise ValueError(
-                        f"The scores {self.name!r} are of other data: {differ.sum():,} of {len(differ):,} "
-                        "examples differ "
-                        f"in {what} (ids {few(target.ids[differ])}). To use the values all the same, pass them to "
-                        "Scores.from_values."
-                    )
             known[key] = ours if theirs is None else theirs
+            if ours is None or theirs is None:
+                continue
+            if key == "labels":
+                ours, theirs = np.array(self.classes, object)[ours], np.array(to.classes, object)[theirs]
+            if (differ := ours != theirs).any():
+                first = f"; the first has {ours[differ][0]!r} for {theirs[differ][0]!r}" if key == "labels" else ""
+                raise ValueError(
+                    f"The scores {self.name!r} are of other data: {differ.sum():,} of {len(differ):,} examples differ "
+                    f"in {what} (ids {few(target.ids[differ])}{first}). To use the values all the same, pass them to "
+                    "Scores.from_values."
+                )
         return replace(mine, ids=target.ids, classes=self.classes if target.labels is None else to.classes, **known)
 
     def to_frame(self) -> pd.DataFrame:
@@ -179,12 +179,6 @@ class Scores:
         return scores if data is None else scores.align(data)
 
 # %% ../../nbs/scores/core.ipynb #7d214e67
-def indexed_by(values: pd.Series, ids: np.ndarray) -> bool:
-    """Whether a Series has all the ids in its index, and that is more than its row numbers."""
-    numbered = len(values) == len(ids) and values.index.equals(pd.RangeIndex(len(ids)))
-    return not numbered and set(map(str, ids)) <= set(map(plain_text, values.index))
-
-
 def aligned(scores: Iterable[Scores]) -> list[Scores]:
     """Scores of the same examples, all in the order of the first."""
     items = list(scores)

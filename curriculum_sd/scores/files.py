@@ -6,7 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/scores/files.ipynb #1e031392
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +17,20 @@ import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import choice, few, tell
-from curriculum_sd.base.storage import PathLike, read_header, read_npz, write_header, write_text
+from curriculum_sd.base.storage import PathLike, read_header, read_npz, require_writable, write_header, write_text
 from curriculum_sd.data.arrays import encode, find_classes
 from curriculum_sd.data.core import Data
 from curriculum_sd.data.ids import as_ids, find
-from curriculum_sd.data.tables import LABEL_COLUMNS, PATH_COLUMNS, find_column, read_table, require_column, write_table
+from curriculum_sd.data.tables import (
+    INDEX,
+    LABEL_COLUMNS,
+    PATH_COLUMNS,
+    find_column,
+    read_table,
+    require_column,
+    whole_numbers,
+    write_table,
+)
 
 SCORES_VERSION = 1
 BUILT_IN = {  # each built-in score, and its module under `scoring`
@@ -68,9 +80,10 @@ def write_scores(
 
 
 def check_score_path(path: PathLike) -> None:
-    """Refuse a name that promises another format."""
-    if Path(path).suffix.lower() in (".npz", ".npy", ".json", ".xlsx", ".parquet") or Path(path).is_dir():
+    """Refuse a name that promises another format, and may be an example's, or that cannot be written."""
+    if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ""):
         raise ValueError(f"The result is a CSV file, so {path} is the wrong name. Use one that ends in .csv.")
+    require_writable(path)
 
 # %% ../../nbs/scores/files.ipynb #bb9cc5cd
 def pick_values(
@@ -100,6 +113,19 @@ def pick_values(
     return name, np.array([float(cell) for cell in cells])
 
 
+def id_columns_of(table: pd.DataFrame, data: Data | None, scores: Sequence[str]) -> list[str]:
+    """The columns that may hold the ids, likeliest first. A row's position is the last resort."""
+    others = table.drop(columns=[name for name in table if name in scores or find_column(table, LABEL_COLUMNS) == name])
+    named = [find_column(others, [name]) for name in ("id", *PATH_COLUMNS, "sample_id", "index")]
+    if found := [name for name in named if name]:
+        return found
+    for name, cells in others.items():
+        holds_ids = data is not None and data.source_ids.dtype == object and cells.isin(data.source_ids).all()
+        if holds_ids or re.search(r"(?i:(^|[\s_])idx?$)|[a-z]I[dD]$", name):
+            return [name]
+    return [INDEX] if INDEX in table else []
+
+
 def pick_ids(table: pd.DataFrame, path: Path, columns: Sequence[str], data: Data | None, text: bool) -> np.ndarray:
     """The ids from the first column that has any of the data's, or by position if there is no id column."""
     if not columns:
@@ -112,13 +138,18 @@ def pick_ids(table: pd.DataFrame, path: Path, columns: Sequence[str], data: Data
 
     def read(column: str) -> np.ndarray:
         cells = table[require_column(table, [column], path, "column")]
-        if not text and cells.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
-            return cells.to_numpy(dtype=np.int64)
-        names, slashed = cells.to_numpy(dtype=object), cells.str.replace("\\", "/").to_numpy(dtype=object)
-        return names if data is None else np.where(find(slashed, data.source_ids) >= 0, slashed, names)
+        names = cells.to_numpy(dtype=object)
+        if data is not None and data.source_ids.dtype == object and (find(names, data.source_ids) >= 0).all():
+            return names
+        if not text and cells.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?").all():
+            return whole_numbers(cells).to_numpy(dtype=np.int64)
+        paths = np.array([posixpath.normpath(name.replace("\\", "/")) for name in names], dtype=object)
+        return names if data is None else np.where(find(paths, data.source_ids) >= 0, paths, names)
 
-    options = [read(column) for column in columns]
-    ids = next((ids for ids in options if data is None or (find(ids, data.source_ids) >= 0).any()), options[0])
+    ids = first = read(columns[0])
+    if data is not None:
+        options = chain([first], (read(column) for column in columns[1:]))
+        ids = next((ids for ids in options if (find(ids, data.source_ids) >= 0).any()), first)
     try:
         ids = as_ids(ids)
     except ValueError as error:
@@ -138,9 +169,9 @@ def pick_labels(
     table: pd.DataFrame, columns: Sequence[str], classes: Sequence[str], data: Data | None
 ) -> dict[str, Any]:
     """Labels from the first column of class names, or failing that of positions in the data's classes."""
-    if not columns:
+    if not (cells := [table[column] for column in columns if table[column].ne("").any()]):
         return {}
-    options = [table[column].to_numpy(dtype=object) for column in columns]
+    options = [column.to_numpy(dtype=object) for column in (*cells, *map(whole_numbers, cells))]
     if data is not None:
         for spelling in (data.classes, [str(code) for code in range(len(data.classes))]):
             for labels in options:
@@ -150,8 +181,8 @@ def pick_labels(
     return {"labels": encode(options[0], names, "The file"), "classes": names}
 
 
-def read_published(path: Path) -> pd.DataFrame:
-    """A C-score file as a table of text."""
+def read_published(path: Path, higher_is: str | None) -> pd.DataFrame:
+    """A C-score file as a table of text. With `higher_is`, its numbers are anyone's, and stay as they are."""
     arrays = read_npz(path)
     if (
         set(arrays) != {"labels", "scores"}
@@ -159,11 +190,11 @@ def read_published(path: Path) -> pd.DataFrame:
         or arrays["scores"].ndim != 1
     ):
         raise ValueError(f"{path} holds {few(arrays)}. A C-score file has 'labels' and 'scores', of one length.")
-    columns = {
-        "id": np.arange(len(arrays["scores"])),
-        "label": arrays["labels"],
-        "c_score": 1 - arrays["scores"].astype(float),
-    }
+    values = arrays["scores"].astype(float)
+    if higher_is is None and ((values < 0) | (values > 1)).any():
+        raise ValueError(f"{path} has values outside 0 to 1, so not C-scores. Pass higher_is='harder' or 'easier'.")
+    columns = {"id": np.arange(len(values)), "label": arrays["labels"]}
+    columns |= {"c_score": 1 - values} if higher_is is None else {"scores": values}
     return pd.DataFrame(columns).map(str)
 
 
@@ -172,7 +203,7 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
     if higher_is is not None:
         choice("higher_is", higher_is, ["harder", "easier"])
     published = path.suffix.lower() == ".npz"
-    table = read_published(path) if published else read_table(path)
+    table = read_published(path, higher_is) if published else read_table(path)
     header: dict[str, Any] = {"scores": {}}
     if companion(path).exists():
         header = read_header(companion(path).read_bytes(), "scores", SCORES_VERSION, companion(path))
@@ -180,12 +211,13 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
     def present(*names: str) -> list[str]:
         return [found for name in names if (found := find_column(table, [name]))]
 
-    id_columns = present("id")[:1] or present(*PATH_COLUMNS, "sample_id", "image_id", "index")
+    id_columns = id_columns_of(table, data, [*header["scores"], *present(column or "")])
     aucurriculum = len(present("encoded", "decoded", "mean", "ranks")) == 4
     label_columns = present("decoded", "encoded") if aucurriculum else present(*LABEL_COLUMNS)[:1]
     if aucurriculum and data is None:
         id_columns = present("index") or id_columns
-    name, values = pick_values(table, path, column or ("ranks" if aucurriculum else None), id_columns + label_columns)
+    taken = [*id_columns, *label_columns, INDEX]
+    name, values = pick_values(table, path, column or ("ranks" if aucurriculum else None), taken)
     ours = next((known for known in header["scores"] if present(known) == [name]), None)
     if higher_is is None and not (ours or published or (aucurriculum and present("ranks") == [name])):
         ours = next((known for known in BUILT_IN if present(known) == [name]), None)

@@ -141,6 +141,8 @@ class Findings:
     def verdict(self) -> str:
         """Whether the curricula help, in words."""
         text = self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."
+        if "; " in self.environment.get("device", ""):
+            text += f"\nThe runs are from different devices ({self.environment['device']}), which may bias this."
         return text + (
             f"\n{len(self._failed):,} tasks failed or were skipped, and are in no mean." if self._failed else ""
         )
@@ -225,7 +227,7 @@ class Findings:
         trained = [summary["provenance"] for summary in self._summaries.values()]
         table = pd.DataFrame(trained, columns=None if trained else ["seconds"])
         facts = {
-            name: "; ".join(column.unique())
+            name: "; ".join(column.dropna().unique())
             for name, column in table.items()
             if name not in ("curriculum", "cost", "seconds")
         }

@@ -71,7 +71,7 @@ class Study:
 
     @classmethod
     def from_toml(cls, path: PathLike, *, out: PathLike | None = None, **overrides: Any) -> Self:
-        """A study from a file of this class's arguments. Its `source`, `root` and `out` are relative to it."""
+        """A study from a file of this class's arguments. The data's paths and `out` are relative to it."""
         file = Path(path).expanduser()
         try:
             options = tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -80,8 +80,8 @@ class Study:
         for name in options:
             choice(f"{file}: the key", name, [option.name for option in fields(cls)])
         data = source_options(options.get("data", {}))
-        for name in ("source", "root"):
-            if name in data and data[name] not in NAMED:
+        for name in ("source", "root", "folder"):
+            if name in data and (name != "source" or data[name] not in NAMED):
                 data[name] = file.parent / Path(data[name]).expanduser()
         if out is None and "out" not in options:
             raise ValueError(f"{file} names no folder for the results. Give out= (--out).")

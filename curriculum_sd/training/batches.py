@@ -106,7 +106,8 @@ class Loader:
             self.resident = torch.cat([torch.from_numpy(x).to(device) for _, x in split.chunks()])
         self.labels = torch.tensor(split.labels, device=device)
         values = split.shape[0] * math.prod(prepare.size or split.shape[1:])
-        self.slices = list(blocks(len(split), max(values, 512), 2**19 if device.type == "cpu" else 2**22))
+        least, budget = (2048, 2**19) if device.type == "cpu" else (512, 2**22)  # a CPU is fastest within its cache
+        self.slices = list(blocks(len(split), max(values, least), budget))
 
     def gather(self, positions: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """The stored inputs and the labels at `positions`, on the device."""

@@ -19,17 +19,22 @@ from curriculum_sd.training.recipe import Recipe
 Forward = Callable[..., torch.Tensor]
 
 
+def step_precision(recipe: Recipe, device: torch.device) -> str:
+    """What the recipe's `precision` comes to on this device."""
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return recipe.precision if recipe.precision != "auto" else "bfloat16" if native else "float32"
+
+
 def training_forward(model: nn.Module, recipe: Recipe) -> Forward:
     """What a training step calls: the model itself, unless the recipe asks for more."""
     device = next(model.parameters()).device
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     inner: Any = torch.compile(model, dynamic=False) if recipe.compile else model
 
     def autocast(*inputs: torch.Tensor) -> torch.Tensor:
         with torch.autocast(device.type, torch.bfloat16):
             return inner(*inputs).float()
 
-    return autocast if recipe.precision == "bfloat16" or (recipe.precision == "auto" and native) else inner
+    return autocast if step_precision(recipe, device) == "bfloat16" else inner
 
 
 class FastForward(engine.Callback):

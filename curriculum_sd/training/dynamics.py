@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from curriculum_sd.data.arrays import to_numpy
 from curriculum_sd.training.batches import send
 
 FIELDS = ("margin", "log_odds", "error_norm", "predicted")
@@ -43,10 +44,9 @@ class Dynamics:
     @classmethod
     def from_logits(cls, logits: Any, labels: Any) -> Self:
         """Dynamics from your own logits, of shape `(epochs, N, C)`, and integer labels."""
-        z, y = (
-            torch.tensor(np.asarray(logits), dtype=torch.float64),
-            torch.tensor(np.asarray(labels), dtype=torch.int64),
-        )
+        epochs = [to_numpy(epoch, "logits") for epoch in logits] if isinstance(logits, list | tuple) else logits
+        z = torch.tensor(to_numpy(epochs, "logits"), dtype=torch.float64)
+        y = torch.tensor(to_numpy(labels, "labels"), dtype=torch.int64)
         if z.ndim != 3 or y.shape != z.shape[1:2] or not z.isfinite().all() or y.min() < 0 or y.max() >= z.shape[2]:
             raise ValueError(
                 f"Give finite logits (epochs, N, C) and N labels below C, not {tuple(z.shape)} and {tuple(y.shape)}."

@@ -11,6 +11,7 @@ import warnings
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "(`torch.jit.script`|The 'mode.chained_assignment' option) is deprecated")
     from fastai.callback.core import Callback, CancelFitException, CancelValidException, TrainEvalCallback  # noqa: F401
+    from fastai.callback.fp16 import MixedPrecision  # noqa: F401
     from fastai.callback.mixup import MixHandler  # noqa: F401
     from fastai.data.core import DataLoaders  # noqa: F401
     from fastai.learner import AvgSmoothLoss, Learner, Metric, Recorder  # noqa: F401

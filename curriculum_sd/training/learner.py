@@ -71,6 +71,13 @@ class CrossEntropy(nn.CrossEntropyLoss):
         return output.argmax(-1)
 
 
+class PlacedLearner(Learner):
+    """A Learner whose loaders put each batch on the model's device, whatever fastai's default device is."""
+
+    def _set_device(self, batch: Any) -> Any:
+        return batch
+
+
 class SharpnessAware(Callback):
     """SAM's second pass. It calls the model directly, so no other callback sees it."""
 
@@ -120,7 +127,7 @@ def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, 
         return OptimWrapper(opt=make_optimizer(model, recipe.optimizer, lr, decay, recipe.momentum))
 
     cbs = [TrainEvalCallback(), Recorder(), *([SharpnessAware(recipe.sam_radius)] if recipe.optimizer == "sam" else [])]
-    return Learner(
+    return PlacedLearner(
         dls,
         model,
         CrossEntropy(),

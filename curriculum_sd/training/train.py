@@ -6,6 +6,7 @@
 __all__ = ['DivergedError', 'train']
 
 # %% ../../nbs/training/train.ipynb #38678e7f
+import gc
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -32,9 +33,9 @@ from curriculum_sd.training.dcl import (
     pool_sizes,
     reference_weights,
 )
-from curriculum_sd.training.device import FastForward, training_forward
+from curriculum_sd.training.device import FastForward, step_precision, training_forward
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
-from curriculum_sd.training.engine import Callback, Learner, MixHandler
+from curriculum_sd.training.engine import Callback, Learner, MixedPrecision, MixHandler
 from curriculum_sd.training.learner import new_learner, new_model, seeded
 from curriculum_sd.training.loop import Logbook, StepLoop, history_table, validation_figures
 from curriculum_sd.training.recipe import Recipe
@@ -93,11 +94,16 @@ def describe(curriculum: Curriculum | DynamicCurriculum | None, data: Data, reci
     return {"curriculum": static}
 
 
+def any_of(cbs: list[Any], kind: type) -> bool:
+    """Whether one of the callbacks, given as objects or as classes, is of that kind."""
+    return any(issubclass(cb if isinstance(cb, type) else type(cb), kind) for cb in cbs)
+
+
 def online_fault(curriculum: object, cbs: list[Any]) -> str | None:
     """Why the training batches cannot serve as a record, if they cannot."""
     if curriculum is not None:
         return "under a curriculum, an epoch does not show every example"
-    if any(issubclass(cb if isinstance(cb, type) else type(cb), MixHandler) for cb in cbs):
+    if any_of(cbs, MixHandler):
         return "MixUp and CutMix blend examples and their labels"
     return None
 
@@ -130,15 +136,17 @@ def train(
         raise TypeError("train takes a Data (see load), a Recipe, and a Curriculum, a DynamicCurriculum or None.")
     started, seed, chosen = time.perf_counter(), whole("seed", seed, 0), pick_device(device)
     extra: list[Any] = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
+    if any_of(extra, MixedPrecision):
+        raise ValueError("Use Recipe(precision='bfloat16') in place of fastai's MixedPrecision callback.")
     fault = online_fault(curriculum, extra) if recipe.record == "online" else None
 
+    if chosen.type != "cpu":
+        gc.collect()  # a Learner is a reference cycle, so a finished run would hold on to the device's memory
     model = new_model(data, recipe, seed, chosen)
     prepare = Preparation.of(model, data.train, recipe.size)
     learn = new_learner(model, data, recipe, prepare, seed)
     loader, book = learn.dls.train, Logbook(EpochRecorder(learn.dls.train.labels))
-    checked = (
-        replace(recipe, validate_every=recipe.validate_every or 1) if extra else recipe
-    )  # trackers need each epoch
+    checked = replace(recipe, validate_every=recipe.validate_every or 1) if extra else recipe  # for fastai's trackers
     loop = StepLoop(data, checked, seed, book, online=recipe.record == "online" and fault is None)
     batches, identity = batch_source(data, recipe, curriculum, seed, learn, book)
     if checkpoint is not None:
@@ -178,6 +186,7 @@ def train(
         provenance={
             **describe(curriculum, data, recipe),
             "seconds": time.perf_counter() - started,
+            "precision": step_precision(recipe, chosen),
             **environment(chosen),
         },
         other_state=select_state(model, recipe, history, book.best),
