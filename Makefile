@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.installed
+# Only the device tests may see a GPU: the others check a CPU's results bit for bit.
+ON_CPU := CUDA_VISIBLE_DEVICES=
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test lint export lab docs install
@@ -10,8 +12,9 @@ demo: $(READY)
 	$(BIN)/curriculum-sd study --out demo
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2
-	$(BIN)/pytest
+	$(ON_CPU) OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2
+	$(ON_CPU) $(BIN)/pytest --ignore tests/test_device.py
+	$(BIN)/pytest tests/test_device.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

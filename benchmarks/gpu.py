@@ -3,11 +3,13 @@
     python benchmarks/gpu.py [DEVICE [EXAMPLES]]   by default cuda, and all of CIFAR-10
 
 Both train `quicknet` with AdamW, batches of 128 and flips, for three validated epochs, after an untimed one. The
-stock loader is a `DataBlock` over arrays in memory, so it decodes no file, with fastai's default number of workers.
+stock loader is a `DataBlock` over arrays in memory, so it decodes no file, with fastai's default number of workers. It
+trains in float32, and `train` by default in bfloat16 on a GPU that has it.
 """
 
 import sys
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +19,7 @@ from scipy.stats import spearmanr
 
 import curriculum_sd as csd
 from curriculum_sd.models.small import quicknet
+from curriculum_sd.training.run import environment
 
 DEVICE, EPOCHS = torch.device(sys.argv[1] if sys.argv[1:] else "cuda"), 3
 cifar = csd.load("cifar10").sample(int(sys.argv[2]) if sys.argv[2:] else 50_000)
@@ -58,18 +61,20 @@ def stock() -> float:
         return timed(lambda: learn.fit_one_cycle(EPOCHS, 6e-3))[1]
 
 
-def ours(**options: bool) -> float:
+def ours(**options: Any) -> float:
     recipe = csd.Recipe(epochs=EPOCHS, **options)
     csd.train(cifar, replace(recipe, epochs=1), device=DEVICE)
     return timed(lambda: csd.train(cifar, recipe, device=DEVICE))[1]
 
 
 checks = agreement_with_cpu()
-seconds = {"stock": stock(), "train": ours()} | (
-    {"train, compiled": ours(compile=True)} if DEVICE.type != "cpu" else {}
-)
+seconds = {"stock": stock(), "train, float32": ours(precision="float32")}
+if DEVICE.type != "cpu":
+    seconds |= {"train": ours(), "train, compiled": ours(compile=True)}
 record(
     f"device_{DEVICE.type}",
+    environment=environment(DEVICE),
+    examples=len(cifar.train),
     against_cpu=checks,
     examples_per_second={name: EPOCHS * len(cifar.train) / taken for name, taken in seconds.items()},
     speedup={name: seconds["stock"] / taken for name, taken in seconds.items() if name != "stock"},

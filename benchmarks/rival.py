@@ -28,7 +28,7 @@ import curriculum_sd as csd
 from curriculum_sd.training.dynamics import EpochRecorder
 from curriculum_sd.training.loop import StepLoop
 
-EPOCHS = 5
+EPOCHS, ROUNDS = 5, 3
 OPTIONS: dict[str, Any] = {"epochs": EPOCHS, "optimizer": "adam", "lr": 1e-3, "schedule": "constant"}
 THEIR_NAMES = {"ce_loss": "CELoss", "cum_acc": "CumulativeAccuracy", "first_iteration": "FirstIteration"}
 THEIR_NAMES |= {"prediction_depth": "PredictionDepth"}
@@ -165,45 +165,51 @@ def megabytes(folder: Path) -> float:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
-def compare(work: Path, tool: str, count: int) -> None:
-    environment = {
-        **os.environ,
-        "OMP_NUM_THREADS": "2",
-        "PYTHONPATH": f"{work}{os.pathsep}{Path(csd.__file__).parents[1]}",
-    }
+def one_round(work: Path, tool: Path, count: int) -> dict[str, Any]:
+    """Both tools' whole job in a new folder, with nothing cached."""
+    paths = {"PYTHONPATH": [work, Path(csd.__file__).parents[1]], "PATH": [tool.parent, os.environ["PATH"]]}
+    environment = os.environ | {name: os.pathsep.join(map(str, parts)) for name, parts in paths.items()}
 
     def seconds(*command: Any) -> float:
-        return timed(lambda: subprocess.run(command, cwd=work, env=environment, check=True))[1]
+        options: dict[str, Any] = {"cwd": work, "env": environment | {"OMP_NUM_THREADS": "2"}, "check": True}
+        return timed(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, **options))[1]
 
     write_images(work, count)
     ours, data = seconds(sys.executable, Path(__file__).absolute(), "--our-job"), our_data(work)
     configure(work, data, "")
     theirs = {"baseline": seconds(tool, "train", "-cn", "baseline")}
-    configure(work, data, next((work / "theirs/job/training").glob("Fashion*")).name)
-    theirs |= {
-        "scores": seconds(tool, "curriculum", "-cn", "scores"),
-        "curriculum": seconds(tool, "train", "-cn", "paced"),
-    }
+    baseline = next((work / "theirs/job/training").glob("Fashion*"))
+    configure(work, data, baseline.name)
+    theirs["scores"] = seconds(tool, "curriculum", "-cn", "scores")
+    theirs["curriculum"] = seconds(tool, "train", "-cn", "paced")
     timers = [next(work.glob(f"theirs/job/curriculum/{name}/*/timer.yaml")) for name in list(THEIR_NAMES.values())[:3]]
-    replay = sum(yaml.safe_load(timer.read_text())["model_forward"]["total_seconds"] for timer in timers)
     (exact, _), (online, training) = recording_seconds(data, "exact"), recording_seconds(data, "online")
-    disk = {name: megabytes(work / name) for name in ("ours", "cache", "theirs")}
-    record(
-        "rival",
-        command="python benchmarks/rival.py rival/bin/aucurriculum",
-        examples=count,
-        seconds={"ours": ours, "theirs": theirs},
-        speedup=sum(theirs.values()) / ours,
-        exact_speedup=replay / exact,
-        online_overhead=online / training,
-        megabytes=disk,
-        spearman=agreement_on_their_weights(data, work / "theirs/job"),
-    )
+    return {
+        "seconds": {"ours": ours, "theirs": sum(theirs.values())},
+        "their_commands": theirs,
+        "dynamics_seconds": {
+            "ours": exact,
+            "theirs": sum(yaml.safe_load(timer.read_text())["model_forward"]["total_seconds"] for timer in timers),
+        },
+        "online_overhead": online / training,
+        "megabytes": {
+            "ours": megabytes(work / "ours") + megabytes(work / "cache"),
+            "theirs": megabytes(work / "theirs"),
+        },
+        "accuracy": {
+            "ours": csd.Run.load(work / "ours/baseline.safetensors", data).accuracy,
+            "theirs": pd.read_csv(baseline / "metrics.csv").accuracy.iloc[-1],
+        },
+        "spearman": agreement_on_their_weights(data, work / "theirs/job"),
+    }
 
 
 torch.set_num_threads(2)
 if sys.argv[1] == "--our-job":
     our_job(Path.cwd())
 else:
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(scratch), os.path.abspath(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 10_000)
+    examples, rounds = int(sys.argv[2]) if sys.argv[2:] else 10_000, []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as scratch:
+            rounds.append(one_round(Path(scratch), Path(sys.argv[1]).absolute(), examples))
+    record("rival", command="python benchmarks/rival.py rival/bin/aucurriculum", examples=examples, rounds=rounds)

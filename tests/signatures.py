@@ -11,6 +11,9 @@ from pathlib import Path
 
 import curriculum_sd as csd
 from curriculum_sd.cli import parser
+from curriculum_sd.data.load import OPTIONS
+from curriculum_sd.data.named import NAMED
+from curriculum_sd.study.options import Grid, open_data
 
 SNAPSHOT = Path(__file__).parent / "fixtures/signatures.json"
 
@@ -28,6 +31,9 @@ def describe(function):
 def members(name, kind):
     own = [base for base in kind.__mro__ if base.__module__.startswith("curriculum_sd")]
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    fields += (
+        re.findall(r"self\.(\w+)", inspect.getsource(kind.__init__)) if not fields and "__init__" in vars(kind) else []
+    )
     for member in {*fields, *(member for base in own for member in vars(base))}:
         if not member.startswith("_"):
             value = getattr(kind, member, None)
@@ -35,7 +41,7 @@ def members(name, kind):
 
 
 def public_api():
-    """Each public name, each member of a public class, and each flag, with its parameters."""
+    """Each public name, each member of a public class, each flag and each source, with its parameters."""
     spaces = {"csd": csd, "csd.pacing": csd.pacing, "csd.scoring": csd.scoring, "csd.analysis": csd.analysis}
     values = {f"{prefix}.{name}": getattr(space, name) for prefix, space in spaces.items() for name in space.__all__}
     api, first = {}, {id(value): name for name, value in values.items()}
@@ -50,10 +56,15 @@ def public_api():
             api[name] = [] if is_error else describe(value)
             api |= dict(members(name, value)) if isinstance(value, type) else {}
     for command, options in parser()._subparsers._group_actions[0].choices.items():
-        flags = [action for action in options._actions if action.option_strings]
         api[f"curriculum-sd {command}"] = [
-            f"keyword: {flag.option_strings[-1]}{'' if flag.required else '=…'}" for flag in flags
+            (f"keyword: {flag.option_strings[-1]}" if flag.option_strings else f"position 0: {flag.dest}")
+            + ("" if flag.required else f"={flag.default!r}")
+            for flag in options._actions
         ]
+    api |= {f"load({form})": [f"keyword: {name}=…" for name in names] for form, names in OPTIONS.items()}
+    api |= {f"load({name!r})": describe(source) for name, source in NAMED.items()}
+    api["a study's data"] = describe(open_data)
+    api["a study's curricula"] = describe(Grid)
     return dict(sorted(api.items()))
 
 

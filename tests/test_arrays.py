@@ -25,6 +25,8 @@ def test_layouts_and_containers_give_the_same_data(x):
 @pytest.mark.parametrize("x", [X[..., 0], X / 255, X.reshape(20, -1), X.reshape(20, -1) / 7, X[..., 0] > 100])
 def test_every_kind_of_array_trains_and_shows(x):
     data = csd.Data.from_arrays(x, Y)
+    expected = {2: x, 3: x[:, None], 4: np.moveaxis(x, -1, 1)}[x.ndim]
+    np.testing.assert_allclose(data.train.inputs(), expected[data.train.ids], rtol=1e-6)
     assert csd.scoring.aum(csd.train(data, csd.Recipe(epochs=1))).gallery(data, n=2).html.count("<img") == 8
 
 

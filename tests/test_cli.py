@@ -11,7 +11,7 @@ import torch
 from helpers import image_folder, sound_folder
 
 import curriculum_sd as csd
-from curriculum_sd.cli import main
+from curriculum_sd.cli import main, parser, score_command
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scores.files import BUILT_IN
 
@@ -66,6 +66,7 @@ def test_a_study_of_a_folder(tmp_path, capsys, kind):
         link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
     assert ("<audio controls" in page) == (kind == "audio")
+    assert kind == "audio" or all(f">{name}</b>" in page for name in ("&lt;script&gt;a", "=1+1", "a$b^$"))
     for heading in (
         "The data map",
         "Agreement between runs",
@@ -99,6 +100,17 @@ def test_bad_input_gets_one_message_and_overwrites_nothing(tmp_path, capsys, mon
     assert run(*arguments.split()) == 2
     assert message in (error := capsys.readouterr().err) and error.count("\n") == 1
     assert list(tmp_path.iterdir()) == [tmp_path / "kept.csv"] and Path("kept.csv").read_text() == "mine"
+
+
+def test_flags_are_never_abbreviated_or_ignored_in_silence(tmp_path, capsys):
+    for arguments in ("study digits --seed 3", "issues digits --record exact"):
+        with pytest.raises(SystemExit):
+            run(*arguments.split(), "--out", tmp_path / "s.csv")
+        assert "unrecognized arguments" in capsys.readouterr().err
+    with pytest.warns(csd.Notice, match="ignores --model, --batch-size"):
+        score_command(
+            parser().parse_args(f"score digits --method norm --model cnn8 --batch-size 5 --out {tmp_path}/s".split())
+        )
 
 
 def test_help_loads_neither_torch_nor_fastai():

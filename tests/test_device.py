@@ -1,6 +1,9 @@
 """The GPU path. What needs no GPU runs everywhere; the rest is skipped without one."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from helpers import Spy, same_weights
 from torch.overrides import TorchFunctionMode
 
 import curriculum_sd as csd
-from curriculum_sd.training.engine import Callback
+from curriculum_sd.training.engine import Callback, MixedPrecision
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 RECIPE = csd.Recipe(steps=6, batch_size=50, augment="flip_shift", precision="float32")
@@ -117,3 +120,14 @@ def test_a_gpu_run_agrees_with_a_cpu_run(small):
     cpu, gpu = (csd.train(small, recipe, device=device) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu.predict(), cpu.predict(), atol=1e-3)
     assert (csd.scoring.prediction_depth(gpu).values == csd.scoring.prediction_depth(cpu).values).mean() > 0.98
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real GPU")
+def test_a_simulated_device_gives_the_cpus_results():
+    ended = subprocess.run([sys.executable, Path(__file__).with_name("simulated_device.py")], capture_output=True)
+    assert ended.returncode == 0, ended.stderr.decode()
+
+
+def test_fastais_loss_scaling_is_refused_since_sam_would_lose_its_gradient(small):
+    with pytest.raises(ValueError, match="precision='bfloat16'"):
+        csd.train(small, RECIPE, cbs=MixedPrecision())

@@ -102,6 +102,23 @@ def test_fine_tune_serves_the_curriculum_and_scores_the_right_files(folder, work
     assert len(csd.scoring.aum(run).align(csd.load(folder, valid_fraction=0).subset(ids))) == 30
 
 
+def test_the_users_item_and_batch_transforms_run_under_a_curriculum(folder):
+    calls = []
+
+    class Note(fastai.Transform):
+        split_idx = 0
+
+        def encodes(self, x: fastai.TensorImage):
+            calls.append(x.ndim)
+            return x
+
+    dls = image_loaders(folder)
+    dls.train.after_item.add(type("NoteItem", (Note,), {"order": 99})())
+    dls.train.after_batch.add(Note())
+    small_learner(dls, csd.CurriculumCallback(csd.Curriculum(by_number(folder), csd.pacing.Linear()))).fit(1)
+    assert calls == [3, 3, 3, 3, 4] * 7
+
+
 def test_online_records_cover_drop_last_and_change_nothing(folder):
     learners, recorder = [], csd.RecordDynamics()
     for cbs in ([], [recorder]):

@@ -212,3 +212,10 @@ def test_a_small_quota_still_covers_the_range():
     scores = csd.Scores(values=np.linspace(0, 1, 400) ** 4, ids=np.arange(400), name="s")
     kept = scores.values[csd.prune(scores, keep=0.0125, balance="none", cutoff=0)]
     assert np.histogram(kept, 5, (0, 1))[0].tolist() == [1] * 5
+
+
+def test_a_class_smaller_than_the_fold_count_is_named_and_still_judged(small):
+    rare = small.train.ids[small.train.labels == 7]
+    data = small.subset(np.setdiff1d(small.train.ids, rare[2:]))
+    with pytest.warns(csd.Notice, match="fewer examples than the 3 folds.*'7'"):
+        assert csd.label_issues(data, csd.Recipe("fcn-8", epochs=3)).suspicion[rare[:2]].between(0, 1).all()
