@@ -51,7 +51,9 @@ def unguard(cell: str) -> str:
 # %% ../../nbs/data/tables.ipynb #20a82836
 def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
     """Write a CSV file (tab-separated for `.tsv`) in which text stays text."""
-    safe = frame.map(lambda cell: guard(cell) if isinstance(cell, str) else cell).rename(columns=guard)
+    safe = frame.rename(columns=guard)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(lambda cell: guard(cell) if isinstance(cell, str) else cell)
     separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
     return write_text(path, safe.to_csv(index=False, sep=separator, lineterminator="\n"))
 
