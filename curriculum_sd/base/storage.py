@@ -72,10 +72,10 @@ class Damaged(ValueError):
     """A stored file is not what was written."""
 
 
-def to_json(value: Any) -> str:
-    """JSON with sorted keys. NumPy values become numbers or lists, and anything else its text."""
+def to_json(value: Any, *, sort: bool = True) -> str:
+    """JSON, by default with sorted keys. NumPy values become numbers or lists, and anything else its text."""
     return json.dumps(
-        value, sort_keys=True, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
+        value, sort_keys=sort, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
     )
 
 
@@ -103,7 +103,7 @@ def content_key(value: Any) -> str:
 
 def write_header(kind: str, version: int, **fields: Any) -> str:
     """The JSON header of a stored result."""
-    return to_json({"format": f"curriculum_sd.{kind}", "format_version": version, **fields})
+    return to_json({"format": f"curriculum_sd.{kind}", "format_version": version, **fields}, sort=False)
 
 
 def read_header(text: str | bytes, kind: str, version: int, path: PathLike) -> dict[str, Any]:

@@ -58,13 +58,10 @@ def write_scores(
 ) -> Path:
     """Write the table, then its companion."""
     check_score_path(path)
-    hashes = (
-        None if digests is None else {str(name): f"{value:x}" for name, value in zip(table["id"], digests, strict=True)}
-    )
+    names = list(map(str, table["id"].tolist()))
+    hashes = None if digests is None else dict(zip(names, map("{:x}".format, digests.tolist()), strict=True))
     text_ids = not pd.api.types.is_integer_dtype(table["id"])
-    errors = {
-        name: dict(zip(map(str, table["id"]), values.tolist(), strict=True)) for name, values in uncertainty.items()
-    }
+    errors = {score: dict(zip(names, values.tolist(), strict=True)) for score, values in uncertainty.items()}
     header = write_header(
         "scores",
         SCORES_VERSION,

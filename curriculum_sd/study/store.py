@@ -98,7 +98,7 @@ class Store:
             np.savez(partial, **arrays)
         for litter in work.glob(".partial-*"):
             litter.unlink()
-        files = {path.name: checksum(path) for path in work.iterdir() if path.name != "result.json"}
+        files = {path.name: checksum(path) for path in sorted(work.iterdir()) if path.name != "result.json"}
         write_text(work / "result.json", write_header("result", STUDY_VERSION, files=files))
         shutil.rmtree(self.path(key), ignore_errors=True)
         self.path(key).parent.mkdir(exist_ok=True)
