@@ -25,7 +25,7 @@ export: $(READY)
 	$(BIN)/nbdev-export
 
 lab: $(READY)
-	$(BIN)/jupyter lab --notebook-dir nbs --LabApp.default_url=/lab/tree/tutorials/1_your_folder.ipynb
+	$(BIN)/jupyter lab --allow-root --notebook-dir nbs --LabApp.default_url=/lab/tree/tutorials/1_your_folder.ipynb
 
 docs: $(READY)
 	@command -v quarto >/dev/null || { echo "make docs needs quarto on PATH: get it from https://quarto.org, or run 'conda install -c conda-forge quarto'."; exit 1; }

@@ -421,6 +421,7 @@ def test_the_default_study_leads_with_difficulty_and_has_the_label_errors(small,
     assert pd.read_csv(tmp_path / "issues.csv").id.tolist() == findings.issues.index.tolist()
     assert f"{findings.issues.flagged.sum()} of 300 training labels" in (page := findings.report.read_text())
     assert f"correlation of {expected.reliability:.2f}" in page
+    assert f"accuracy is only {findings.comparison.table.accuracy['uniform']:.0%}, so many flags" in page
 
 
 @pytest.mark.parametrize("file", sorted((STUDIES).rglob("*.toml")), ids=lambda file: file.stem)

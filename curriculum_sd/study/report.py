@@ -152,6 +152,8 @@ def label_errors(findings: Findings) -> list[Part]:
         f"{len(flagged):,} of {len(issues):,} training labels ({issues.flagged.mean():.1%}) are flagged as more likely "
         "wrong than right. They are candidates to review, and some will only be hard. issues.csv ranks every example."
     )
+    if (accuracy := findings.runs.accuracy[findings.runs.arm == UNIFORM].mean()) < 0.8:
+        text += f" The recipe's validation accuracy is only {accuracy:.0%}, so many flags may be its own mistakes."
     parts = [part(text=text), part("The most suspect", content=issue_gallery(issues, findings.data))]
     common = flagged.groupby(["given", "suggested"]).size().nlargest(10).reset_index(name="flagged")
     return parts + ([part("The commonest suggestions", content=common)] if len(common) else [])
