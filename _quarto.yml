@@ -7,6 +7,9 @@ format:
     html-math-method: mathml
     css: styles.css
     toc: true
+    code-overflow: wrap
+    grid:
+      body-width: 960px
 
 website:
   navbar:

@@ -32,6 +32,7 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
     "kind": {"choices": ["image", "audio"], "help": "the files to take, from a folder that has both"},
     "path_column": {"help": "a manifest's column of paths"},
     "label_column": {"help": "a manifest's column of labels"},
+    "split_column": {"help": "a manifest's column of splits"},
     "folder": {"help": "where a manifest's paths start (default: its own folder)"},
     "layout": {"choices": ["NCHW", "NHWC"], "help": "an .npz file's axes, where the shape does not tell"},
     "skip_bad": {"action": "store_true", "default": None, "help": "leave out files that cannot be read"},

@@ -48,8 +48,8 @@ def quietly(source, **options):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (["0.13", "2.5"], "continuous"),
-        (["0,13", "2,5"], "continuous"),
+        ([str(row / 3) for row in range(8)], "continuous"),
+        ([f"0,{row}" for row in range(8)], "continuous"),
         (["cat", "dog", "cat,dog", "cat"], "Multi-label"),
         (["cat", "dog", "dog|cat", "cat"], "Multi-label"),
         (["['cat']", "['dog']", "['cat', 'dog']", "['cat']"], "Multi-label"),
@@ -63,6 +63,8 @@ def test_a_manifest_refuses_continuous_and_multi_label_targets(folder, labels, m
 def test_manifest_labels_that_only_look_odd(folder):
     assert names(quietly(manifest(folder, label=["0", "1", "0.0", "1.0"] * 2))) == ["0", "1"] * 4
     assert quietly(manifest(folder, label=["tench, Tinca tinca", "v1.0"] * 4)).classes == ("tench, Tinca tinca", "v1.0")
+    with pytest.warns(csd.Notice, match="read as 3 unordered classes"):
+        assert names(csd.load(manifest(folder, label=[0, 0.5, 1, 1] * 2), valid_fraction=0))[:3] == ["0", "0.5", "1"]
     with pytest.warns(csd.Notice, match="made of other labels.*'rust scab'"):
         assert len(csd.load(manifest(folder, label=["rust", "scab", "rust scab", "rust"] * 2)).classes) == 3
 
@@ -72,7 +74,11 @@ def test_manifest_labels_that_only_look_odd(folder):
     [("split", "Train", "dev"), ("is_valid", False, True), ("is_valid", 0, 1), ("data set", "train", "test")],
 )
 def test_a_manifests_split_is_used(folder, column, train, valid):
-    data = quietly(manifest(folder, **{column: [train, train, train, valid] * 2}))
+    table = manifest(folder, **{column: [train, train, train, valid] * 2})
+    if column != "split":
+        with pytest.warns(csd.Notice, match=f"split_column='{column}'"):
+            assert len(csd.load(table, valid_fraction=0).train) == 8
+    data = quietly(table, split_column=None if column == "split" else column)
     assert data.valid.ids.tolist() == ["cat/3.png", "dog/3.png"] and len(data.train) == 6
 
 
@@ -86,13 +92,14 @@ def test_kaggle_and_esc50_manifests_find_their_files(tmp_path):
     for row in range(4):
         write_image(tmp_path / f"k/train/{row}a.jpg", (60 * row, 0, 0))
     table = write_text(tmp_path / "k/train.csv", "image_id,label\n0a,x\n1a,x\n2a,y\n3a,y")
-    assert quietly(table).train.ids.tolist() == [f"train/{row}a.jpg" for row in range(4)]
+    with pytest.warns(csd.Notice, match="found by name, in 'train'"):
+        assert csd.load(table, valid_fraction=0).train.ids.tolist() == [f"train/{row}a.jpg" for row in range(4)]
     with pytest.raises(ValueError, match="one class only.*'train.csv'"):
         csd.load(tmp_path / "k")
     write_image(tmp_path / "k/test/1a.jpg")
     with pytest.raises(ValueError, match="'1a' could be any of 'test/1a.jpg', 'train/1a.jpg'.*folder="):
         csd.load(table)
-    assert quietly(table, folder=tmp_path / "k/train").train.ids[1] == "1a.jpg"
+    assert csd.load(table, valid_fraction=0, folder=tmp_path / "k/train").train.ids[1] == "1a.jpg"
 
     sound_folder(tmp_path / "esc/audio", 2)
     table = write_text(tmp_path / "esc/meta/all.csv", "filename,category\nlow/0.wav,hum\nhigh/0.wav,beep")
@@ -118,7 +125,7 @@ def test_an_unlabelled_test_set_is_left_out(tmp_path, folder):
     write_image(tmp_path / "e/test/unknown/1.png")
     with pytest.warns(csd.Notice, match="only 'unknown'"):
         assert csd.load(tmp_path / "e", valid_fraction=0).classes == ("cat", "dog")
-    np.savez(tmp_path / "a.npz", x=X, y=Y, x_dev=X[:3], y_dev=Y[3:6], x_test=X, weights=X)
+    np.savez(tmp_path / "a.npz", x=X, y=Y, x_val=X[:3], y_val=Y[3:6], x_test=X, weights=X)
     with pytest.warns(csd.Notice, match="not used: 'x_test', 'weights'"):
         assert names(csd.load(tmp_path / "a.npz"), "valid") == Y[3:6]
 
@@ -160,8 +167,9 @@ def test_deep_pixels_that_use_part_of_their_range_keep_their_contrast(tmp_path, 
     for name, value in (("a", top), ("b", top // 3)):
         (tmp_path / "d" / name).mkdir(parents=True)
         Image.fromarray(np.full((8, 8), value, np.uint16)).save(tmp_path / "d" / name / "0.png")
+    Image.new("L", (8, 8), 7).save(tmp_path / "d/b/1.png")
     data = csd.load(tmp_path / "d", valid_fraction=0)
-    assert data.train.inputs()[:, 0, 0, 0].tolist() == [round(255 * value / white) for value in (top, top // 3)]
+    assert data.train.inputs()[:, 0, 0, 0].tolist() == [round(255 * top / white), round(255 * (top // 3) / white), 7]
     assert len(data.notes) == (white < 65535)
 
 
@@ -191,7 +199,7 @@ def test_a_clips_score_does_not_depend_on_its_batch(tmp_path):
         torch.tensor(X).bfloat16(),
         scipy.sparse.csr_array(X),
         np.ma.masked_invalid(X),
-        pd.DataFrame(X).astype({0: "Float64", 1: "Int64"}),
+        pd.DataFrame(X).astype({0: "Float64", 1: "Int64", 2: "category"}),
     ],
 )
 def test_other_kinds_of_array_keep_their_values(x):
@@ -236,15 +244,48 @@ def test_values_by_id_are_never_taken_by_position(data):
     for values in (turned, turned.to_dict(), np.arange(8.0)[:, None]):
         assert csd.Scores.from_values(values, data).values.tolist() == list(range(8))
     assert names(data.with_labels(pd.Series(Y, FILES)[::-1])) == Y
+    with pytest.warns(csd.Notice, match="index of labels is read as the examples' ids"):
+        assert labelled([0, 1, 1]).with_labels(pd.Series([0, 0, 1], [2, 1, 0])).train.labels.tolist() == [1, 0, 0]
     with pytest.raises(ValueError, match="8 of 8 ids are missing from the index of values"):
         csd.Scores.from_values(turned.rename(lambda name: f"d/{name}"), data)
 
 
-@pytest.mark.parametrize("column", [None, "img", "example_id", "ImageId"])
+@pytest.mark.parametrize("column", [None, "img", "example_id", "FileId"])
 def test_a_score_files_ids_are_found_whatever_their_column_is_called(tmp_path, data, column):
     for known in (data, labelled(Y))[: 1 if column == "img" else 2]:
         pd.Series(np.arange(8.0), pd.Index(known.train.ids, name=column), name="loss")[::-1].to_csv(tmp_path / "s.csv")
-        assert csd.Scores.load(tmp_path / "s.csv", known, higher_is="harder").values.tolist() == list(range(8))
+        with pytest.warns(csd.Notice, match="is read as the ids"):
+            assert csd.Scores.load(tmp_path / "s.csv", known, higher_is="harder").values.tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("index,id,loss 0,c,3 1,b,2 2,a,1", "3 missing ids"),
+        ("neighbour_idx,example_id,loss 1,0,1 2,1,2 0,2,3", "any of 'neighbour_idx', 'example_id'"),
+        ("run_id,loss 0,1 0,2 0,3", [1, 2, 3]),
+        ("sample_id,image_id,loss 0,2,1 1,1,2 2,0,3", [1, 2, 3]),
+        (",loss 0,1 5,2 7,3", [1, 2, 3]),
+        (",loss 0,1 1,2 0,3", [1, 2, 3]),
+    ],
+)
+def test_no_other_column_passes_for_the_ids(tmp_path, text, outcome):
+    def read():
+        file = write_text(tmp_path / "s.csv", text.replace(" ", "\n"))
+        return csd.Scores.load(file, labelled([0, 1, 0]), column="loss", higher_is="harder").values.tolist()
+
+    if isinstance(outcome, str):
+        with pytest.raises(ValueError, match=outcome):
+            read()
+    else:
+        assert read() == outcome
+
+
+@pytest.mark.parametrize("name", ["0.5", "index", "path", "my_id"])
+def test_our_own_files_come_back_whatever_the_score_is_called(tmp_path, data, name):
+    file = csd.Scores.from_values(np.arange(8), data, name=name).save(tmp_path / "lr0.1")
+    for scores in (csd.Scores.load(file), csd.Scores.load(file, data)):
+        assert (scores.name, scores.ids.tolist(), scores.values.tolist()) == (name, FILES, list(range(8)))
 
 
 def test_score_files_spelt_by_other_tools(tmp_path, data):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import choice, few
+from curriculum_sd.base.checks import choice, few, tell
 from curriculum_sd.data.ids import as_ids, locate, plain_text
 
 # %% ../../nbs/data/arrays.ipynb #c70ec753
@@ -55,7 +55,8 @@ def channels_first(x: np.ndarray, name: str, layout: str | None) -> np.ndarray:
 def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.ndarray:
     """A private copy in the library's layout. A memory-mapped array is viewed, not copied."""
     if isinstance(values, pd.DataFrame):
-        if text := [column for column, kind in values.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
+        kinds = {column: getattr(kind, "categories", kind) for column, kind in values.dtypes.items()}
+        if text := [column for column, kind in kinds.items() if not pd.api.types.is_numeric_dtype(kind)]:
             raise ValueError(f"{name} must hold numbers, and these columns do not: {few(text)}.")
         values = values.to_numpy(np.float32, na_value=np.nan) if values.dtypes.ne(np.uint8).any() else values
     x = to_numpy(values, name)
@@ -92,6 +93,8 @@ def in_id_order(values: Any, ids: np.ndarray, name: str) -> Any:
         numbered = index.equals(pd.RangeIndex(len(ids)))
         if numbered or not set(map(str, ids)) <= set(map(str, index)):
             return values
+        if not np.array_equal(index, ids):
+            tell(f"The index of {name} is read as the examples' ids. To go by position, pass an array.")
     return values.iloc[locate(ids, as_ids(index), f"the index of {name} (to go by position, pass an array)")]
 
 

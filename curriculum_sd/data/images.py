@@ -77,7 +77,7 @@ class Pixels:
 
     @staticmethod
     def probe(file: Path) -> tuple[int, ...]:
-        """The channels, height and width of the upright image, and the brightest of its pixels if they are deep."""
+        """The channels, height and width of the upright image, and its brightest pixel if those are deep, else -1."""
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             Image.open(file) as image,
@@ -89,7 +89,7 @@ class Pixels:
             with room_for(image):  # a PNG is decoded to find its EXIF data
                 if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8):
                     width, height = height, width  # Pillow has done this already for a TIFF
-                brightest = int(np.asarray(image).max()) if image.mode.startswith("I") else WHITE
+                brightest = int(np.asarray(image).max()) if image.mode.startswith("I") else -1
             return channels, height, width, brightest
 
     @classmethod
@@ -99,7 +99,8 @@ class Pixels:
         if size is None:
             uniform = (sides == sides[0]).all() and sides.max() <= 96
             size = sides[0].tolist() if uniform else min(64, int(np.median(sides)))
-        white = next((top for top in (255, 1023, 4095) if probes[:, 3].max() <= top), WHITE)
+        brightest = probes[:, 3].max() if (probes[:, 3] >= 0).mean() > 0.5 else WHITE
+        white = next((top for top in (255, 1023, 4095) if brightest <= top), WHITE)
         return cls(int(probes[:, 0].max()), *as_size(size), white)
 
     @property

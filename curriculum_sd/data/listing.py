@@ -20,11 +20,12 @@ from curriculum_sd.data.images import Pixels
 
 SUFFIXES = {"image": Pixels.suffixes, "audio": LogMel.suffixes}
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= dict.fromkeys(["valid", "val", "validation", "dev"], "valid")
+SPLITS |= dict.fromkeys(["valid", "val", "validation"], "valid")
 
 # %% ../../nbs/data/listing.ipynb #5f61a1f1
-LITTER = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "lost+found"}
-LITTER |= {"system volume information"}
+LITTER = "__macosx,__pycache__,@eadir,thumbs.db,desktop.ini,$recycle.bin,lost+found,system volume information".split(
+    ","
+)
 
 
 def is_litter(path: Path) -> bool:

@@ -25,14 +25,14 @@ from curriculum_sd.data.named import NAMED
 from curriculum_sd.data.split import array_split
 
 FILE_OPTIONS = ("size", "seconds", "audio", "skip_bad", "valid_fraction", "seed")
-MANIFEST_OPTIONS = ("path_column", "label_column", "folder")
+MANIFEST_OPTIONS = ("path_column", "label_column", "split_column", "folder")
 OPTIONS = {
     "folder": (*FILE_OPTIONS, "kind"),
     "manifest": (*FILE_OPTIONS, *MANIFEST_OPTIONS),
     "npz": ("layout", "valid_fraction", "seed"),
 }
-ROLES = dict.fromkeys(["x", "images", "data", "features"], "x") | dict.fromkeys(["y", "labels", "targets"], "y")
-ROLES["ids"] = "ids"
+ARRAYS = {"x": ("x", "images", "data", "features"), "y": ("y", "labels", "targets"), "ids": ("ids",)}
+ROLES = {name: role for role, names in ARRAYS.items() for name in names}
 
 # %% ../../nbs/data/load.ipynb #3a718282
 def data_from_npz(path: Path, *, layout: str | None = None, valid_fraction: float = 0.2, seed: int = 0) -> Data:

@@ -19,6 +19,7 @@ from curriculum_sd.data.listing import SPLITS, kind_of, listing, walk
 from curriculum_sd.data.tables import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
+    column_key,
     find_column,
     read_table,
     require_column,
@@ -26,18 +27,21 @@ from curriculum_sd.data.tables import (
 )
 
 # %% ../../nbs/data/manifest.ipynb #5f192b8c
-def read_splits(table: pd.DataFrame, path: Path) -> pd.Series:
-    """Each row's split."""
-    if column := find_column(table, ["split"]):
-        names = SPLITS
-    elif column := find_column(table, ["is_valid"]):
-        names = {"false": "train", "0": "train", "true": "valid", "1": "valid"}
-    else:
-        found = {name: set(cells.str.lower().map(SPLITS)) for name, cells in table.items()}
-        column = next((name for name, splits in found.items() if {"train"} < splits <= set(SPLITS.values())), None)
-        names = SPLITS
+ID_COLUMNS = ("id", "image_id", "image_name", "slice_file_name")  # these name the files where no column has paths
+SPLIT_NAMES = SPLITS | {"dev": "valid"}
+IS_VALID = {"false": "train", "true": "valid", "0": "train", "1": "valid"}
+
+
+def read_splits(table: pd.DataFrame, path: Path, named: str | None) -> pd.Series:
+    """Each row's split. A column that only looks like one is pointed out, and not used."""
+    column = require_column(table, [named], path, "split_column") if named else find_column(table, ["split"])
     if column is None:
+        for name, cells in table.items():
+            splits = set(cells.str.lower().map(IS_VALID if name == "is_valid" else SPLIT_NAMES))
+            if {"train"} < splits <= set(SPLITS.values()):
+                tell(f"The column {name!r} of {path} looks like a split. To use it, pass split_column={name!r}.")
         return pd.Series("train", table.index)
+    names = IS_VALID if column_key(column) == "isvalid" else SPLIT_NAMES
     for row, name in table[column].drop_duplicates().items():
         choice(f"{path}, row {row}: {column}", name.lower(), names)
     return table[column].str.lower().map(names)
@@ -47,12 +51,14 @@ def read_labels(cells: pd.Series, path: Path) -> pd.Series:
     """One class for each row. Text can hide a continuous or a multi-label target, which would pass for many classes."""
     labels = whole_numbers(cells)
     distinct = labels.drop_duplicates()
-    if pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").notna().all():
-        if len(fractions := distinct[distinct.str.contains("[.,]")]):
+    fractions = distinct[distinct.str.contains("[.,]")]
+    if len(fractions) and pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").notna().all():
+        if len(distinct) > min(20, len(labels) / 2):
             raise ValueError(
-                f"{path}: {cells.name!r} holds continuous values, or several classes in a row ({few(fractions, 3)}). "
-                "Only single-label classification is supported: give one class name or whole number."
+                f"{path}: {cells.name!r} holds continuous values ({few(fractions, 3)}). Only classification is "
+                "supported. If they are classes, give them names."
             )
+        tell(f"The labels are numbers such as {few(fractions, 3)}, and are read as {len(distinct)} unordered classes.")
 
     def compounds(separators: str) -> list[str]:
         parts = {name: {part.strip(" '\"[]") for part in re.split(separators, name)} for name in distinct}
@@ -73,7 +79,8 @@ def search_files(names: pd.Series, base: Path) -> list[Path]:
     """For each name, the one file below `base` whose path ends in it, suffix aside. Failing that, `base / name`."""
     endings = defaultdict(list)
     for file in filter(kind_of, walk(base)):
-        for parts in (file_id(spelling, base).split("/") for spelling in (file, file.with_suffix(""))):
+        spellings = [file] if kind_of(stem := file.with_suffix("")) else [file, stem]  # a.jpg.png is no a.jpg
+        for parts in (file_id(spelling, base).split("/") for spelling in spellings):
             for start in range(len(parts)):
                 endings["/".join(parts[start:])].append(file)
     matches = [endings.get(file_id(base / name, base), [base / name]) for name in names]
@@ -101,11 +108,18 @@ def find_files(cells: pd.Series, path: Path, base: Path) -> list[Path]:
             f"{path} names {len(missing):,} files that are missing: {few(missing)}. "
             "Paths are relative to the manifest, or to folder= (--folder)."
         )
+    if len(absent) == len(files):
+        tell(f"The files of {path} were found by name, in {few(sorted({file_id(f.parent, base) for f in files}))}.")
     return files
 
 
 def list_manifest(
-    path: Path, *, path_column: str | None = None, label_column: str | None = None, folder: PathLike | None = None
+    path: Path,
+    *,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    split_column: str | None = None,
+    folder: PathLike | None = None,
 ) -> pd.DataFrame:
     """The files that a manifest names, in its order."""
     table, base = read_table(path), path.parent if folder is None else Path(folder).expanduser()
@@ -113,10 +127,12 @@ def list_manifest(
         raise FileNotFoundError(f"folder={str(folder)!r} is not a folder.")
     wanted = [label_column] if label_column else LABEL_COLUMNS
     label = find_column(table, wanted)
-    splits = read_splits(table.drop(columns=label or []), path)
+    splits = read_splits(table.drop(columns=label or []), path, split_column)
     if label and (unlabelled := (table[label] == "") & (splits == "test")).any():
         tell(f"{unlabelled.sum():,} test rows of {path} have no label, and are left out.")
         table, splits = table[~unlabelled], splits[~unlabelled]
-    paths = table[require_column(table, [path_column] if path_column else [*PATH_COLUMNS, "id"], path, "path_column")]
+    paths = table[
+        require_column(table, [path_column] if path_column else PATH_COLUMNS + ID_COLUMNS, path, "path_column")
+    ]
     labels = read_labels(table[require_column(table, wanted, path, "label_column")], path)
     return listing(base, list(zip(find_files(paths, path, base), labels, splits, strict=True)))

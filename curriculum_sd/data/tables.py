@@ -17,7 +17,7 @@ from curriculum_sd.base.checks import few
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.data.ids import plain_text
 
-PATH_COLUMNS: tuple[str, ...] = (
+PATH_COLUMNS = (
     "path",
     "filepath",
     "filename",
@@ -28,8 +28,7 @@ PATH_COLUMNS: tuple[str, ...] = (
     "image",
     "audio",
 )
-PATH_COLUMNS += ("image_id", "image_name", "slice_file_name")
-INDEX = "(unnamed index)"
+INDEX = "(unnamed)"  # the name under which an index column is kept, unless it only counts the rows
 LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "target", "labels")
 
 # %% ../../nbs/data/tables.ipynb #8fdc6342
@@ -86,7 +85,7 @@ def read_table(path: PathLike) -> pd.DataFrame:
     unnamed = table.columns.str.fullmatch(r"(Unnamed: [\d.]+)?")
     if (unnamed & ((~unnamed).cumsum() > 0) & (table != "").any().to_numpy()).any():  # neither an index nor empty
         raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
-    if table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False).any():
+    if table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False).all():
         raise ValueError(f"{path} has no header: its first row is {few(table.columns)}. Add a row of column names.")
     index, table = table.iloc[:, 0], table.loc[:, ~unnamed]
     counting = [list(map(str, range(first, first + len(table)))) for first in (0, 1)]

@@ -9,7 +9,6 @@ __all__ = []
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ def write_scores(
 
 def check_score_path(path: PathLike) -> None:
     """Refuse a name that promises another format, and may be an example's, or that cannot be written."""
-    if Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ""):
+    if (suffix := Path(path).suffix.lower())[1:2].isalpha() and suffix not in (".csv", ".tsv", ".txt"):
         raise ValueError(f"The result is a CSV file, so {path} is the wrong name. Use one that ends in .csv.")
     require_writable(path)
 
@@ -110,17 +109,22 @@ def pick_values(
     return name, np.array([float(cell) for cell in cells])
 
 
-def id_columns_of(table: pd.DataFrame, data: Data | None, scores: Sequence[str]) -> list[str]:
-    """The columns that may hold the ids, likeliest first. A row's position is the last resort."""
-    others = table.drop(columns=[name for name in table if name in scores or find_column(table, LABEL_COLUMNS) == name])
-    named = [find_column(others, [name]) for name in ("id", *PATH_COLUMNS, "sample_id", "index")]
-    if found := [name for name in named if name]:
-        return found
-    for name, cells in others.items():
-        holds_ids = data is not None and data.source_ids.dtype == object and cells.isin(data.source_ids).all()
-        if holds_ids or re.search(r"(?i:(^|[\s_])idx?$)|[a-z]I[dD]$", name):
-            return [name]
-    return [INDEX] if INDEX in table else []
+def guess_id_column(table: pd.DataFrame, path: Path, data: Data | None) -> list[str]:
+    """Where no column has a usual name for ids: the one that holds the data's, if there is one."""
+
+    def holds_ids(name: str, cells: pd.Series) -> bool:
+        called_so = re.search(r"(?i:(^|[\s_])idx?$)|[a-z]I[dD]$", name) is not None
+        if data is None or not cells.is_unique:
+            return cells.is_unique and (called_so or name == INDEX)
+        known = find(cells.to_numpy(dtype=object), data.source_ids) >= 0
+        return bool(known.any() if called_so or data.source_ids.dtype == object else name == INDEX and known.all())
+
+    found = [name for name, cells in table.items() if holds_ids(name, cells)]
+    if len(found) > 1:
+        raise ValueError(f"{path} could have its ids in any of {few(found)}. Call the right column 'id'.")
+    if found:
+        tell(f"{path} has no column called 'id', so its column {found[0]!r} is read as the ids.")
+    return found
 
 
 def pick_ids(table: pd.DataFrame, path: Path, columns: Sequence[str], data: Data | None, text: bool) -> np.ndarray:
@@ -138,15 +142,13 @@ def pick_ids(table: pd.DataFrame, path: Path, columns: Sequence[str], data: Data
         names = cells.to_numpy(dtype=object)
         if data is not None and data.source_ids.dtype == object and (find(names, data.source_ids) >= 0).all():
             return names
-        if not text and cells.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?").all():
-            return whole_numbers(cells).to_numpy(dtype=np.int64)
+        if not text and (numbers := whole_numbers(cells)).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+            return numbers.to_numpy(dtype=np.int64)
         paths = np.array([posixpath.normpath(name.replace("\\", "/")) for name in names], dtype=object)
         return names if data is None else np.where(find(paths, data.source_ids) >= 0, paths, names)
 
-    ids = first = read(columns[0])
-    if data is not None:
-        options = chain([first], (read(column) for column in columns[1:]))
-        ids = next((ids for ids in options if (find(ids, data.source_ids) >= 0).any()), first)
+    options = [read(column) for at, column in enumerate(columns) if not at or table[column].ne("").all()]
+    ids = next((ids for ids in options if data is None or (find(ids, data.source_ids) >= 0).any()), options[0])
     try:
         ids = as_ids(ids)
     except ValueError as error:
@@ -208,11 +210,14 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
     def present(*names: str) -> list[str]:
         return [found for name in names if (found := find_column(table, [name]))]
 
-    id_columns = id_columns_of(table, data, [*header["scores"], *present(column or "")])
+    paths = [name for name in present(*PATH_COLUMNS) if name not in header["scores"]]
+    by_path = data is not None and data.source_ids.dtype == object  # then an `id` beside paths may only count the rows
+    id_columns = present("id") + paths * by_path if present("id") else paths + present("sample_id", "image_id", "index")
     aucurriculum = len(present("encoded", "decoded", "mean", "ranks")) == 4
     label_columns = present("decoded", "encoded") if aucurriculum else present(*LABEL_COLUMNS)[:1]
     if aucurriculum and data is None:
         id_columns = present("index") or id_columns
+    id_columns = id_columns or guess_id_column(table.drop(columns=label_columns + present(column or "id")), path, data)
     taken = [*id_columns, *label_columns, INDEX]
     name, values = pick_values(table, path, column or ("ranks" if aucurriculum else None), taken)
     ours = next((known for known in header["scores"] if present(known) == [name]), None)
