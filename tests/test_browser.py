@@ -21,6 +21,7 @@ INSPECT = """() => ({
     sounds: [...document.querySelectorAll("audio")].filter(audio => audio.error).length,
     links: [...document.links].filter(link => link.checkVisibility()).map(link => link.href),
     ids: [...document.querySelectorAll("[id]")].map(element => element.id),
+    markup: document.body.innerText.match(/\\]\\(\\S+\\.(html|ipynb)\\S*/g) ?? [],
     formulas: [...document.querySelectorAll("span.math")].filter(span => !span.querySelector("math")).length,
 })"""
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH")
@@ -56,9 +57,8 @@ def faults_in(folder, names):
             page.set_viewport_size({"width": 1300, "height": 900})
             page.goto(base + name)
             found = pages[name] = page.evaluate(INSPECT)
-            faults += [
-                f"{name}: broken {kind} {found[kind]}" for kind in ("images", "sounds", "formulas") if found[kind]
-            ]
+            kinds = ("images", "sounds", "formulas", "markup")
+            faults += [f"{name}: broken {kind} {found[kind]}" for kind in kinds if found[kind]]
             page.set_viewport_size({"width": 390, "height": 800})
             if (width := page.evaluate("document.documentElement.scrollWidth")) > 392:
                 note(f"{width} pixels wide on a phone")
@@ -73,10 +73,17 @@ def faults_in(folder, names):
 
 def test_each_kind_of_fault_is_noticed(tmp_path):
     page = '<a href="gone.html">a</a><a href="#gone">b</a><img src="gone.png"><script>gone()</script>'
-    page += '<p style="width:900px">wide'
+    page += '<p style="width:900px">wide [a](b.html)'
     (tmp_path / "bad.html").write_text(page)
     faults = "\n".join(faults_in(tmp_path, ["bad.html"]))
-    for expected in ("link gone.html", "link bad.html#gone", "broken images", "script error", "wide on a phone"):
+    for expected in (
+        "link gone.html",
+        "link bad.html#gone",
+        "broken images",
+        "script error",
+        "markup",
+        "wide on a phone",
+    ):
         assert expected in faults
 
 

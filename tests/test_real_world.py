@@ -336,3 +336,15 @@ def test_a_linked_output_is_written_through(tmp_path, data):
     (tmp_path / "latest.csv").symlink_to(target := write_text(tmp_path / "kept.csv", "old"))
     csd.scoring.stddev(data).save(tmp_path / "latest.csv")
     assert (tmp_path / "latest.csv").is_symlink() and pd.read_csv(target).id.tolist() == FILES
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("0,cat,1\n1,dog,2\nTotal,,3", "'label' is empty in 1 rows: '4'"),
+        ('0,cat,"1,000.5"', "no decimal comma or other"),
+    ],
+)
+def test_a_spreadsheets_total_and_thousands_are_named(tmp_path, rows, message):
+    with pytest.raises(ValueError, match=message):
+        csd.Scores.load(write_text(tmp_path / "s.csv", f"id,label,loss\n{rows}"), higher_is="harder")

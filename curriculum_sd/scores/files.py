@@ -89,7 +89,7 @@ def pick_values(
     if column is None:
         others = [name for name in table.columns if name not in taken]
         numeric = [
-            name for name in others if pd.to_numeric(table[name].str.replace(",", "."), errors="coerce").notna().any()
+            name for name in others if pd.to_numeric(table[name].str.replace(",", ""), errors="coerce").notna().any()
         ]
         if len(numeric) != 1:
             raise ValueError(
@@ -165,10 +165,10 @@ def pick_ids(table: pd.DataFrame, path: Path, columns: Sequence[str], data: Data
 
 
 def pick_labels(
-    table: pd.DataFrame, columns: Sequence[str], classes: Sequence[str], data: Data | None
+    table: pd.DataFrame, path: Path, columns: Sequence[str], classes: Sequence[str], data: Data | None
 ) -> dict[str, Any]:
     """Labels from the first column of class names, or failing that of positions in the data's classes."""
-    if not (cells := [table[column] for column in columns if table[column].ne("").any()]):
+    if not (cells := [table[require_column(table, [name], path, "column")] for name in columns if any(table[name])]):
         return {}
     options = [column.to_numpy(dtype=object) for column in (*cells, *map(whole_numbers, cells))]
     if data is not None:
@@ -210,9 +210,11 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
     def present(*names: str) -> list[str]:
         return [found for name in names if (found := find_column(table, [name]))]
 
-    paths = [name for name in present(*PATH_COLUMNS) if name not in header["scores"]]
-    by_path = data is not None and data.source_ids.dtype == object  # then an `id` beside paths may only count the rows
-    id_columns = present("id") + paths * by_path if present("id") else paths + present("sample_id", "image_id", "index")
+    id_columns, paths = present("id"), [name for name in present(*PATH_COLUMNS) if name not in header["scores"]]
+    if not id_columns:
+        id_columns = paths + present("sample_id", "image_id", "index")
+    elif data is not None and data.source_ids.dtype == object:  # an `id` beside paths may only count the rows
+        id_columns += paths
     aucurriculum = len(present("encoded", "decoded", "mean", "ranks")) == 4
     label_columns = present("decoded", "encoded") if aucurriculum else present(*LABEL_COLUMNS)[:1]
     if aucurriculum and data is None:
@@ -244,5 +246,5 @@ def read_scores(path: Path, data: Data | None, column: str | None, higher_is: st
         "provenance": header["scores"].get(ours, made),
         "digests": np.array([int(str(value), 16) for value in hashes], dtype=np.uint64) if all(hashes) else None,
         "uncertainty": None if None in errors else np.array(errors),
-        **pick_labels(table, label_columns, header.get("classes", ()), data),
+        **pick_labels(table, path, label_columns, header.get("classes", ()), data),
     }
