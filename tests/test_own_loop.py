@@ -119,7 +119,7 @@ def test_the_users_item_and_batch_transforms_run_under_a_curriculum(folder):
     assert calls == [3, 3, 3, 3, 4] * 7
 
 
-def test_online_records_cover_drop_last_and_change_nothing(folder):
+def test_online_records_cover_drop_last_and_change_nothing(folder, tmp_path):
     learners, recorder = [], csd.RecordDynamics()
     for cbs in ([], [recorder]):
         fastai.set_seed(0)
@@ -129,6 +129,7 @@ def test_online_records_cover_drop_last_and_change_nothing(folder):
     assert learners[0].recorder.values == learners[1].recorder.values
 
     learn = learners[1]
+    learn.path = tmp_path  # lr_find makes a folder there
     learn.lr_find(num_it=12, show_plot=False, suggest_funcs=())
     learn.get_preds(0)
     learn.fit(1, 0, wd=0)

@@ -2,7 +2,6 @@
 
 import shutil
 import warnings
-from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 from types import SimpleNamespace
@@ -194,15 +193,15 @@ def test_prediction_depth_equals_a_naive_version(jittered_run, include_self):
 
 
 def test_prediction_depth_spills_and_makes_few_passes(jittered_run, tmp_path, monkeypatch):
-    expected, seen = csd.scoring.prediction_depth(jittered_run).values, Counter()
-    with jittered_run.model.register_forward_hook(lambda _, x, out: seen.update([len(out)])):
+    expected, seen = csd.scoring.prediction_depth(jittered_run).values, []
+    with jittered_run.model.register_forward_hook(lambda _, x, out: seen.append(len(out))):
         assert np.array_equal(
             csd.scoring.prediction_depth(jittered_run, memory_gb=0, spill_to=tmp_path).values, expected
         )
-        assert seen[300] == 1 and not list(tmp_path.iterdir())
+        assert sum(seen) // 300 == 1 and not list(tmp_path.iterdir())
         monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=2 * 4 * 300 * 800))
         assert np.array_equal(csd.scoring.prediction_depth(jittered_run, memory_gb=0).values, expected)
-        assert seen[300] == 3
+        assert sum(seen) // 300 == 3
     monkeypatch.setattr(depth, "MAX_EXAMPLES", 299)
     with pytest.raises(ValueError, match="at most 299"):
         csd.scoring.prediction_depth(jittered_run)
