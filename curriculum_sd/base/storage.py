@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/base/storage.ipynb #82e51912
 import errno
+import gc
 import hashlib
 import json
 import os
@@ -103,7 +104,13 @@ def content_key(value: Any) -> str:
 
 def write_header(kind: str, version: int, **fields: Any) -> str:
     """The JSON header of a stored result."""
-    return to_json({"format": f"curriculum_sd.{kind}", "format_version": version, **fields}, sort=False)
+    collecting = gc.isenabled()
+    gc.disable()  # the encoder makes a tuple for each example, and the collector would walk them again and again
+    try:
+        return to_json({"format": f"curriculum_sd.{kind}", "format_version": version, **fields}, sort=False)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def read_header(text: str | bytes, kind: str, version: int, path: PathLike) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def write_scores(
 ) -> Path:
     """Write the table, then its companion."""
     check_score_path(path)
-    names = list(map(str, table["id"].tolist()))
+    names = table["id"].tolist()
     hashes = None if digests is None else dict(zip(names, map("{:x}".format, digests.tolist()), strict=True))
     text_ids = not pd.api.types.is_integer_dtype(table["id"])
     errors = {score: dict(zip(names, values.tolist(), strict=True)) for score, values in uncertainty.items()}
