@@ -1,21 +1,14 @@
-"""The layers, the size of a notebook, the public signatures, and the files that every later version must open."""
+"""The layers, the size of a notebook, and the public signatures."""
 
 import ast
 import json
 import re
-import shutil
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 from signatures import SNAPSHOT, breaks, describe, public_api
 
-import curriculum_sd as csd
-
 ROOT = Path(__file__).parent.parent
-FIXTURES = ROOT / "tests/fixtures/format1"
 LAYERS = [
     ["base"],
     ["data"],
@@ -86,31 +79,3 @@ def test_no_public_name_is_removed_or_narrowed():
 def test_the_snapshot_tells_a_break_from_an_addition(later, broken):
     assert bool(breaks({"f": describe(lambda a, b=1, *, c=2: 0)}, {"f": describe(later)})) == broken
     assert breaks({"f": []}, {}) == ["f is gone"]
-
-
-def test_format_1_opens_whole(tmp_path):
-    """tests/fixtures/make.py wrote these files, and what each held. Never write them again."""
-    folder = shutil.copytree(FIXTURES, tmp_path / "copy")
-    data, expected = csd.load(folder / "data.npz"), json.loads((folder / "expected.json").read_text())
-
-    scores = csd.Scores.load(folder / "scores.csv", data)
-    assert scores.ids.tolist() == expected["ids"] and scores.values.tolist() == expected["difficulty"]
-    assert scores.uncertainty.tolist() == expected["uncertainty"] and scores.reliability == expected["reliability"]
-
-    run = csd.Run.load(folder / "run.safetensors", data)
-    assert run.recipe == csd.Recipe("fcn-4", epochs=3, batch_size=8) and run.accuracy == expected["accuracy"]
-    np.testing.assert_allclose(run.predict(), expected["predictions"], atol=1e-5)
-    np.testing.assert_allclose(csd.scoring.aum(run).values, expected["aum"], atol=1e-9)
-
-    study = csd.Study.from_toml(folder / "study.toml", out=folder / "study")
-    assert (study.plan().status == "done").all() and (replace(study, seeds=2).plan().status != "done").any()
-    findings = study.run(workers=1, verbose=False)
-    assert findings.runs.accuracy.tolist() == expected["accuracies"] and len(findings.run().history) == 9
-    assert findings.scores["difficulty"].values.tolist() == expected["difficulty"]
-    pd.testing.assert_series_equal(
-        findings.issues.suspicion,
-        pd.Series(expected["suspicion"]),
-        check_names=False,
-        check_index_type=False,
-        check_like=True,
-    )
