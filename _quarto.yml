@@ -32,12 +32,12 @@ website:
       - contributing.ipynb
       - api.ipynb
       - section: Data
-        contents: [data/load.ipynb, data/core.ipynb, data/split.ipynb, data/named.ipynb, data/listing.ipynb, data/manifest.ipynb,
-          data/images.ipynb, data/loaders.ipynb,
-          data/audio.ipynb, data/arrays.ipynb, data/datasets.ipynb, data/tables.ipynb, data/ids.ipynb,
-          data/files.ipynb, data/cache.ipynb, data/gallery.ipynb]
+        contents: [data/sources/load.ipynb, data/dataset.ipynb, data/split.ipynb, data/sources/named.ipynb, data/sources/folders.ipynb, data/sources/manifest.ipynb,
+          data/modalities/images.ipynb, data/sources/fastai_loaders.ipynb,
+          data/modalities/audio.ipynb, data/arrays.ipynb, data/sources/torch_datasets.ipynb, data/tables.ipynb, data/ids.ipynb,
+          data/sources/decoding.ipynb, data/cache.ipynb, data/gallery.ipynb]
       - section: Scores
-        contents: [scores/core.ipynb, scores/files.ipynb]
+        contents: [data/scores.ipynb, data/score_files.ipynb]
       - section: Curricula
         contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/sampler.ipynb,
           curriculum/alignment.ipynb]
@@ -46,20 +46,20 @@ website:
       - section: Training
         contents: [training/recipe.ipynb, training/train.ipynb, training/run.ipynb, training/dynamics.ipynb,
           training/optim.ipynb, training/batches.ipynb, training/learner.ipynb, training/checkpoint.ipynb,
-          training/loop.ipynb, training/device.ipynb, training/dcl.ipynb, training/callback.ipynb,
-          training/foreign.ipynb, training/tensors.ipynb, training/engine.ipynb]
+          training/loop.ipynb, training/precision.ipynb, curriculum/dcl.ipynb, adapters/curriculum_callback.ipynb,
+          adapters/own_learner.ipynb, training/tensors.ipynb, training/engine.ipynb]
       - section: Scoring
-        contents: [scoring/index.ipynb, scoring/recommended.ipynb, scoring/statistical.ipynb, scoring/dynamics.ipynb,
-          scoring/formulas.ipynb, scoring/callback.ipynb, scoring/recorder.ipynb, scoring/holdout.ipynb,
-          scoring/teacher.ipynb, scoring/svm.ipynb, scoring/depth.ipynb, scoring/neighbours.ipynb,
-          scoring/gradients.ipynb, scoring/members.ipynb, scoring/inputs.ipynb, scoring/methods.ipynb]
+        contents: [scoring/index.ipynb, scoring/recommended.ipynb, scoring/statistical.ipynb, scoring/learning.ipynb,
+          scoring/formulas.ipynb, adapters/record_callback.ipynb, adapters/recorder.ipynb, scoring/holdout.ipynb,
+          scoring/teacher.ipynb, features/svm.ipynb, scoring/depth.ipynb, features/neighbours.ipynb,
+          scoring/gradients.ipynb, training/members.ipynb, scoring/inputs.ipynb, scoring/registry.ipynb]
       - section: Analysis
-        contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/issues.ipynb, analysis/noise.ipynb,
-          analysis/pruning.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
+        contents: [analysis/compare.ipynb, analysis/comparison.ipynb, cleaning/label_errors.ipynb, cleaning/noise.ipynb,
+          cleaning/pruning.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
           analysis/index.ipynb,
           analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb, analysis/plots.ipynb]
       - section: Running studies
-        contents: [study/study.ipynb, study/findings.ipynb, study/report.ipynb, study/store.ipynb, study/workers.ipynb,
+        contents: [study/study.ipynb, study/findings.ipynb, pages/report.ipynb, study/store.ipynb, study/workers.ipynb,
           study/plan.ipynb, study/design.ipynb, study/options.ipynb, study/entries.ipynb, study/tasks.ipynb]
       - cli.ipynb
       - section: Helpers

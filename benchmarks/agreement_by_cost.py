@@ -17,9 +17,9 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 import curriculum_sd as csd
-from curriculum_sd.scoring import neighbours
-from curriculum_sd.scoring.members import forward_cost
+from curriculum_sd.features import neighbours
 from curriculum_sd.scoring.recommended import blend, feature_opinion
+from curriculum_sd.training.members import forward_cost
 
 OF_A_RUN = ["aum", "confidence", "el2n", "cum_acc", "first_iteration", "forgetting", "variability"]
 Results = dict[str, tuple[csd.Scores, float]]

@@ -17,8 +17,8 @@ from sklearn.metrics import roc_auc_score
 
 import curriculum_sd as csd
 from curriculum_sd.analysis.comparison import paired_interval
-from curriculum_sd.scoring.holdout import stratified_folds
-from curriculum_sd.scoring.members import steady_logits, train_member
+from curriculum_sd.data.splitter import Splitter
+from curriculum_sd.training.members import steady_logits, train_member
 
 SMALL = csd.Recipe(model_options={"width": 16})
 SIMILAR = {"truck": "automobile", "bird": "airplane", "deer": "horse", "cat": "dog", "dog": "cat"}
@@ -89,7 +89,7 @@ def side_by_side(kind: str) -> list[dict[str, object]]:
     issues, wrong = csd.label_issues(noisy, SMALL).loc[split.ids], split.labels != clean.train.labels
 
     # The same network, flips and total of steps, in plain cross-validation.
-    fold, probabilities = stratified_folds(split.ids, split.labels, 3, 0), np.empty((len(split), 10))
+    fold, probabilities = Splitter(split, seed=0).folds(3), np.empty((len(split), 10))
     equal = replace(SMALL, steps=-(-(steps + 3 * max(steps // 2, 240)) // 3))
     for index in range(3):
         run = train_member(noisy, equal, index, None, fold != index)

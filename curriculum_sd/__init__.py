@@ -5,43 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #214ace62
+# %% ../nbs/api.ipynb #fe4f22d6
+import lazy_loader as _lazy_loader
+
+from curriculum_sd.base.moves import keep_old_paths as _keep_old_paths
+
+# %% ../nbs/api.ipynb #3ce92dcc
 __version__ = "0.1.0"
 
-from curriculum_sd.base.lazy import lazily as _lazily
-
-_HOMES = {
-    "load": "data.load",
-    "Data": "data.core",
-    "LogMel": "data.audio",
-    "Scores": "scores.core",
-    "Curriculum": "curriculum.ordering",
-    "CurriculumSampler": "curriculum.sampler",
-    "DynamicCurriculum": "training.dcl",
-    "Recipe": "training.recipe",
-    "StepDecay": "training.optim",
-    "train": "training.train",
-    "DivergedError": "training.train",
-    "Run": "training.run",
-    "Dynamics": "training.dynamics",
-    "CurriculumCallback": "training.callback",
-    "RecordDynamics": "scoring.callback",
-    "DynamicsRecorder": "scoring.recorder",
-    "ensemble": "analysis.agreement",
-    "agreement": "analysis.agreement",
-    "compare": "analysis.compare",
-    "Comparison": "analysis.comparison",
-    "two_stage_search": "analysis.search",
-    "label_issues": "analysis.issues",
-    "issue_gallery": "analysis.issues",
-    "recommended_curriculum": "analysis.issues",
-    "prune": "analysis.pruning",
-    "pruning_curve": "analysis.tradeoff",
-    "Study": "study.study",
-    "Findings": "study.findings",
-    "Notice": "base.checks",
-    "pacing": "curriculum.pacing.",
-    "scoring": "scoring.",
-    "analysis": "analysis.",
-}
-__all__, __getattr__, __dir__ = _lazily("curriculum_sd", _HOMES)
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
+_keep_old_paths()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from curriculum_sd import __version__
-from curriculum_sd.base.checks import tell
+from curriculum_sd.base.checks import notify
 
 DATA_FLAGS: dict[str, dict[str, Any]] = {
     "root": {"help": "the folder of data sets, weights and decoded files"},
@@ -177,7 +177,7 @@ def study_command(args: argparse.Namespace) -> int:
 def check_outputs(source: str, table: str, page: str | None = None) -> None:
     """Refuse, before any work, names that would lose the source or cannot be written."""
     from curriculum_sd.base.storage import require_writable
-    from curriculum_sd.scores.files import check_score_path
+    from curriculum_sd.data.score_files import check_score_path
 
     check_score_path(table)
     if require_writable(table) == Path(source).expanduser().resolve():
@@ -187,8 +187,8 @@ def check_outputs(source: str, table: str, page: str | None = None) -> None:
 
 
 def issues_command(args: argparse.Namespace) -> int:
-    from curriculum_sd.analysis.issues import issue_gallery, label_issues
-    from curriculum_sd.data.named import NAMED
+    from curriculum_sd.cleaning.label_errors import issue_gallery, label_issues
+    from curriculum_sd.data.sources.named import NAMED
     from curriculum_sd.data.tables import write_table
     from curriculum_sd.study.options import open_data
     from curriculum_sd.training.recipe import Recipe
@@ -207,7 +207,7 @@ def issues_command(args: argparse.Namespace) -> int:
 
 def score_command(args: argparse.Namespace) -> int:
     from curriculum_sd.analysis.agreement import ensemble
-    from curriculum_sd.scoring.methods import Method, score_over_seeds
+    from curriculum_sd.scoring.registry import Method, score_over_seeds
     from curriculum_sd.study.options import open_data
     from curriculum_sd.training.recipe import Recipe
 
@@ -218,7 +218,7 @@ def score_command(args: argparse.Namespace) -> int:
         own = {name: flags.pop(name) for name in ("model", "pretrained") if name in flags and name in method.parameters}
         method = Method.of(args.method, own | options)  # a teacher's network
         if flags:
-            tell(f"{method.name} trains nothing, so it ignores --{', --'.join(flags).replace('_', '-')}.")
+            notify(f"{method.name} trains nothing, so it ignores --{', --'.join(flags).replace('_', '-')}.")
     recipe, data = Recipe(**flags), open_data(args.source, **given(args, DATA_FLAGS))
     results = score_over_seeds(method, data, recipe, args.seed, args.seeds, args.device)
     scores = ensemble(results) if len(results) > 1 else results[0]

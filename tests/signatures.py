@@ -10,12 +10,14 @@ import sys
 from pathlib import Path
 
 import curriculum_sd as csd
+from curriculum_sd.base.reference import public_members
 from curriculum_sd.cli import parser
-from curriculum_sd.data.load import OPTIONS
-from curriculum_sd.data.named import NAMED
+from curriculum_sd.data.sources.load import OPTIONS
+from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.study.options import Grid, open_data
 
 SNAPSHOT = Path(__file__).parent / "fixtures/signatures.json"
+RELEASED_PATHS = SNAPSHOT.with_name("released_paths.json")
 
 
 def describe(function):
@@ -40,16 +42,34 @@ def members(name, kind):
             yield f"{name}.{member}", describe(value) if inspect.isroutine(value) and callable(value) else []
 
 
-def public_api():
-    """Each public name, each member of a public class, each flag and each source, with its parameters."""
+def exported():
+    """Each name that a module or a package lists in `__all__`, by its path."""
     spaces = {"csd": csd, "csd.pacing": csd.pacing, "csd.scoring": csd.scoring, "csd.analysis": csd.analysis}
-    values = {f"{prefix}.{name}": getattr(space, name) for prefix, space in spaces.items() for name in space.__all__}
-    api, first = {}, {id(value): name for name, value in values.items()}
     for found in pkgutil.walk_packages(csd.__path__, "curriculum_sd."):
         if not found.ispkg and "._" not in found.name:
-            module = importlib.import_module(found.name)
-            values |= {f"{found.name}.{name}": getattr(module, name) for name in module.__all__}
-    for name, value in values.items():
+            spaces[found.name] = importlib.import_module(found.name)
+    return {f"{prefix}.{name}": getattr(space, name) for prefix, space in spaces.items() for name in space.__all__}
+
+
+def documented():
+    """Each function, class and member that the reference shows, by its module and name."""
+    subjects = {f"{value.__module__}.{value.__name__}": value for value in exported().values() if callable(value)}
+    for name, subject in list(subjects.items()):
+        if isinstance(subject, type):
+            subjects |= {f"{name}.{member}": value for member, value in public_members(subject).items()}
+    return subjects
+
+
+def public_api():
+    """Each public name, each member of a public class, each flag and each source, with its parameters."""
+    values = {name: value for name, value in exported().items() if name.startswith("csd.")}
+    first = {id(value): name for name, value in values.items()}
+    for path, names in json.loads(RELEASED_PATHS.read_text()).items():
+        module = importlib.import_module(path)
+        if not hasattr(module, "__path__"):
+            values |= {f"{path}.{name}": getattr(module, name) for name in names}
+    api = {}
+    for name, value in (values | exported()).items():
         api[name] = []
         if first.setdefault(id(value), name) == name and callable(value):
             is_error = isinstance(value, type) and issubclass(value, BaseException)

@@ -13,7 +13,7 @@ from helpers import image_folder, sound_folder
 import curriculum_sd as csd
 from curriculum_sd.cli import main, parser, score_command
 from curriculum_sd.models.zoo import build_model
-from curriculum_sd.scores.files import BUILT_IN
+from curriculum_sd.scoring.registry import BUILT_IN
 
 
 def run(*arguments):

@@ -16,7 +16,7 @@ from PIL import Image
 from scipy.signal import get_window
 
 import curriculum_sd as csd
-from curriculum_sd.data import audio, images
+from curriculum_sd.data.modalities import audio, images
 
 
 def example(data, name):

@@ -12,7 +12,7 @@ import torchvision
 from helpers import write_image, write_tone
 
 import curriculum_sd as csd
-from curriculum_sd.data import named
+from curriculum_sd.data.sources import named
 
 
 @pytest.fixture

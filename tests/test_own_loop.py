@@ -21,7 +21,7 @@ fastai = pytest.importorskip("fastai.vision.all")
 COUNT = 40
 
 
-def number(path):
+def check_number(path):
     return int(Path(path).stem)
 
 
@@ -63,7 +63,7 @@ class Served(Callback):
 
 def by_number(folder):
     data = csd.load(folder, valid_fraction=0)
-    return csd.Scores.from_values([number(name) for name in data.train.ids], data)
+    return csd.Scores.from_values([check_number(name) for name in data.train.ids], data)
 
 
 def logits_of_files(learn, folder, ids):
@@ -88,11 +88,11 @@ def test_fine_tune_serves_the_curriculum_and_scores_the_right_files(folder, work
 
     ids = [path.relative_to(folder).as_posix() for path in dls.train.items]
     sampler = csd.CurriculumSampler(plan, ids=ids, steps=steps, batch_size=4, seed=3)
-    assert spy.batches == [[number(ids[at]) for at in batch] for batch in sampler]
+    assert spy.batches == [[check_number(ids[at]) for at in batch] for batch in sampler]
     assert paced.pools == sampler.pool_sizes().tolist() and len(learn.recorder.values) == 2
 
     run = recorder.to_run()
-    expected, labels = logits_of_files(learn, folder, ids), np.array([number(name) % 2 for name in ids])
+    expected, labels = logits_of_files(learn, folder, ids), np.array([check_number(name) % 2 for name in ids])
     assert run.data.train.ids.tolist() == ids and len(run.dynamics) == 3 and run.recipe is None
     np.testing.assert_allclose(run.dynamics.margin[-1], margins(expected, labels), atol=1e-3)
     np.testing.assert_allclose(run.predict("train"), softmax(expected, 1), atol=1e-3)

@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 from torch.utils.flop_counter import FlopCounterMode
 
 import curriculum_sd as csd
-from curriculum_sd.analysis import issues as issues_module
 from curriculum_sd.analysis import search
 from curriculum_sd.base.seeds import derive
+from curriculum_sd.cleaning import label_errors as issues_module
 from curriculum_sd.cli import main
 from curriculum_sd.scoring.recommended import left_out_margins, plan_members, standard_errors
 

@@ -18,10 +18,10 @@ from sklearn.svm import SVC
 from torch import nn
 
 import curriculum_sd as csd
-from curriculum_sd.scores.files import BUILT_IN
-from curriculum_sd.scoring import depth, holdout, svm
-from curriculum_sd.scoring.methods import Method
-from curriculum_sd.scoring.neighbours import knn_votes
+from curriculum_sd.features import svm
+from curriculum_sd.features.neighbours import knn_votes
+from curriculum_sd.scoring import depth, holdout
+from curriculum_sd.scoring.registry import BUILT_IN, Method
 from curriculum_sd.training.engine import Callback
 
 

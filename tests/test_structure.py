@@ -1,53 +1,118 @@
-"""The layers, the size of a notebook, and the public signatures."""
+"""The layers, the size of modules and cells, the style, and the public signatures with their descriptions."""
 
 import ast
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from signatures import SNAPSHOT, breaks, describe, public_api
+from signatures import SNAPSHOT, breaks, describe, documented, public_api
+
+from curriculum_sd.base.reference import parameters_of, read_docstring
 
 ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "curriculum_sd"
 LAYERS = [
     ["base"],
     ["data"],
-    ["scores"],
-    ["curriculum", "models"],
+    ["features", "models"],
+    ["curriculum"],
     ["training"],
     ["scoring"],
+    ["adapters"],
+    ["cleaning"],
     ["analysis"],
+    ["pages"],
     ["study"],
     ["cli"],
+    ["__init__"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
-MODULES = [path for path in (ROOT / "curriculum_sd").rglob("*.py") if path.name != "_modidx.py"]
+MODULES = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py") if path.name != "_modidx.py")
+MODULE_LINES, CELL_LINES, CLASS_LINES = 250, 50, 130
+each_module = pytest.mark.parametrize("module", MODULES)
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def source(module):
+    return (PACKAGE / module).read_text(encoding="utf-8")
 
 
-def test_imports_point_only_down_the_layers():
-    upward = []
-    for path in MODULES:
-        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        for name in imports(path):
-            package, target = [*name.split("."), ""][:2]
-            assert package != "fastai" or path.name == "engine.py", f"{path} imports fastai"
-            if package == "curriculum_sd" and target != "__version__" and layer != "__init__":
-                upward += [f"{path.name}: {name}"] * (LEVEL[target] > LEVEL[layer])
-    assert upward == [] and len(MODULES) > 50
+def nodes(module, kinds):
+    return [node for node in ast.walk(ast.parse(source(module))) if isinstance(node, kinds)]
 
 
-def test_no_module_has_grown_a_second_job():
-    lines = {path.name: len(re.findall(r"^(?!# %%).", path.read_text(), re.MULTILINE)) for path in MODULES}
-    assert {name: count for name, count in lines.items() if count > 250} == {}
+def imports(module):
+    for node in nodes(module, ast.Import):
+        yield from (alias.name for alias in node.names)
+    for node in nodes(module, ast.ImportFrom):
+        assert not node.level, f"{module} has a relative import"
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def code_lines(text):
+    """The lines that are neither blank, nor comments, nor docstrings."""
+    lines = text.splitlines()
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
+    return sum(1 for line in lines if line.strip() and not line.strip().startswith("#"))
+
+
+@each_module
+def test_imports_point_only_down_the_layers(module):
+    own = LEVEL[module.partition("/")[0].removesuffix(".py")]
+    for name in imports(module):
+        package, layer = [*name.split("."), ""][:2]
+        assert package != "fastai" or module == "training/engine.py"
+        if package == "curriculum_sd" and layer != "__version__":
+            assert LEVEL[layer] <= own, f"{module} imports {name}"
+
+
+@each_module
+def test_a_module_has_one_job_and_a_cell_fits_a_screen(module):
+    """A class cannot be split over cells, so a cell with nothing else in it may be longer."""
+    assert code_lines(source(module)) <= MODULE_LINES
+    for cell in re.split(r"^# %% .*", source(module), flags=re.MULTILINE):
+        is_one_class = [type(node) for node in ast.parse(cell).body] == [ast.ClassDef]
+        assert code_lines(cell) <= (CLASS_LINES if is_one_class else CELL_LINES), cell[:200]
+
+
+@each_module
+def test_a_line_assigns_one_thing(module):
+    walruses = nodes(module, ast.NamedExpr)
+    parallel = [node for node in nodes(module, ast.Assign) if isinstance(node.value, ast.Tuple)]
+    parallel = [node for node in parallel if isinstance(node.targets[0], ast.Tuple)]
+    assert [ast.unparse(node) for node in walruses + parallel] == []
+
+
+def test_no_two_modules_share_a_name():
+    names = Counter(Path(module).stem for module in MODULES if Path(module).stem != "__init__")
+    assert [name for name, count in names.items() if count > 1] == []
+    assert len(names) > 80 and not {"core", "files", "callback"} & set(names)
+
+
+def undescribed(subject):
+    """The parameters with no description, and the descriptions with no parameter."""
+    return {parameter.name for parameter in parameters_of(subject)} ^ set(read_docstring(subject).parameters)
+
+
+@pytest.mark.parametrize(("name", "subject"), documented().items(), ids=documented())
+def test_every_public_parameter_is_described(name, subject):
+    assert read_docstring(subject).summary
+    assert undescribed(subject) == set()
+
+
+def test_a_parameter_with_no_description_is_noticed():
+    def area(width, height):
+        """The area.
+
+        Args:
+            width: One side.
+            depth: No longer there.
+        """
+
+    assert undescribed(area) == {"height", "depth"}
 
 
 def test_every_notebook_is_in_the_sidebar():

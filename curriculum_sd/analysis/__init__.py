@@ -6,16 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/analysis/index.ipynb #951a9b82
-from curriculum_sd.base.lazy import lazily as _lazily
+import lazy_loader as _lazy_loader
 
-_MODULES = {
-    "trust": "robustness ensemble_agreement score_agreement granularity plot_robustness plot_ensemble_agreement "
-    "plot_score_agreement plot_granularity",
-    "performance": "order_by_pacing robustness_against_accuracy robustness_correlation best_against_baselines "
-    "plot_order_by_pacing plot_robustness_against_accuracy plot_ranking",
-    "fusion": "late_fusion",
-    "tradeoff": "plot_pruning",
-    "plots": "plot_curves plot_data_map plot_agreement",
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-__all__, __getattr__, __dir__ = _lazily("curriculum_sd.analysis", _HOMES)
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

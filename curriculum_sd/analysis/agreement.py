@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from curriculum_sd.base.checks import choice, few
-from curriculum_sd.scores.core import Scores, aligned
+from curriculum_sd.base.checks import check_choice, first_few
+from curriculum_sd.data.scores import Scores, aligned
 
 # %% ../../nbs/analysis/agreement.ipynb #920cc1f4
 def agreement(
@@ -24,7 +24,7 @@ def agreement(
     ties: str = "average",  # or "index", which ranks ties by position as Rampp et al. do
 ) -> pd.DataFrame:
     """The Spearman correlation of each pair of scores. A score that is the same for every example gives NaN."""
-    choice("ties", ties, ["average", "index"])
+    check_choice("ties", ties, ["average", "index"])
     items = aligned(scores.values() if isinstance(scores, Mapping) else scores)
     names = list(scores) if isinstance(scores, Mapping) else distinct([item.name for item in items])
     ranks = [rankdata(item.values, "average" if ties == "average" else "ordinal") for item in items]
@@ -44,12 +44,12 @@ def pairwise(table: pd.DataFrame) -> np.ndarray:
 # %% ../../nbs/analysis/agreement.ipynb #735e1bb4
 def ensemble(scores: Iterable[Scores], *, by: str = "value") -> Scores:
     """The mean of scores of one kind, or with `by="rank"` the mean of any scores' ranks, from 0 to 1."""
-    choice("by", by, ["value", "rank"])
+    check_choice("by", by, ["value", "rank"])
     items = aligned(scores)
     names = list(dict.fromkeys(item.name for item in items))
     computed = any("method" in item.provenance or "members" in item.provenance for item in items)
     if by == "value" and len(names) > 1 and computed:  # the names of plain values say nothing about their kind
-        raise ValueError(f"{few(names)} are different kinds of score, on different scales. Use by='rank'.")
+        raise ValueError(f"{first_few(names)} are different kinds of score, on different scales. Use by='rank'.")
     values = [item.values if by == "value" else (rankdata(item.values) - 1) / max(1, len(item) - 1) for item in items]
     made: dict[str, object] = {"by": by, "members": [{"name": item.name, **item.provenance} for item in items]}
     mean = np.sort(values, axis=0).mean(axis=0)  # sorted, so that equal sets of values tie exactly

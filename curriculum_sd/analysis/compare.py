@@ -13,11 +13,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
-from curriculum_sd.base.checks import progress, whole
+from curriculum_sd.base.checks import progress
+from curriculum_sd.base.devices import Device
+from curriculum_sd.base.seeds import seed_list
+from curriculum_sd.curriculum.dcl import DynamicCurriculum
 from curriculum_sd.curriculum.ordering import Curriculum
-from curriculum_sd.data.core import Data, require_validation
-from curriculum_sd.training.batches import Device
-from curriculum_sd.training.dcl import DynamicCurriculum
+from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.train import DivergedError, train
 
@@ -30,18 +31,6 @@ class Outcome(NamedTuple):
     accuracy: float
     history: pd.DataFrame
     cost: float
-
-
-def seed_list(seeds: int | Iterable[int]) -> list[int]:
-    """0 to `seeds` − 1, or the given seeds."""
-    chosen = (
-        [whole("A seed", seed, 0) for seed in seeds]
-        if isinstance(seeds, Iterable)
-        else list(range(whole("seeds", seeds)))
-    )
-    if not chosen or len(set(chosen)) < len(chosen):
-        raise ValueError(f"seeds must be a count or a list of different seeds, not {chosen}.")
-    return chosen
 
 
 def gather(

@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import choice
+from curriculum_sd.base.checks import check_choice
 
 # %% ../../nbs/analysis/fusion.ipynb #38bbcc85
 def late_fusion(
@@ -36,7 +36,7 @@ def late_fusion(
     rows = []
     for name, members in sets.items():
         for member in members:
-            choice("A member", member, predictions)
+            check_choice("A member", member, predictions)
         stack = np.array([predictions[member] for member in members])
         rows.append(
             (

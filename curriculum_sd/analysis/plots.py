@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from curriculum_sd.data.gallery import data_uri
-from curriculum_sd.scores.core import Scores, aligned
+from curriculum_sd.data.scores import Scores, aligned
 
 # %% ../../nbs/analysis/plots.ipynb #2da8f4ae
 class Plot(Figure):

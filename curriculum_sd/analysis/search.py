@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.analysis.compare import Arm, seed_list
-from curriculum_sd.base.checks import choice, progress
-from curriculum_sd.base.seeds import shuffled_ranks
-from curriculum_sd.data.core import Data
-from curriculum_sd.training.batches import Device
-from curriculum_sd.training.dcl import DynamicCurriculum
-from curriculum_sd.training.recipe import Recipe, lean
+from curriculum_sd.analysis.compare import Arm
+from curriculum_sd.base.checks import check_choice, progress
+from curriculum_sd.base.devices import Device
+from curriculum_sd.base.seeds import seed_list
+from curriculum_sd.curriculum.dcl import DynamicCurriculum
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.splitter import Splitter
+from curriculum_sd.training.recipe import Recipe, without_extra_passes
 from curriculum_sd.training.train import DivergedError, train
 
 # %% ../../nbs/analysis/search.ipynb #95a7717e
@@ -35,7 +36,7 @@ def option_names(value: Any) -> list[str]:
 def combinations(options: Options, valid: Sequence[str], name: str) -> list[dict[str, Any]]:
     """Every choice of one value for each option."""
     for option, values in options.items():
-        choice(f"An option of {name}", option, valid)
+        check_choice(f"An option of {name}", option, valid)
         if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):
             raise ValueError(f"{name}[{option!r}] must be a list of the values to try, not {values!r}.")
     return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
@@ -57,11 +58,11 @@ def with_pacing(curriculum: Any, changes: Mapping[str, Any]) -> Arm:
 
 def tuning_data(data: Data, criterion: str) -> Data:
     """The data with the examples that judge a candidate as its validation split."""
-    choice("criterion", criterion, ["held_out", "train"])
+    check_choice("criterion", criterion, ["held_out", "train"])
     split = data.train
     if criterion == "train":
         return replace(data, valid=split)
-    held = shuffled_ranks(split.ids, split.labels, 0, "tuning") < np.bincount(split.labels)[split.labels] // 5
+    held = Splitter(split, seed=0).tuning()
     if not held.any():
         raise ValueError("No class has five examples, so none can be held out. Use criterion='train'.")
     return replace(data, train=split.take(~held), valid=split.take(held))
@@ -100,7 +101,7 @@ def two_stage_search(
 
     def accuracy(candidate: Recipe, arm: Arm | None) -> float:
         steps = candidate.budget(len(data.train)).steps
-        quick = lean(replace(candidate, epochs=None, steps=steps, select="final"))
+        quick = without_extra_passes(replace(candidate, epochs=None, steps=steps, select="final"))
         try:
             runs = (train(tuning, quick, curriculum=arm, seed=seed, device=device, progress=False) for seed in chosen)
             return float(np.mean([run.accuracy for run in runs]))

@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from curriculum_sd.analysis.compare import seed_list
 from curriculum_sd.analysis.comparison import paired_interval
 from curriculum_sd.analysis.plots import Plot, canvas, legend
-from curriculum_sd.analysis.pruning import prune
-from curriculum_sd.base.checks import flag, progress
-from curriculum_sd.data.core import Data, require_validation
-from curriculum_sd.scores.core import Scores
-from curriculum_sd.training.batches import Device
-from curriculum_sd.training.recipe import Recipe, lean
+from curriculum_sd.base.checks import check_flag, progress
+from curriculum_sd.base.devices import Device
+from curriculum_sd.base.seeds import seed_list
+from curriculum_sd.cleaning.pruning import prune
+from curriculum_sd.data.dataset import Data, require_validation
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.training.recipe import Recipe, without_extra_passes
 from curriculum_sd.training.train import train
 
 # %% ../../nbs/analysis/tradeoff.ipynb #ff14f175
@@ -42,8 +42,8 @@ def pruning_curve(
     """For each `strategy` and `keep`: the mean `accuracy`, its `sd`, and its `gain` over `random` with an interval."""
     require_validation(data)
     scores, chosen, budget = scores.align(data), seed_list(seeds), recipe.budget(len(data.train))
-    epochs, steps = (None, budget.steps) if flag("equal_steps", equal_steps) else (budget.epochs, None)
-    recipe = lean(replace(recipe, epochs=epochs, steps=steps))
+    epochs, steps = (None, budget.steps) if check_flag("equal_steps", equal_steps) else (budget.epochs, None)
+    recipe = without_extra_passes(replace(recipe, epochs=epochs, steps=steps))
     names = dict.fromkeys(["random", *([strategies] if isinstance(strategies, str) else strategies)])
     cells = [*product(names, sorted(set(np.ravel(keep).tolist()) - {1})), ("random", 1.0)]
     subsets = {

@@ -15,8 +15,8 @@ import pandas as pd
 
 from curriculum_sd.analysis.agreement import agreement, ensemble, pairwise
 from curriculum_sd.analysis.plots import Plot, canvas, legend, plot_agreement
-from curriculum_sd.base.checks import whole
-from curriculum_sd.scores.core import Scores
+from curriculum_sd.base.checks import check_integer
+from curriculum_sd.data.scores import Scores
 
 TIES = {"agreement": "average", "agreement_by_index": "index"}
 
@@ -71,7 +71,7 @@ def ensemble_agreement(
     rows = []
     for name, results in scores.items():
         for size in sizes:
-            if whole("A size", size) * whole("groups", groups, 2) > len(results):
+            if check_integer("A size", size) * check_integer("groups", groups, 2) > len(results):
                 raise ValueError(
                     f"{groups} disjoint ensembles of {size} need {size * groups} results of {name}, not {len(results)}."
                 )

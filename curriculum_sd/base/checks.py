@@ -16,28 +16,28 @@ from typing import Any, NoReturn, TypeVar
 T = TypeVar("T")
 
 # %% ../../nbs/base/checks.ipynb #ab606567
-def choice(name: str, value: object, options: Iterable[str]) -> None:
+def check_choice(name: str, value: object, options: Iterable[str]) -> None:
     """Refuse a `value` that is not one of `options`, and list them."""
     valid = list(options)
     if not isinstance(value, str) or value not in valid:
         raise ValueError(f"{name}={value!r} is not valid. Choose from: {', '.join(valid)}.")
 
 
-def flag(name: str, value: object) -> bool:
+def check_flag(name: str, value: object) -> bool:
     """`value`, if it is True or False. Text such as "no" would count as true."""
     if isinstance(value, str) or value not in (True, False):
         raise ValueError(f"{name}={value!r} is not valid. Choose from: True, False.")
     return bool(value)
 
 
-def whole(name: str, value: Any, minimum: int = 1) -> int:
+def check_integer(name: str, value: Any, minimum: int = 1) -> int:
     """`value` as an int, if it is a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)
 
 
-def number(name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False) -> float:
+def check_number(name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False) -> float:
     """`value` as a float, if it is finite and from `low` (or `above` it) to `high`."""
     real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if not real or not low <= value <= high or (above and value == low):
@@ -46,7 +46,7 @@ def number(name: str, value: Any, low: float, high: float = math.inf, *, above: 
     return float(value)
 
 
-def few(items: Iterable[object], limit: int = 5) -> str:
+def first_few(items: Iterable[object], limit: int = 5) -> str:
     """The first few items, quoted, for a message."""
     names = [repr(str(item)) for item in items]
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
@@ -56,7 +56,7 @@ class Notice(UserWarning):
     """The library made a choice for you, such as holding out a validation split. Filter it like any warning."""
 
 # %% ../../nbs/base/checks.ipynb #c7b955ed
-def tell(message: str) -> str:
+def notify(message: str) -> str:
     """Issue a `Notice`, every time, and return its text."""
     warnings.warn_explicit(message, Notice, "curriculum_sd", 0)
     return message

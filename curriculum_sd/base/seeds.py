@@ -12,13 +12,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from curriculum_sd.base.checks import whole
+from curriculum_sd.base.checks import check_integer
 
 # %% ../../nbs/base/seeds.ipynb #45265d91
 def stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
     """The generator for one purpose, at one position (a step, an epoch or a fold)."""
     key = (zlib.crc32(purpose.encode()), *position)
-    return np.random.default_rng(np.random.SeedSequence(whole("seed", seed, 0), spawn_key=key))
+    return np.random.default_rng(np.random.SeedSequence(check_integer("seed", seed, 0), spawn_key=key))
 
 
 def derive(seed: int, purpose: str, *position: int) -> int:
@@ -33,7 +33,7 @@ def digest(content: bytes) -> int:
 
 def id_noise(ids: Iterable[object], seed: int, purpose: str) -> np.ndarray:
     """A uniform number in [0, 1) for each id, which depends on nothing but the id, the seed and the purpose."""
-    salt = f"{purpose}:{whole('seed', seed, 0)}:"
+    salt = f"{purpose}:{check_integer('seed', seed, 0)}:"
     return np.array([digest(f"{salt}{name}".encode()) >> 11 for name in ids], dtype=np.float64) / 2**53
 
 
@@ -44,8 +44,13 @@ def rank_in_class(labels: np.ndarray) -> np.ndarray:
     ranks[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
     return ranks
 
-
-def shuffled_ranks(ids: np.ndarray, labels: np.ndarray, seed: int, purpose: str) -> np.ndarray:
-    """Each example's place in a seeded shuffle of its class: the basis of every stratified split."""
-    shuffle = np.argsort(id_noise(ids, seed, purpose))
-    return rank_in_class(labels[shuffle])[np.argsort(shuffle)]
+# %% ../../nbs/base/seeds.ipynb #60d486db
+def seed_list(seeds: int | Iterable[int]) -> list[int]:
+    """0 to `seeds` − 1, or the given seeds."""
+    if isinstance(seeds, Iterable):
+        chosen = [check_integer("A seed", seed, 0) for seed in seeds]
+    else:
+        chosen = list(range(check_integer("seeds", seeds)))
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError(f"seeds must be a count or a list of different seeds, not {chosen}.")
+    return chosen

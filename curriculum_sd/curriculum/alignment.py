@@ -18,7 +18,7 @@ from torch.func import functional_call
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from curriculum_sd.base.checks import choice, few, tell
+from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.models.probes import evaluating
 
 Weights = dict[str, torch.Tensor]
@@ -32,7 +32,9 @@ RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def unit_direction(weights: Weights, target: Mapping[str, torch.Tensor]) -> Weights | None:
     """The direction from `weights` to `target`, or None if they are equal."""
     if unfit := [name for name, value in weights.items() if name not in target or target[name].shape != value.shape]:
-        raise ValueError(f"The reference is another network: it lacks {few(unfit)}, or has them in another shape.")
+        raise ValueError(
+            f"The reference is another network: it lacks {first_few(unfit)}, or has them in another shape."
+        )
     steps = {name: torch.empty_like(value).copy_(target[name].detach()).sub_(value) for name, value in weights.items()}
     length = sum(float(step.square().sum()) for step in steps.values()) ** 0.5
     return {name: step.div_(length) for name, step in steps.items()} if length else None
@@ -97,7 +99,7 @@ def alignment(
             except RuntimeError as error:
                 if not any(word in str(error) for word in ("forward AD", "forward mode AD", "jvp", "functorch")):
                     raise
-                tell(
+                notify(
                     f"A layer has no forward-mode rule, so ρ takes a backward pass for each example: {str(error)[:200]}"
                 )
                 part = (slopes := backward_slopes)(model, weights, direction, x.to(dtype), y)
@@ -107,5 +109,5 @@ def alignment(
 # %% ../../nbs/curriculum/alignment.ipynb #6eccee93
 def as_difficulty(rho: np.ndarray, rule: str) -> np.ndarray:
     """ρ turned so that the lowest value is served first."""
-    choice("rule", rule, RULES)
+    check_choice("rule", rule, RULES)
     return RULES[rule](rho)

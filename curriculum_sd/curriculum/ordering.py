@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_sd.base.checks import choice, flag, whole
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer
 from curriculum_sd.base.seeds import id_noise, rank_in_class
 from curriculum_sd.curriculum.pacing import Pacing
-from curriculum_sd.scores.core import TIES, Scores
+from curriculum_sd.data.scores import TIES, Scores
 
 ORDERS = ("easy_first", "hard_first", "random")
 BALANCES = ("proportional", "equal", "none")
@@ -37,7 +37,7 @@ def fair_queue(labels: np.ndarray) -> np.ndarray:
 # %% ../../nbs/curriculum/ordering.ipynb #2961e618
 def balance_classes(order: np.ndarray, labels: np.ndarray, *, balance: str = "proportional") -> np.ndarray:
     """Interleave the classes of `order`, an array of positions in `labels`. The order within each class is kept."""
-    choice("balance", balance, BALANCES)
+    check_choice("balance", balance, BALANCES)
     if balance == "none":
         return order
     codes = np.unique(labels[order], return_inverse=True)[1]
@@ -63,12 +63,12 @@ class Curriculum:
             raise TypeError("scores must be a Scores. Wrap an array with Scores.from_values(values, data).")
         if isinstance(self.pacing, type) or not callable(getattr(self.pacing, "size", None)):
             raise TypeError("pacing must have a size(step, total_steps, n) method, as pacing.Linear(0.2, 0.5) has.")
-        choice("order", self.order, ORDERS)
-        choice("balance", self.balance, BALANCES)
-        choice("draw", self.draw, ["passes", "full_passes", "uniform"])
-        choice("ties", self.ties, TIES)
-        whole("tie_seed", self.tie_seed, 0)
-        flag("balance_batches", self.balance_batches)
+        check_choice("order", self.order, ORDERS)
+        check_choice("balance", self.balance, BALANCES)
+        check_choice("draw", self.draw, ["passes", "full_passes", "uniform"])
+        check_choice("ties", self.ties, TIES)
+        check_integer("tie_seed", self.tie_seed, 0)
+        check_flag("balance_batches", self.balance_batches)
 
     def queue(self, *, seed: int = 0) -> np.ndarray:
         """Positions in `scores`, in the order in which they join the pool. Only a random order depends on `seed`."""

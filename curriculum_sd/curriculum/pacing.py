@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from curriculum_sd.base.checks import number, whole
+from curriculum_sd.base.checks import check_integer, check_number
 
 # %% ../../nbs/curriculum/pacing.ipynb #b50c8961
 class Pacing(ABC):
@@ -22,8 +22,8 @@ class Pacing(ABC):
 
     def size(self, step: int, total_steps: int, n: int) -> int:
         """How many of `n` examples are in the pool at `step`."""
-        share = min(1.0, self.fraction(whole("step", step, 0), whole("total_steps", total_steps)))
-        return max(1, math.floor(round(whole("n", n) * share, 7)))  # 100 * 0.29 is 28.999... in floating point
+        share = min(1.0, self.fraction(check_integer("step", step, 0), check_integer("total_steps", total_steps)))
+        return max(1, math.floor(round(check_integer("n", n) * share, 7)))  # 100 * 0.29 is 28.999... in floating point
 
 # %% ../../nbs/curriculum/pacing.ipynb #81dbe0b3
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Saturating(Pacing):
     end: float = field(default=1.0, kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "start", number("start", self.start, 0, 1))
-        object.__setattr__(self, "saturate", number("saturate", self.saturate, 0, 1))
-        object.__setattr__(self, "end", number("end", self.end, self.start, 1))
+        object.__setattr__(self, "start", check_number("start", self.start, 0, 1))
+        object.__setattr__(self, "saturate", check_number("saturate", self.saturate, 0, 1))
+        object.__setattr__(self, "end", check_number("end", self.end, self.start, 1))
 
     @abstractmethod
     def curve(self, u: float) -> float:
@@ -100,9 +100,9 @@ class FixedExp(Pacing):
     step_length: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "start", number("start", self.start, 0, 1, above=True))
-        object.__setattr__(self, "inc", number("inc", self.inc, 1))
-        object.__setattr__(self, "step_length", whole("step_length", self.step_length))
+        object.__setattr__(self, "start", check_number("start", self.start, 0, 1, above=True))
+        object.__setattr__(self, "inc", check_number("inc", self.inc, 1))
+        object.__setattr__(self, "step_length", check_integer("step_length", self.step_length))
 
     def fraction(self, step: int, total_steps: int) -> float:
         """The share $g$ at `step`."""
@@ -117,7 +117,7 @@ class Constant(Pacing):
     keep: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "keep", number("keep", self.keep, 0, 1, above=True))
+        object.__setattr__(self, "keep", check_number("keep", self.keep, 0, 1, above=True))
 
     def fraction(self, step: int, total_steps: int) -> float:
         """The share $g$ at `step`."""

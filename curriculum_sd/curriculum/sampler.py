@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_sd.base.checks import whole
+from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.seeds import rank_in_class, stream
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Constant, Pacing, Saturating
@@ -54,7 +54,7 @@ class BatchPlan:
         """The first step, the number of steps and the pool size of each pass."""
         total = len(self.queue)
         sizes = [
-            whole("A pacing function's size", self.pacing.size(step, self.horizon or self.steps, total), 0)
+            check_integer("A pacing function's size", self.pacing.size(step, self.horizon or self.steps, total), 0)
             for step in range(self.steps)
         ]
         pools = np.clip(sizes, self.batch_size, total)
@@ -122,17 +122,17 @@ class CurriculumSampler:
         start_step: int = 0,  # the steps really trained: a loader's prefetching runs ahead of that
     ) -> None:
         scores = curriculum.scores.select(ids)
-        together = whole("batch_size", batch_size) * whole("world_size", world_size)
-        if whole("rank", rank, 0) >= world_size:
+        together = check_integer("batch_size", batch_size) * check_integer("world_size", world_size)
+        if check_integer("rank", rank, 0) >= world_size:
             raise ValueError(f"rank must be below world_size={world_size}, not {rank}.")
-        if whole("start_step", start_step, 0) > whole("steps", steps):
+        if check_integer("start_step", start_step, 0) > check_integer("steps", steps):
             raise ValueError(f"start_step={start_step} is past steps={steps}.")
         if together > len(scores):
             raise ValueError(
                 f"batch_size × world_size = {together:,} exceeds the {len(scores):,} examples. Use a smaller batch."
             )
         self.batch_size, self.start_step = batch_size, start_step
-        self._plan = BatchPlan.of(replace(curriculum, scores=scores), steps, together, whole("seed", seed, 0))
+        self._plan = BatchPlan.of(replace(curriculum, scores=scores), steps, together, check_integer("seed", seed, 0))
         self._share = slice(rank * batch_size, (rank + 1) * batch_size)
 
     def __len__(self) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import choice, few, tell
+from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.ids import as_ids, locate, plain_text
 
 # %% ../../nbs/data/arrays.ipynb #c70ec753
@@ -48,7 +48,7 @@ def channels_first(x: np.ndarray, name: str, layout: str | None) -> np.ndarray:
         if first == last:
             raise ValueError(f"{name} has shape {x.shape}: say where the channels are with layout='NCHW' or 'NHWC'.")
         layout = "NCHW" if first > last else "NHWC"
-    choice("layout", layout, ["NCHW", "NHWC"])
+    check_choice("layout", layout, ["NCHW", "NHWC"])
     return x if layout == "NCHW" else x.transpose(0, 3, 1, 2)
 
 
@@ -57,7 +57,7 @@ def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.nda
     if isinstance(values, pd.DataFrame):
         kinds = {column: getattr(kind, "categories", kind) for column, kind in values.dtypes.items()}
         if text := [column for column, kind in kinds.items() if not pd.api.types.is_numeric_dtype(kind)]:
-            raise ValueError(f"{name} must hold numbers, and these columns do not: {few(text)}.")
+            raise ValueError(f"{name} must hold numbers, and these columns do not: {first_few(text)}.")
         values = values.to_numpy(np.float32, na_value=np.nan) if values.dtypes.ne(np.uint8).any() else values
     x = to_numpy(values, name)
     if x.dtype.kind not in "buif" or x.ndim not in (2, 3, 4) or x.size == 0:
@@ -69,7 +69,7 @@ def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.nda
     if x.dtype.kind == "f":
         finite = [np.isfinite(x[rows]).all(axis=tuple(range(1, x.ndim))) for rows in blocks(len(x), x[0].size)]
         if len(bad := np.flatnonzero(~np.concatenate(finite))):
-            raise ValueError(f"{name} has NaN or infinite values in rows {few(bad)}. Remove or fill them.")
+            raise ValueError(f"{name} has NaN or infinite values in rows {first_few(bad)}. Remove or fill them.")
     return x
 
 
@@ -78,7 +78,7 @@ def same_columns(x_valid: Any, x: Any) -> Any:
     if not (isinstance(x, pd.DataFrame) and isinstance(x_valid, pd.DataFrame)) or x.columns.equals(x_valid.columns):
         return x_valid
     if len(odd := x.columns.symmetric_difference(x_valid.columns)):
-        raise ValueError(f"x and x_valid must have the same columns, and only one has {few(odd)}.")
+        raise ValueError(f"x and x_valid must have the same columns, and only one has {first_few(odd)}.")
     return x_valid[x.columns]
 
 
@@ -94,7 +94,7 @@ def in_id_order(values: Any, ids: np.ndarray, name: str) -> Any:
         if numbered or not set(map(str, ids)) <= set(map(str, index)):
             return values
         if not np.array_equal(index, ids):
-            tell(f"The index of {name} is read as the examples' ids. To go by position, pass an array.")
+            notify(f"The index of {name} is read as the examples' ids. To go by position, pass an array.")
     return values.iloc[locate(ids, as_ids(index), f"the index of {name} (to go by position, pass an array)")]
 
 
@@ -114,7 +114,7 @@ def as_labels(values: Any, name: str = "y") -> np.ndarray:
             "For one-hot labels, pass y.argmax(1)."
         )
     if len(empty := np.flatnonzero(pd.isna(y) | pd.Series(y).isin([""]))):
-        raise ValueError(f"{name} is NaN or missing in rows {few(empty)}. Every example needs a label.")
+        raise ValueError(f"{name} is NaN or missing in rows {first_few(empty)}. Every example needs a label.")
     y = np.array(y.tolist()) if y.dtype == object else y
     if y.dtype.kind == "f" and not (np.isfinite(y) & (y == np.round(y))).all():
         raise ValueError(f"{name} holds continuous values. Only classification is supported: give class labels.")
@@ -133,7 +133,7 @@ def encode(labels: np.ndarray, classes: Sequence[str], name: str) -> np.ndarray:
     """The position of each label in `classes`."""
     codes = pd.Index(classes, dtype=object).get_indexer(labels.astype(str))
     if (codes < 0).any():
-        unknown = few(find_classes(labels[codes < 0]))
+        unknown = first_few(find_classes(labels[codes < 0]))
         raise ValueError(f"{name} has classes that the training data lacks: {unknown}. Remove or rename them.")
     return codes.astype(np.int64)
 
@@ -145,6 +145,6 @@ def as_codes(labels: np.ndarray, classes: Sequence[str], name: str) -> np.ndarra
     if (outside := (labels < 0) | (labels >= len(classes))).any():
         raise ValueError(
             f"{name} must be class names or positions from 0 to {len(classes) - 1}, "
-            f"not {few(np.unique(labels[outside]))}."
+            f"not {first_few(np.unique(labels[outside]))}."
         )
     return labels

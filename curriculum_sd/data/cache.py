@@ -20,9 +20,9 @@ from PIL import Image
 
 from curriculum_sd.base.checks import progress
 from curriculum_sd.base.storage import atomic, checksum, content_key, write_text
-from curriculum_sd.data.audio import LogMel
 from curriculum_sd.data.ids import read_only
-from curriculum_sd.data.images import Pixels
+from curriculum_sd.data.modalities.audio import LogMel
+from curriculum_sd.data.modalities.images import Pixels
 
 CACHE_VERSION = 2  # raise it when a decoder's output changes
 MEMORY_BYTES = 2**30  # a larger array is kept on disk

@@ -18,8 +18,8 @@ from PIL import Image
 
 from curriculum_sd.base.checks import ipython
 from curriculum_sd.base.storage import PathLike, write_text
-from curriculum_sd.data.audio import resample
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.audio import resample
 
 # %% ../../nbs/data/gallery.ipynb #601b3e28
 def data_uri(mime: str, content: io.BytesIO) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import few
+from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import PathLike
 
 # %% ../../nbs/data/ids.ipynb #6da3321e
@@ -54,7 +54,9 @@ def as_ids(ids: Iterable[Any]) -> np.ndarray:
     index = pd.Index(array)
     if index.has_duplicates:
         repeated = index[index.duplicated()].unique()
-        raise ValueError(f"Ids must be unique, but {len(repeated):,} are repeated (duplicate ids): {few(repeated)}.")
+        raise ValueError(
+            f"Ids must be unique, but {len(repeated):,} are repeated (duplicate ids): {first_few(repeated)}."
+        )
     return array
 
 
@@ -69,5 +71,7 @@ def locate(wanted: np.ndarray, known: np.ndarray, where: str) -> np.ndarray:
     """The position in `known` of each wanted id. All must be there."""
     positions = find(wanted, known)
     if (missing := positions < 0).any():
-        raise ValueError(f"{missing.sum():,} of {len(wanted):,} ids are missing from {where}: {few(wanted[missing])}.")
+        raise ValueError(
+            f"{missing.sum():,} of {len(wanted):,} ids are missing from {where}: {first_few(wanted[missing])}."
+        )
     return positions

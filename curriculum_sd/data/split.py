@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_sd.base.checks import few, number, tell
-from curriculum_sd.base.seeds import digest, shuffled_ranks
+from curriculum_sd.base.seeds import digest
 from curriculum_sd.data.arrays import as_inputs, blocks, to_unit
 from curriculum_sd.data.ids import as_ids, read_only
 
@@ -96,20 +95,3 @@ def array_split(x: Any, labels: np.ndarray, name: str, layout: str | None, ids: 
         counts = f"{len(labels):,} labels" + ("" if ids is None else f" and {len(names):,} ids")
         raise ValueError(f"The lengths differ: {name} has {len(inputs):,} examples, with {counts}.")
     return Split(inputs, rows, names, labels, np.array([digest(row.tobytes()) for row in inputs], dtype=np.uint64))
-
-
-def hold_out(split: Split, classes: Sequence[str], fraction: float, seed: int) -> tuple[Split, Split, str]:
-    """A stratified training and validation split, and the notice that says so."""
-    number("valid_fraction", fraction, 0, 1)
-    counts = np.bincount(split.labels, minlength=len(classes))
-    quota = np.minimum(np.maximum(np.round(fraction * counts), 1), counts - 1)
-    held = shuffled_ranks(split.ids, split.labels, seed, "validation") < quota[split.labels]
-    if not held.any():
-        raise ValueError("Every class has one example, so none can be held out. Are the labels really classes?")
-    note = (
-        f"No validation split was given: {held.sum():,} of {len(split):,} examples are held out (stratified, "
-        f"seed {seed})."
-    )
-    if (counts == 1).any():
-        note += f" Classes with one example stay in training: {few(np.array(classes)[counts == 1])}."
-    return split.take(~held), split.take(held), tell(note)

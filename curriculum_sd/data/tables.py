@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from curriculum_sd.base.checks import few
+from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.data.ids import plain_text
 
@@ -86,14 +86,16 @@ def read_table(path: PathLike) -> pd.DataFrame:
     if (unnamed & ((~unnamed).cumsum() > 0) & (table != "").any().to_numpy()).any():  # neither an index nor empty
         raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
     if table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False).all():
-        raise ValueError(f"{path} has no header: its first row is {few(table.columns)}. Add a row of column names.")
+        raise ValueError(
+            f"{path} has no header: its first row is {first_few(table.columns)}. Add a row of column names."
+        )
     index, table = table.iloc[:, 0], table.loc[:, ~unnamed]
     counting = [list(map(str, range(first, first + len(table)))) for first in (0, 1)]
     if unnamed[0] and index.ne("").all() and index.tolist() not in counting:
         table = table.assign(**{INDEX: index})
     keys = table.columns.map(column_key)
     if keys.has_duplicates:
-        raise ValueError(f"{path} repeats columns in its header: {few(table.columns[keys.duplicated()])}.")
+        raise ValueError(f"{path} repeats columns in its header: {first_few(table.columns[keys.duplicated()])}.")
     return table
 
 
@@ -118,9 +120,9 @@ def require_column(table: pd.DataFrame, names: Iterable[str], path: PathLike, op
     wanted = list(names)
     if (column := find_column(table, wanted)) is None:
         raise ValueError(
-            f"{path} has no column called {few(wanted, 3)}: its first row has {few(table.columns, 10)}. "
+            f"{path} has no column called {first_few(wanted, 3)}: its first row has {first_few(table.columns, 10)}. "
             f"The header must be the first row, with no title above it. Name another column with {option}=."
         )
     if len(empty := table.index[table[column] == ""]):
-        raise ValueError(f"{path}: the column {column!r} is empty in {len(empty):,} rows: {few(empty)}.")
+        raise ValueError(f"{path}: the column {column!r} is empty in {len(empty):,} rows: {first_few(empty)}.")
     return column

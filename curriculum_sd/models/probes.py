@@ -16,7 +16,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from curriculum_sd.base.checks import few
+from curriculum_sd.base.checks import first_few
 
 BLOCK = re.compile("Block|Bottleneck|InvertedResidual|DepthwiseSeparableConv|EdgeResidual|MBConv|EncoderLayer")
 
@@ -79,7 +79,7 @@ def probe_layers(model: nn.Module, example: torch.Tensor, *, layers: Sequence[st
         )
     ran = in_running_order(model, [name for name in layers if name in modules], example)
     if wrong := [name for name in layers if name not in ran]:
-        raise ValueError(f"The model has no layer {few(wrong)} that runs. Choose from: {few(modules, 60)}.")
+        raise ValueError(f"The model has no layer {first_few(wrong)} that runs. Choose from: {first_few(modules, 60)}.")
     return ran
 
 # %% ../../nbs/models/probes.ipynb #a5d43c32

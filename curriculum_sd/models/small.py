@@ -12,7 +12,7 @@ from collections import OrderedDict
 import torch
 from torch import nn
 
-from curriculum_sd.base.checks import number, whole
+from curriculum_sd.base.checks import check_integer, check_number
 
 Shape = tuple[int, ...]
 
@@ -54,11 +54,11 @@ def quicknet(shape: Shape, n_classes: int, *, width: int = 24) -> nn.Module:
     channels, sides = shape[0], list(shape[1:])
     if not sides:
         for stage in (1, 2):
-            layers[f"dense{stage}"] = nn.Linear(channels, channels := 8 * whole("width", width), bias=False)
+            layers[f"dense{stage}"] = nn.Linear(channels, channels := 8 * check_integer("width", width), bias=False)
             layers |= {f"norm{stage}": nn.BatchNorm1d(channels), f"relu{stage}": nn.ReLU(inplace=True)}
     else:
         for stage, factor in enumerate((1, 2, 4, 4), 1):
-            before, channels = channels, factor * whole("width", width)
+            before, channels = channels, factor * check_integer("width", width)
             if stage == 1:
                 layers["conv1"], sides = first_convolution(shape, channels)
             else:
@@ -72,7 +72,7 @@ def quicknet(shape: Shape, n_classes: int, *, width: int = 24) -> nn.Module:
 # %% ../../nbs/models/small.ipynb #493a8ee6
 def quickres(shape: Shape, n_classes: int, *, width: int = 32) -> nn.Module:
     """A small residual CNN. `width` is the number of channels in its first layer."""
-    convolution, sides = first_convolution(shape, whole("width", width))
+    convolution, sides = first_convolution(shape, check_integer("width", width))
     layers: list[nn.Module] = []
     for channels in (width, 2 * width, 4 * width):
         if channels > width:
@@ -89,9 +89,9 @@ def fcn(shape: Shape, n_classes: int, *, hidden: int, bias: bool = True, dropout
     """FCN-m: one hidden layer of `hidden` ELU units."""
     layers: dict[str, nn.Module] = {
         "flatten": nn.Flatten(),
-        "hidden": nn.Linear(math.prod(shape), whole("hidden", hidden), bias),
+        "hidden": nn.Linear(math.prod(shape), check_integer("hidden", hidden), bias),
     }
-    layers |= {"elu": nn.ELU(), "dropout": nn.Dropout(number("dropout", dropout, 0, 1))}
+    layers |= {"elu": nn.ELU(), "dropout": nn.Dropout(check_number("dropout", dropout, 0, 1))}
     return nn.Sequential(OrderedDict(layers, head=nn.Linear(hidden, n_classes, bias)))
 
 # %% ../../nbs/models/small.ipynb #e29e6314

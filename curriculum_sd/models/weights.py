@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
-from curriculum_sd.base.checks import few
+from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import PathLike, data_root, download
 
 # %% ../../nbs/models/weights.ipynb #93c51b47
@@ -59,7 +59,7 @@ def load_weights(
     if faults := faults + [key for key in state if key not in own]:
         raise ValueError(
             f"{source} does not fit the network: {len(faults):,} weights are missing, extra or of another shape: "
-            f"{few(faults)}."
+            f"{first_few(faults)}."
         )
     model.load_state_dict({key: value for key, value in state.items() if key not in fresh}, strict=False)
     return fresh

@@ -5,16 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/scoring/index.ipynb #029474c7
-from curriculum_sd.base.lazy import lazily as _lazily
-from curriculum_sd.scores.files import BUILT_IN as _BUILT_IN
+# %% ../../nbs/scoring/index.ipynb #2ba624f5
+import lazy_loader as _lazy_loader
 
-# %% ../../nbs/scoring/index.ipynb #1f7d73b3
-_HOMES = {
-    **_BUILT_IN,
-    "stddev_direction": "statistical",
-    "score_dynamics": "formulas",
-    "teacher_features": "teacher",
-    "gradient_alignment": "gradients",
-}
-__all__, __getattr__, __dir__ = _lazily("curriculum_sd.scoring", _HOMES)
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

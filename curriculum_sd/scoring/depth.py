@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from curriculum_sd.base.checks import number, progress, whole
+from curriculum_sd.base.checks import check_integer, check_number, progress
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.cache import require_space
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.neighbours import knn_votes
 from curriculum_sd.models.probes import evaluating, pool_representation, probe_layers, watching
-from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.dynamics import Moment, require_run, run_scores
-from curriculum_sd.scoring.neighbours import knn_votes
+from curriculum_sd.scoring.learning import Moment, require_run, run_scores
 from curriculum_sd.training.batches import Loader
 from curriculum_sd.training.run import Run
 
@@ -94,7 +94,7 @@ def prediction_depth(
         raise ValueError(
             f"prediction_depth takes at most {MAX_EXAMPLES:,} examples. Train on data.sample(n), or use aum."
         )
-    memory, limit = number("memory_gb", memory_gb, 0) * 1e9, whole("limit", limit)
+    memory, limit = check_number("memory_gb", memory_gb, 0) * 1e9, check_integer("limit", limit)
     pair = Loader(split.take(np.arange(2)), run.prepare, run.device)
     names = probe_layers(model, next(iter(pair))[0], layers=layers)
     widths = [rows.shape[1] for rows in list(forward(model, pair, names, limit))[0]]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from curriculum_sd.base.checks import choice
+from curriculum_sd.base.checks import check_choice
 from curriculum_sd.training.dynamics import Dynamics
 
 # %% ../../nbs/scoring/formulas.ipynb #9ba8507fm
@@ -44,7 +44,7 @@ FORMULAS: dict[str, Callable[[Dynamics], np.ndarray]] = {
 # %% ../../nbs/scoring/formulas.ipynb #6b886171m
 def score_dynamics(dynamics: Dynamics, name: str) -> np.ndarray:
     """One of the eight scores as an array, for use without a `Run`. `ce_loss` and `el2n` take the last record."""
-    choice("name", name, FORMULAS)
+    check_choice("name", name, FORMULAS)
     if dynamics.fault:
         raise ValueError(f"{name} needs a full record, but {dynamics.fault}. Train with Recipe(record='exact').")
     return FORMULAS[name](dynamics).astype(np.float64)

@@ -8,10 +8,10 @@ __all__ = ['gradient_alignment']
 # %% ../../nbs/scoring/gradients.ipynb #470631c4
 from torch import nn
 
-from curriculum_sd.base.checks import choice
+from curriculum_sd.base.checks import check_choice
 from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
-from curriculum_sd.data.core import Data
-from curriculum_sd.scores.core import Scores
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.inputs import training_split
 from curriculum_sd.training.batches import Loader, Preparation
 
@@ -25,7 +25,7 @@ def gradient_alignment(
     prepare: Preparation | None = None,  # `run.prepare`, if the recipe resizes; by default as `train` standardises
 ) -> Scores:
     """How little each example's gradient has to do with the way to `reference`."""
-    choice("rule", rule, RULES)
+    check_choice("rule", rule, RULES)
     if not isinstance(model, nn.Module) or not isinstance(reference, nn.Module):
         raise TypeError("model and reference must be networks. For a run, pass run.model.")
     train = training_split(data)

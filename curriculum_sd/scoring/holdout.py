@@ -12,28 +12,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from curriculum_sd.base.checks import number, progress, whole
-from curriculum_sd.base.seeds import derive, shuffled_ranks
+from curriculum_sd.base.checks import check_integer, check_number, progress
+from curriculum_sd.base.devices import Device
+from curriculum_sd.base.seeds import derive
 from curriculum_sd.base.storage import PathLike, data_root, download
-from curriculum_sd.data.core import Data
-from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.dynamics import losses
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.data.split import Split
+from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.scoring.inputs import small_classes, training_split
-from curriculum_sd.training.batches import Device
-from curriculum_sd.training.recipe import Recipe, as_recipe, lean
+from curriculum_sd.scoring.learning import losses
+from curriculum_sd.training.recipe import Recipe, as_recipe, without_extra_passes
 from curriculum_sd.training.train import train
 
 # %% ../../nbs/scoring/holdout.ipynb #c48924f3
 def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, device: Device) -> np.ndarray:
     """The logits of the examples in the mask `held`, from a model trained on all the others."""
-    run = train(data.subset(data.train.ids[~held]), lean(recipe), seed=seed, device=device, progress=False)
+    run = train(
+        data.subset(data.train.ids[~held]), without_extra_passes(recipe), seed=seed, device=device, progress=False
+    )
     return run.logits(data.train.take(held))
-
-
-def stratified_folds(ids: np.ndarray, labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Each example's fold. They are dealt in turn, so folds differ by at most one in size and in each class."""
-    dealt = np.lexsort((shuffled_ranks(ids, labels, seed, "folds"), labels))
-    return np.argsort(dealt) % folds
 
 # %% ../../nbs/scoring/holdout.ipynb #2694e021
 def cv_loss(
@@ -41,10 +39,10 @@ def cv_loss(
 ) -> Scores:
     """Each example's held-out loss in stratified cross-validation."""
     split, recipe = training_split(data), as_recipe(recipe)
-    if whole("folds", folds, 2) > len(split):
+    if check_integer("folds", folds, 2) > len(split):
         raise ValueError(f"folds={folds} exceeds the {len(split)} training examples.")
     small = small_classes(data, folds, "theirs will look hard")
-    fold, values = stratified_folds(split.ids, split.labels, folds, seed), np.empty(len(split))
+    fold, values = Splitter(split, seed).folds(folds), np.empty(len(split))
     for index in progress(range(folds), folds, "cv_loss"):
         held = fold == index
         values[held] = losses(
@@ -54,19 +52,17 @@ def cv_loss(
     return Scores.from_values(values, data, name="cv_loss", provenance=made)
 
 # %% ../../nbs/scoring/holdout.ipynb #156f0bb4
-def hold_out_plan(
-    ids: np.ndarray, labels: np.ndarray, ratios: Sequence[float], budget: int | None, seed: int
-) -> list[list[np.ndarray]]:
+def hold_out_plan(split: Split, ratios: Sequence[float], budget: int | None, seed: int) -> list[list[np.ndarray]]:
     """For each ratio, the mask of held-out examples of each model."""
-    total = len(ids)
+    total = len(split)
     if np.ndim(ratios) != 1 or not len(ratios) or total < 2:
         raise ValueError("c_score needs a list of ratios, such as [0.3, 0.7], and at least two examples.")
     sizes = [
-        min(total - 1, max(1, math.ceil(round((1 - number("A ratio", r, 0, 1, above=True)) * total, 7))))
+        min(total - 1, max(1, math.ceil(round((1 - check_number("A ratio", r, 0, 1, above=True)) * total, 7))))
         for r in ratios
     ]
     cycles = [math.ceil(total / size) for size in sizes]
-    if budget is not None and whole("budget", budget) < sum(cycles):
+    if budget is not None and check_integer("budget", budget) < sum(cycles):
         raise ValueError(
             f"budget={budget} is too small: holding every example out at each ratio takes {sum(cycles)} models. "
             "Give that many, or fewer ratios=."
@@ -75,14 +71,13 @@ def hold_out_plan(
     for _ in range((budget or 0) - sum(cycles)):
         models[models.argmin()] += 1
 
-    def window(ratio: int, model: int) -> np.ndarray:
-        cycle, turn = divmod(model, cycles[ratio])
-        spread = (shuffled_ranks(ids, labels, derive(seed, "subsets", ratio, cycle), "c") + 0.5) / np.bincount(labels)[
-            labels
-        ]
-        return (np.argsort(np.lexsort((labels, spread))) - turn * sizes[ratio]) % total < sizes[ratio]
-
-    return [[window(ratio, model) for model in range(count)] for ratio, count in enumerate(models)]
+    plan = []
+    for ratio, (size, count) in enumerate(zip(sizes, models, strict=True)):
+        masks: list[np.ndarray] = []
+        for cycle in range(math.ceil(count / cycles[ratio])):
+            masks += Splitter(split, derive(seed, "subsets", ratio, cycle)).windows(size)
+        plan.append(masks[:count])
+    return plan
 
 # %% ../../nbs/scoring/holdout.ipynb #608b3595
 def c_score(
@@ -96,7 +91,7 @@ def c_score(
 ) -> Scores:
     """One minus the held-out accuracy, averaged within each subset ratio and then across them."""
     split, recipe = training_split(data), as_recipe(recipe)
-    plan = hold_out_plan(split.ids, split.labels, ratios, budget, seed)
+    plan = hold_out_plan(split, ratios, budget, seed)
     models = [(ratio, held) for ratio, masks in enumerate(plan) for held in masks]
     wrong, seen = np.zeros((2, len(plan), len(split)))
     for index, (ratio, held) in enumerate(progress(models, len(models), "c_score")):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_sd.base.checks import few, tell
+from curriculum_sd.base.checks import first_few, notify
 from curriculum_sd.data.arrays import as_inputs
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
 
 # %% ../../nbs/scoring/inputs.ipynb #c5c0986b
@@ -27,7 +27,7 @@ def small_classes(data: Data, folds: int, consequence: str) -> list[str]:
     """The classes that are too small to be in every fold, with a notice if there are any."""
     counts = np.bincount(data.train.labels, minlength=len(data.classes))
     if small := [name for name, count in zip(data.classes, counts, strict=True) if 0 < count < folds]:
-        tell(f"These classes have fewer examples than the {folds} folds, so {consequence}: {few(small)}.")
+        notify(f"These classes have fewer examples than the {folds} folds, so {consequence}: {first_few(small)}.")
     return small
 
 

@@ -14,16 +14,16 @@ import numpy as np
 import torch
 from scipy.stats import rankdata
 
-from curriculum_sd.base.checks import number, whole
+from curriculum_sd.base.checks import check_integer, check_number
+from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.data.arrays import blocks
-from curriculum_sd.data.core import Data
-from curriculum_sd.scores.core import Scores
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.inputs import feature_rows, training_split
-from curriculum_sd.scoring.members import flips, forward_cost, steady_logits, stronger, train_member
 from curriculum_sd.scoring.teacher import teacher_features
-from curriculum_sd.training.batches import Device
 from curriculum_sd.training.dynamics import summarise
+from curriculum_sd.training.members import flips, forward_cost, steady_logits, stronger, train_member
 from curriculum_sd.training.recipe import Recipe, as_recipe
 
 # %% ../../nbs/scoring/recommended.ipynb #a64c0b79
@@ -107,7 +107,7 @@ def difficulty(
 ) -> Scores:
     """The recommended difficulty score, with `uncertainty` and `reliability`."""
     training_split(data)
-    member, count, cost = plan_members(data, as_recipe(recipe), number("budget", budget, 0, above=True))
+    member, count, cost = plan_members(data, as_recipe(recipe), check_number("budget", budget, 0, above=True))
     pretrained = None if features is None else feature_opinion(data, features, device)
     opinions = np.array([one_opinion(data, member, derive(seed, "difficulty", at), device) for at in range(count)])
     values, errors = opinions.mean(axis=0), standard_errors(opinions)
@@ -116,7 +116,7 @@ def difficulty(
         "recipe": member.to_dict(),
         "models": count,
         "cost": cost,
-        "seed": whole("seed", seed, 0),
+        "seed": check_integer("seed", seed, 0),
     }
     made["reliability"] = halves_agreement(opinions)
     if pretrained is not None:

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from curriculum_sd.base.checks import flag, whole
+from curriculum_sd.base.checks import check_flag, check_integer
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.data.arrays import to_unit
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.split import Split
-from curriculum_sd.scores.core import Scores
 from curriculum_sd.scoring.inputs import training_split
 
 # %% ../../nbs/scoring/statistical.ipynb #0e35779b
@@ -39,7 +39,7 @@ def row_scores(data: Data, name: str, formula: Callable[[slice, np.ndarray], np.
 # %% ../../nbs/scoring/statistical.ipynb #11acb729
 def stddev(data: Data, *, center: bool = True) -> Scores:
     """The standard deviation of each example's values, after the mean example is subtracted (unless `center=False`)."""
-    mean = mean_example(training_split(data)) if flag("center", center) else 0.0
+    mean = mean_example(training_split(data)) if check_flag("center", center) else 0.0
     return row_scores(data, "stddev", lambda _, rows: (rows - mean).std(axis=1), center=center)
 
 # %% ../../nbs/scoring/statistical.ipynb #694081cc
@@ -96,5 +96,5 @@ def stddev_direction(data: Data, *, batch: int = 100) -> Direction:
         return float(np.median(np.concatenate([rows - mean for _, rows in rows_of(train.take(positions))])))
 
     middle = median(order[:: 1 + len(train) * mean.size // 2**25])
-    plus, minus = abs(middle - median(order[: whole("batch", batch)])), abs(middle - median(order[-batch:]))
+    plus, minus = abs(middle - median(order[: check_integer("batch", batch)])), abs(middle - median(order[-batch:]))
     return Direction(plus, minus, "easy_first" if plus >= minus else "hard_first")

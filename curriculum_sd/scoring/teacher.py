@@ -13,18 +13,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from curriculum_sd.base.checks import choice, progress
+from curriculum_sd.base.checks import check_choice, progress
+from curriculum_sd.base.devices import Device, pick_device, seeded
 from curriculum_sd.base.storage import PathLike
-from curriculum_sd.data.core import Data
-from curriculum_sd.data.images import as_size
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.images import as_size
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.svm import FOLDS, check_class_count, svc_difficulty
 from curriculum_sd.models.probes import evaluating, probe_layers, watching
 from curriculum_sd.models.weights import head_name
 from curriculum_sd.models.zoo import build_model
-from curriculum_sd.scores.core import Scores
 from curriculum_sd.scoring.inputs import feature_rows, small_classes, training_split
-from curriculum_sd.scoring.svm import FOLDS, check_class_count, svc_difficulty
-from curriculum_sd.training.batches import Device, Loader, Preparation, pick_device
-from curriculum_sd.training.learner import seeded
+from curriculum_sd.training.batches import Loader, Preparation
 
 # %% ../../nbs/scoring/teacher.ipynb #cd6be35b
 def penultimate(model: nn.Module, x: torch.Tensor, layer: str | None) -> torch.Tensor:
@@ -95,7 +95,7 @@ def transfer_teacher(
     device: Device = None,
 ) -> Scores:
     """How badly an SVC on pretrained features fits each example."""
-    choice("output", output, ["probability", "margin"])
+    check_choice("output", output, ["probability", "margin"])
     check_class_count(labels := training_split(data).labels)
     source = "precomputed" if features is not None else model if isinstance(model, str) else type(model).__name__
     options: dict[str, Any] = {"pretrained": pretrained, "size": size, "layer": layer}

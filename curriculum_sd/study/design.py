@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
-from curriculum_sd.base.checks import choice, flag, whole
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer
 from curriculum_sd.curriculum.alignment import RULES
 from curriculum_sd.curriculum.pacing import Constant
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.study.entries import read_score, score_identity
 from curriculum_sd.study.options import DYNAMIC, PACINGS, Grid, changed, listed, pacing_label, recipe_label
 from curriculum_sd.study.tasks import IssuesTask, RunTask, ScoreTask, Task, recipe_identity, task_key
@@ -52,7 +52,7 @@ class Design:
         groups: int,
         sampling: str = "passes",
     ) -> None:
-        choice("baseline", sampling, BASELINES)
+        check_choice("baseline", sampling, BASELINES)
         self.sampling = BASELINES[sampling]
         self.data, self.recipe, self.seeds, self.ensemble, self.groups = data, recipe, seeds, ensemble, groups
         self.fingerprint = "" if data is None else data.fingerprint
@@ -97,7 +97,7 @@ class Design:
         pairs = [
             (model, optimizer)
             for model, optimizer in product(*changes.values())
-            if flag("cross", cross) or not (model and optimizer)
+            if check_flag("cross", cross) or not (model and optimizer)
         ]
         crossed = [
             self.baseline(changed(changed(self.recipe, model), optimizer), self.seeds[0]) for model, optimizer in pairs
@@ -110,7 +110,7 @@ class Design:
         if name in self.scores:
             raise ValueError(f"Two scores are called {name!r}. Give one a name: {{'method': ..., 'name': ...}}.")
 
-        if count is not None and whole("seeds", count) > len(self.seeds):
+        if count is not None and check_integer("seeds", count) > len(self.seeds):
             raise ValueError(f"{name} asks for {count} seeds, but uniform sampling has only {len(self.seeds)}.")
         identity = score_identity(name, method, key)
         if isinstance(key, str):
@@ -171,7 +171,7 @@ class Design:
 
     def add_grid(self, grid: Grid) -> None:
         """Add the arms of one entry of `curricula`, each pacing with its random-order control."""
-        if whole("seeds", grid.seeds or len(self.seeds)) > len(self.seeds):
+        if check_integer("seeds", grid.seeds or len(self.seeds)) > len(self.seeds):
             raise ValueError(
                 f"{grid.name} asks for {grid.seeds} seeds, but uniform sampling has only {len(self.seeds)}."
             )

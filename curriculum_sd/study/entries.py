@@ -11,11 +11,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from curriculum_sd.base.checks import tell
-from curriculum_sd.data.core import Data
-from curriculum_sd.scores.core import Scores
-from curriculum_sd.scores.files import BUILT_IN
-from curriculum_sd.scoring.methods import Method
+from curriculum_sd.base.checks import notify
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.scoring.registry import BUILT_IN, Method
 from curriculum_sd.study.tasks import by_content
 
 # %% ../../nbs/study/entries.ipynb #d47cef79
@@ -60,7 +59,7 @@ def score_identity(name: str, method: Method, key: Any) -> Any:
         except TypeError:
             built_in = False
     if not built_in and key is None:
-        tell(
+        notify(
             f"The study cannot tell when the score {name} changes, so it is computed afresh. Give it a key to keep it."
         )
     return [method.name, plain, key if built_in or key is not None else uuid.uuid4().hex]

@@ -20,9 +20,9 @@ from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.analysis.fusion import late_fusion
-from curriculum_sd.analysis.issues import issue_table
-from curriculum_sd.base.checks import choice
-from curriculum_sd.scores.core import Scores
+from curriculum_sd.base.checks import check_choice
+from curriculum_sd.cleaning.label_errors import issue_table
+from curriculum_sd.data.scores import Scores
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.options import recipe_label
 from curriculum_sd.study.tasks import Context, RunTask, ScoreTask
@@ -51,8 +51,8 @@ class Findings:
         return pd.DataFrame(rows, columns=["task", "reason"])
 
     def _task(self, arm: str, seed: int) -> RunTask:
-        choice("arm", arm, self._arms)
-        choice("seed", str(seed), map(str, self._arms[arm]))
+        check_choice("arm", arm, self._arms)
+        check_choice("seed", str(seed), map(str, self._arms[arm]))
         if (task := self._arms[arm][seed]).key in self._failed:
             raise ValueError(f"{task.label} has no result. {self._failed[task.key]}")
         return task

@@ -13,14 +13,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from curriculum_sd.base.checks import choice, whole
+from curriculum_sd.base.checks import check_choice, check_integer
 from curriculum_sd.curriculum import pacing as pacings
 from curriculum_sd.curriculum.alignment import RULES
 from curriculum_sd.curriculum.ordering import ORDERS, Curriculum
-from curriculum_sd.data.audio import LogMel
-from curriculum_sd.data.core import Data
-from curriculum_sd.data.load import load
-from curriculum_sd.scores.core import Scores
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.audio import LogMel
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.data.sources.load import load
 from curriculum_sd.training.recipe import Recipe
 
 DYNAMIC = {"dcl+": False, "dcl-": True}  # the orders that are dynamic curricula, and whether each is reversed
@@ -112,16 +112,16 @@ class Grid:
         own = [option.name for option in fields(cls) if option.name != "options"]
         passed = [option.name for option in fields(Curriculum) if option.name not in ("scores", "pacing", "order")]
         for key in entry:
-            choice("An option of curricula", key, own + passed)
+            check_choice("An option of curricula", key, own + passed)
         grid = cls(
             **{key: entry[key] for key in own if key in entry},
             options={key: entry[key] for key in passed if key in entry},
         )
         for order in listed(grid.orders):
-            choice("order", order, [*ORDERS, *DYNAMIC])
+            check_choice("order", order, [*ORDERS, *DYNAMIC])
         for rule in listed(grid.rules):
-            choice("rule", rule, RULES)
-        sizes = [whole("An ensemble size", size) for size in listed(grid.ensemble_sizes)]
+            check_choice("rule", rule, RULES)
+        sizes = [check_integer("An ensemble size", size) for size in listed(grid.ensemble_sizes)]
         return replace(grid, scores=listed(grid.scores), orders=listed(grid.orders), ensemble_sizes=sizes)
 
     def paces(self) -> list[Any]:
@@ -131,7 +131,7 @@ class Grid:
             if isinstance(entry, str | Mapping):
                 arguments = {"kind": entry} if isinstance(entry, str) else dict(entry)
                 kind = str(arguments.pop("kind", None)).lower().replace("_", "")
-                choice("A pacing's kind", kind, PACINGS)
+                check_choice("A pacing's kind", kind, PACINGS)
                 shared = [
                     {"start": b, "saturate": a} for b, a in itertools.product(listed(self.start), listed(self.saturate))
                 ]

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from curriculum_sd.base.checks import few, tell
+from curriculum_sd.base.checks import first_few, notify
 from curriculum_sd.base.storage import (
     Damaged,
     atomic,
@@ -54,12 +54,14 @@ class Store:
                     raise ValueError(
                         f"{self.marker} is not a study's, and would be overwritten. Choose another folder."
                     ) from None
-                tell(f"{self.marker} is damaged, and is written again.")
+                notify(f"{self.marker} is damaged, and is written again.")
         elif not (self.folder / "work").is_dir():
             if clashes := [
                 name for name in ("report.html", "scores.csv", "issues.csv", "tables") if (self.folder / name).exists()
             ]:
-                raise ValueError(f"{self.folder} is not a study's folder, and its {few(clashes)} would be overwritten.")
+                raise ValueError(
+                    f"{self.folder} is not a study's folder, and its {first_few(clashes)} would be overwritten."
+                )
         (self.folder / "work").mkdir(parents=True, exist_ok=True)
         write_text(self.marker, write_header("study", STUDY_VERSION))
 

@@ -16,22 +16,22 @@ from typing import Any, Self
 
 import pandas as pd
 
-from curriculum_sd.analysis.compare import seed_list
-from curriculum_sd.base.checks import choice, flag, tell, whole
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
+from curriculum_sd.base.devices import Device, pick_device
+from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.base.storage import PathLike, write_text
-from curriculum_sd.data.core import Data, require_validation
-from curriculum_sd.data.named import NAMED
+from curriculum_sd.data.dataset import Data, require_validation
+from curriculum_sd.data.scores import save_scores
+from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.tables import write_table
-from curriculum_sd.scores.core import save_scores
+from curriculum_sd.pages.report import ANALYSES, render_report
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.options import Grid, listed, open_data
 from curriculum_sd.study.plan import describe_plan, plan_table
-from curriculum_sd.study.report import ANALYSES, render_report
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, RunTask, Task
 from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
-from curriculum_sd.training.batches import Device, pick_device
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.recipe import Recipe
 
@@ -78,7 +78,7 @@ class Study:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise ValueError(f"{file} is not valid TOML in UTF-8: {error}") from error
         for name in options:
-            choice(f"{file}: the key", name, [option.name for option in fields(cls)])
+            check_choice(f"{file}: the key", name, [option.name for option in fields(cls)])
         data = source_options(options.get("data", {}))
         for name in ("source", "root", "folder"):
             if name in data and (name != "source" or data[name] not in NAMED):
@@ -106,14 +106,14 @@ class Study:
             data,
             self.recipe,
             seed_list(self.seeds),
-            whole("ensemble", self.ensemble),
-            whole("groups", self.groups, 2),
+            check_integer("ensemble", self.ensemble),
+            check_integer("groups", self.groups, 2),
             self.baseline,
         )
         design.vary(self.models, self.optimizers, self.cross)
         for entry in listed(self.scores):
             design.add_score(entry)
-        if flag("label_issues", self.label_issues):
+        if check_flag("label_issues", self.label_issues):
             design.add_issues()
         for entry in listed(self.curricula):
             design.add_grid(Grid.of(entry))
@@ -128,7 +128,7 @@ class Study:
     @property
     def _sizes(self) -> list[int]:
         of_grids = [size for entry in listed(self.curricula) for size in Grid.of(entry).ensemble_sizes]
-        return sorted({whole("An ensemble size", size) for size in listed(self.ensemble_sizes)} | set(of_grids))
+        return sorted({check_integer("An ensemble size", size) for size in listed(self.ensemble_sizes)} | set(of_grids))
 
     def plan(self) -> pd.DataFrame:
         """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
@@ -156,7 +156,7 @@ class Study:
             new_model(data, self.recipe, 0, pick_device("cpu"))  # a recipe that cannot be built fails now, and once
         store.open()
         for key in plan.key[plan.status == "damaged"]:
-            tell(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
+            notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
         if verbose:
             print(data, describe_plan(plan), sep="\n", flush=True)
 

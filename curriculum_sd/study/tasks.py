@@ -16,18 +16,18 @@ from typing import Any
 import numpy as np
 
 from curriculum_sd.analysis.agreement import ensemble
-from curriculum_sd.analysis.issues import FOLDS, judge_labels
-from curriculum_sd.base.checks import tell
+from curriculum_sd.base.checks import notify
+from curriculum_sd.base.devices import Device
 from curriculum_sd.base.storage import Damaged, checksum, content_key
+from curriculum_sd.cleaning.label_errors import FOLDS, judge_labels
+from curriculum_sd.curriculum.dcl import DynamicCurriculum
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.data.arrays import to_numpy
-from curriculum_sd.data.core import Data
-from curriculum_sd.scores.core import Scores
-from curriculum_sd.scoring.methods import Method
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.scoring.registry import Method
 from curriculum_sd.scoring.statistical import random
 from curriculum_sd.study.store import RUN_FILE, Store
-from curriculum_sd.training.batches import Device
-from curriculum_sd.training.dcl import DynamicCurriculum
 from curriculum_sd.training.loop import HISTORY
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run
@@ -131,7 +131,7 @@ class RunTask:
         try:
             run = train(context.data, self.recipe, **options)
         except Damaged:
-            tell(f"{checkpoint} is damaged, so {self.label} starts again.")
+            notify(f"{checkpoint} is damaged, so {self.label} starts again.")
             checkpoint.unlink()
             run = train(context.data, self.recipe, **options)
         run.save(folder / RUN_FILE)

@@ -22,10 +22,10 @@ import loky
 import torch
 from threadpoolctl import threadpool_limits
 
-from curriculum_sd.base.checks import whole
+from curriculum_sd.base.checks import check_integer
+from curriculum_sd.base.devices import Device, pick_device
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, Task
-from curriculum_sd.training.batches import Device, pick_device
 from curriculum_sd.training.train import DivergedError
 
 Submit = Callable[[Task], Future]
@@ -46,13 +46,13 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 def share_cores(workers: int | None, threads: int | None, client: Any, device: Device) -> tuple[int | None, int | None]:
     """The number of local workers (None on a cluster) and each one's threads, with the defaults filled in."""
-    threads, cores = None if threads is None else whole("threads", threads), loky.cpu_count()
+    threads, cores = None if threads is None else check_integer("threads", threads), loky.cpu_count()
     if client is not None:
         if workers is not None:
             raise ValueError("Give workers for local processes, or a client for a cluster, not both.")
         return None, threads
     usual = min(8, cores // (threads or 1) or 1) if pick_device(device).type == "cpu" else 1
-    workers = usual if workers is None else whole("workers", workers)
+    workers = usual if workers is None else check_integer("workers", workers)
     return workers, threads or max(1, cores // workers)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/batches.ipynb #359e2cc3
+# %% ../../nbs/training/batches.ipynb #7a97f716
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,26 +18,10 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from curriculum_sd.base.devices import send
 from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
-
-Device = str | torch.device | None
-
-# %% ../../nbs/training/batches.ipynb #60432c7a
-def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """The array on the device. From pinned memory, a copy to a CUDA GPU does not wait for it."""
-    tensor = torch.from_numpy(array)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
-
-
-def pick_device(device: Device = None) -> torch.device:
-    """The given device, else a CUDA GPU if there is one, else the CPU."""
-    try:
-        chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        return torch.empty(0, device=chosen).device
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"device={device!r} cannot be used here. Choose from: cpu, cuda, cuda:<n>, mps.") from error
 
 # %% ../../nbs/training/batches.ipynb #9298d9ce
 class Prepare(Protocol):

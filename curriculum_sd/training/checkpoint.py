@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from curriculum_sd.base.checks import tell
+from curriculum_sd.base.checks import notify
 from curriculum_sd.base.storage import write_header
 from curriculum_sd.training.engine import Callback, Learner
 from curriculum_sd.training.loop import Logbook
@@ -60,4 +60,4 @@ class Checkpoint(Callback):
         self.book.rows, self.book.best = groups["log"]["rows"].tolist(), groups.get("best", {})
         self.book.alignment = groups.get("alignment", {})
         self.book.recorder.records = list(groups["log"]["records"].numpy())
-        tell(f"Going on from the checkpoint at step {len(self.book.rows):,}.")
+        notify(f"Going on from the checkpoint at step {len(self.book.rows):,}.")

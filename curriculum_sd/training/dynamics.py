@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from curriculum_sd.base.devices import send
 from curriculum_sd.data.arrays import to_numpy
-from curriculum_sd.training.batches import send
 
 FIELDS = ("margin", "log_odds", "error_norm", "predicted")
 

@@ -8,55 +8,24 @@ __all__ = []
 # %% ../../nbs/training/learner.ipynb #22240558
 import itertools
 import math
-import random
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from curriculum_sd.base.devices import seeded
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.curriculum.sampler import BatchPlan
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Prepare, TrainLoader
-from curriculum_sd.training.device import Mean, Recorder, batch_accuracy
-from curriculum_sd.training.engine import (
-    Callback,
-    DataLoaders,
-    Learner,
-    OptimWrapper,
-    TrainEvalCallback,
-)
+from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
+from curriculum_sd.training.precision import Mean, Recorder, batch_accuracy
 from curriculum_sd.training.recipe import Recipe, augmentation
-
-# %% ../../nbs/training/learner.ipynb #c8384858
-def seed_globals(seed: int, device: torch.device) -> None:
-    """Seed the generators that a user's model or callback may draw from."""
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.default_generators[device.index].manual_seed(seed)
-    elif device.type != "cpu":
-        torch.get_device_module(device).manual_seed(seed)
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed the global generators for the length of the block, and then put them back."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-            seed_globals(seed, device)
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
 
 # %% ../../nbs/training/learner.ipynb #f6073091
 class CrossEntropy(nn.CrossEntropyLoss):

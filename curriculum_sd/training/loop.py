@@ -13,11 +13,11 @@ from typing import Any
 import pandas as pd
 import torch
 
+from curriculum_sd.base.devices import seed_globals
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.training.dynamics import EpochRecorder
 from curriculum_sd.training.engine import Callback, CancelFitException, CancelValidException, Learner
-from curriculum_sd.training.learner import seed_globals
 from curriculum_sd.training.optim import learning_rate
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from curriculum_sd.base.checks import number, whole
+from curriculum_sd.base.checks import check_integer, check_number
 
 DEFAULTS = {"adamw": (6e-3, 0.1), "adam": (3e-3, 0.0), "sgd": (0.1, 0.0), "sam": (0.1, 0.0)}  # rate, weight decay
 
@@ -27,9 +27,9 @@ class StepDecay:
     floor: float = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "factor", number("factor", self.factor, 1))
-        object.__setattr__(self, "every", whole("every", self.every))
-        object.__setattr__(self, "floor", number("floor", self.floor, 0))
+        object.__setattr__(self, "factor", check_number("factor", self.factor, 1))
+        object.__setattr__(self, "every", check_integer("every", self.every))
+        object.__setattr__(self, "floor", check_number("floor", self.floor, 0))
 
 # %% ../../nbs/training/optim.ipynb #0f683c3a
 def learning_rate(schedule: str | StepDecay, rate: float, step: int, total_steps: int) -> float:

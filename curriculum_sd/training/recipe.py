@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from torch import nn
 
-from curriculum_sd.base.checks import FrozenDict, choice, flag, number, whole
-from curriculum_sd.data.core import Data
-from curriculum_sd.data.images import as_size
+from curriculum_sd.base.checks import FrozenDict, check_choice, check_flag, check_integer, check_number
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.images import as_size
 from curriculum_sd.models.zoo import Model, model_name
 from curriculum_sd.training.optim import DEFAULTS, StepDecay
 
@@ -66,12 +66,12 @@ class Recipe:
             raise TypeError("model must be a name, or a function that builds a new network, such as lambda: Net().")
         if self.epochs is not None and self.steps is not None:
             raise ValueError("Give epochs or steps, not both.")
-        choice("optimizer", self.optimizer, DEFAULTS)
-        choice("augment", self.augment, ["auto", "none", "flip", "shift", "flip_shift"])
-        choice("precision", self.precision, ["auto", "float32", "bfloat16"])
-        flag("compile", self.compile)
-        choice("record", self.record, ["online", "exact"])
-        choice("select", self.select, ["final", "best"])
+        check_choice("optimizer", self.optimizer, DEFAULTS)
+        check_choice("augment", self.augment, ["auto", "none", "flip", "shift", "flip_shift"])
+        check_choice("precision", self.precision, ["auto", "float32", "bfloat16"])
+        check_flag("compile", self.compile)
+        check_choice("record", self.record, ["online", "exact"])
+        check_choice("select", self.select, ["final", "best"])
         if not isinstance(self.schedule, StepDecay) and self.schedule not in ("one_cycle", "constant"):
             raise ValueError(
                 f"schedule={self.schedule!r} is not valid. Choose from: one_cycle, constant, StepDecay(...)."
@@ -80,12 +80,14 @@ class Recipe:
         checked["model"] = model_name(self.model) if isinstance(self.model, str) else self.model
         checked["pretrained"] = self.pretrained if isinstance(self.pretrained, bool) else str(self.pretrained)
         checked["size"] = None if self.size is None else as_size(self.size)
-        checked["batch_size"] = whole("batch_size", self.batch_size)
-        checked["momentum"] = number("momentum", self.momentum, 0, 0.9999)
-        checked["sam_radius"] = number("sam_radius", self.sam_radius, 0)
+        checked["batch_size"] = check_integer("batch_size", self.batch_size)
+        checked["momentum"] = check_number("momentum", self.momentum, 0, 0.9999)
+        checked["sam_radius"] = check_number("sam_radius", self.sam_radius, 0)
         for name in ("epochs", "steps", "validate_every", "validate_steps", "lr", "weight_decay"):
             if (value := getattr(self, name)) is not None:
-                checked[name] = number(name, value, 0) if name in ("lr", "weight_decay") else whole(name, value)
+                checked[name] = (
+                    check_number(name, value, 0) if name in ("lr", "weight_decay") else check_integer(name, value)
+                )
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -122,7 +124,7 @@ class Recipe:
                 f"A recipe is a table of options, such as {{ model = 'cnn8', epochs = 5 }}, not {options!r}."
             )
         for name in options:
-            choice("A recipe's option", name, [option.name for option in fields(cls)])
+            check_choice("A recipe's option", name, [option.name for option in fields(cls)])
         schedule = options.get("schedule", "one_cycle")
         if isinstance(schedule, Mapping) and set(schedule) - {"floor"} != {"factor", "every"}:
             raise ValueError(f"A step decay takes factor, every and perhaps floor, not {dict(schedule)}.")
@@ -141,7 +143,7 @@ def augmentation(recipe: Recipe, data: Data) -> str:
     return data.augment if recipe.augment == "auto" else recipe.augment
 
 
-def lean(recipe: Recipe) -> Recipe:
+def without_extra_passes(recipe: Recipe) -> Recipe:
     """The recipe without the passes that have no bearing on the model that it ends with."""
     unwatched: dict[str, Any] = {"validate_every": 10**9, "validate_steps": None} if recipe.select == "final" else {}
     return replace(recipe, record="online", **unwatched)

@@ -24,12 +24,13 @@ from scipy.special import softmax
 from torch import nn
 
 from curriculum_sd import __version__
-from curriculum_sd.base.checks import choice
+from curriculum_sd.base.checks import check_choice
+from curriculum_sd.base.devices import Device, pick_device
 from curriculum_sd.base.storage import PathLike, write_header
-from curriculum_sd.data.core import Data
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.weights import load_weights
-from curriculum_sd.training.batches import Device, Loader, Preparation, Prepare, pick_device
+from curriculum_sd.training.batches import Loader, Preparation, Prepare
 from curriculum_sd.training.dynamics import FIELDS, Dynamics
 from curriculum_sd.training.engine import Learner
 from curriculum_sd.training.learner import new_learner, new_model
@@ -118,7 +119,7 @@ class Run:
     def model_at(self, state: str | None = None) -> nn.Module:
         """The model in its `final` or `best` state; by default the selected one."""
         if state is not None:
-            choice("state", state, ["final", "best"])
+            check_choice("state", state, ["final", "best"])
         if state == "best":
             self._made_by("Only its present weights are known: leave out state=.")
         if state in (None, self.selected) or not self.other_state:

@@ -18,26 +18,21 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
+from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.checks import progress as progress_bar
-from curriculum_sd.base.checks import whole
+from curriculum_sd.base.devices import Device, pick_device, seeded
 from curriculum_sd.base.storage import PathLike, content_key
+from curriculum_sd.curriculum.dcl import DynamicCurriculum, dynamic_batches, dynamic_cost, pool_sizes, reference_weights
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.sampler import BatchPlan
-from curriculum_sd.data.core import Data
-from curriculum_sd.training.batches import Device, Preparation, pick_device
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.checkpoint import Checkpoint
-from curriculum_sd.training.dcl import (
-    DynamicCurriculum,
-    dynamic_batches,
-    dynamic_cost,
-    pool_sizes,
-    reference_weights,
-)
-from curriculum_sd.training.device import FastForward, step_precision, training_forward
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
 from curriculum_sd.training.engine import Callback, Learner, MixedPrecision, MixHandler
-from curriculum_sd.training.learner import new_learner, new_model, seeded
+from curriculum_sd.training.learner import new_learner, new_model
 from curriculum_sd.training.loop import Logbook, StepLoop, history_table, validation_figures
+from curriculum_sd.training.precision import FastForward, step_precision, training_forward
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run, environment
 from curriculum_sd.training.tensors import State, copy_state, tensor_checksum
@@ -134,7 +129,7 @@ def train(
     """Train on a fastai Learner, recording each example's dynamics."""
     if not all(map(isinstance, (data, recipe, curriculum), (Data, Recipe, Curriculum | DynamicCurriculum | None))):
         raise TypeError("train takes a Data (see load), a Recipe, and a Curriculum, a DynamicCurriculum or None.")
-    started, seed, chosen = time.perf_counter(), whole("seed", seed, 0), pick_device(device)
+    started, seed, chosen = time.perf_counter(), check_integer("seed", seed, 0), pick_device(device)
     extra: list[Any] = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
     if any_of(extra, MixedPrecision):
         raise ValueError("Use Recipe(precision='bfloat16') in place of fastai's MixedPrecision callback.")

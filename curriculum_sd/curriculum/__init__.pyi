@@ -1,0 +1,1 @@
+from . import pacing as pacing

@@ -1,0 +1,24 @@
+# What `curriculum_sd.scoring` offers. lazy_loader imports each name on first use, and type checkers read this file.
+from .depth import prediction_depth as prediction_depth
+from .formulas import score_dynamics as score_dynamics
+from .gradients import gradient_alignment as gradient_alignment
+from .holdout import c_score as c_score
+from .holdout import cv_loss as cv_loss
+from .holdout import published_c_score as published_c_score
+from .learning import aum as aum
+from .learning import ce_loss as ce_loss
+from .learning import confidence as confidence
+from .learning import cum_acc as cum_acc
+from .learning import el2n as el2n
+from .learning import first_iteration as first_iteration
+from .learning import forgetting as forgetting
+from .learning import variability as variability
+from .recommended import difficulty as difficulty
+from .statistical import class_norm as class_norm
+from .statistical import entropy as entropy
+from .statistical import norm as norm
+from .statistical import random as random
+from .statistical import stddev as stddev
+from .statistical import stddev_direction as stddev_direction
+from .teacher import teacher_features as teacher_features
+from .teacher import transfer_teacher as transfer_teacher
