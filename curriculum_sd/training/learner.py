@@ -23,8 +23,8 @@ from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Prepare, TrainLoader
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback
+from curriculum_sd.training.metrics import Mean, Recorder, batch_accuracy
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
-from curriculum_sd.training.precision import Mean, Recorder, batch_accuracy
 from curriculum_sd.training.recipe import Recipe, augmentation
 
 # %% ../../nbs/training/learner.ipynb #f6073091
