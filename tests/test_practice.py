@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import curriculum_sd as csd
 from curriculum_sd.analysis import search
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.cleaning import label_errors as issues_module
+from curriculum_sd.cleaning import trained_judge as issues_module
 from curriculum_sd.cli import main
 from curriculum_sd.scoring.recommended import left_out_margins, plan_members, standard_errors
 

@@ -6,51 +6,25 @@
 __all__ = ['label_issues', 'issue_gallery', 'recommended_curriculum']
 
 # %% ../../nbs/cleaning/label_errors.ipynb #7ec19db4
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from curriculum_sd.base.checks import check_integer, first_few, notify
 from curriculum_sd.base.devices import Device
-from curriculum_sd.base.seeds import derive, rank_in_class
 from curriculum_sd.cleaning.noise import best_sharpness, error_odds, noise_matrix
+from curriculum_sd.cleaning.trained_judge import unseen_logits
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Log
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, locate
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.scoring.inputs import small_classes, training_split
-from curriculum_sd.training.members import steady_logits, stronger, train_member
 from curriculum_sd.training.recipe import Recipe, as_recipe
 
 # %% ../../nbs/cleaning/label_errors.ipynb #976f22f2
 FOLDS = 3
-
-
-def trusted(margins: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A mask of the examples whose label leads, and of the better half of each class."""
-    order = np.argsort(-margins, kind="stable")
-    return (margins > 0) | (rank_in_class(labels[order])[np.argsort(order)] < np.bincount(labels)[labels] / 2)
-
-
-def unseen_logits(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> np.ndarray:
-    """Each example's mean logits over the models that did not train on it."""
-    split, budget = data.train, recipe.budget(len(data.train))
-    first = train_member(data, replace(recipe, epochs=budget.epochs, steps=None), derive(seed, "screen"), device)
-    keep = trusted(first.dynamics.margin.mean(axis=0), split.labels)
-    fold = np.full(len(split), -1)
-    fold[keep] = Splitter(split.take(keep), seed).folds(folds)
-    member = replace(stronger(data, recipe), epochs=None, steps=max(budget.steps // 2, min(budget.steps, 240)))
-    logits = np.zeros((len(split), len(data.classes)), np.float32)
-    for index in range(folds):
-        run = train_member(data, member, derive(seed, "judge", index), device, seen := keep & (fold != index))
-        logits[~seen] += steady_logits(run, split.take(~seen))
-    logits[~keep] /= folds
-    return logits
 
 
 def judge_labels(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> dict[str, np.ndarray]:
@@ -62,7 +36,8 @@ def judge_labels(data: Data, recipe: Recipe, folds: int, seed: int, device: Devi
     logits = unseen_logits(data, recipe, folds, seed, device)
     matrix = noise_matrix(logits, labels)
     odds, rivals = error_odds(logits, labels, matrix, best_sharpness(logits, labels, matrix))
-    agreed, chance = (logits.argmax(axis=1) == labels).mean(), np.square(np.bincount(labels) / len(labels)).sum()
+    agreed = (logits.argmax(axis=1) == labels).mean()
+    chance = np.square(np.bincount(labels) / len(labels)).sum()
     if agreed - chance < 0.15 * (1 - chance) or (odds > 0).mean() > 0.5:
         notify(
             f"The models agree with only {agreed:.0%} of the labels (chance: {chance:.0%}), so do not trust the flags. "
@@ -90,7 +65,8 @@ def rows_for(issues: pd.DataFrame, data: Data) -> pd.DataFrame:
     """The rows of the training examples, in their order, checked against their labels."""
     table = by_id(issues)
     rows = table.iloc[locate(training_split(data).ids, as_ids(table.index), "the table of label issues")]
-    if (differ := rows.given.astype(str).to_numpy() != np.array(data.classes)[data.train.labels]).any():
+    differ = rows.given.astype(str).to_numpy() != np.array(data.classes)[data.train.labels]
+    if differ.any():
         raise ValueError(
             f"The table is of other data: {differ.sum():,} of {len(rows):,} examples differ in label "
             f"(ids {first_few(data.train.ids[differ])})."
@@ -109,12 +85,14 @@ def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
     """The `n` most suspect examples of the table, or of some of its rows. It shows in a notebook, and has `save`."""
     if not len(by_id(issues)):
         return Gallery(data, np.zeros(0), {}, "There are no labels to review.")
-    table = rows_for(issues, data := data.subset(by_id(issues).index))
+    data = data.subset(by_id(issues).index)
+    table = rows_for(issues, data)
     rows: dict[str, dict[str, list[int]]] = {}
-    for at in (worst := np.argsort(-table.suspicion.to_numpy(), kind="stable")[: check_integer("n", n)]):
-        given, suggested, flagged = table.iloc[at][["given", "suggested", "flagged"]]
+    worst = np.argsort(-table.suspicion.to_numpy(), kind="stable")[: check_integer("n", n)]
+    for position in worst:
+        given, suggested, flagged = table.iloc[position][["given", "suggested", "flagged"]]
         verdict = f"probably {suggested}" if flagged else "not flagged"
-        rows.setdefault("", {}).setdefault(f"labelled {given}, {verdict}", []).append(at)
+        rows.setdefault("", {}).setdefault(f"labelled {given}, {verdict}", []).append(position)
     title = f"The {len(worst)} most suspect labels, with the probability that each is wrong."
     return Gallery(data, table.suspicion.to_numpy(), rows, title)
 

@@ -13,29 +13,58 @@ from scipy.special import log_softmax, logsumexp
 from curriculum_sd.base.seeds import rank_in_class
 from curriculum_sd.data.arrays import blocks
 
-# %% ../../nbs/cleaning/noise.ipynb #a80d0228
-def noise_matrix(logits: np.ndarray, labels: np.ndarray, share: float = 0.1, prior: float = 20) -> np.ndarray:
-    """`T[j, y]`, from the surest `share` of each predicted class."""
-    total, classes = logits.shape
-    sure = np.concatenate(
-        [log_softmax(logits[rows].astype(float), axis=1).max(axis=1) for rows in blocks(total, classes)]
-    )
-    order = np.argsort(-sure, kind="stable")
-    predicted = logits.argmax(axis=1)[order]
-    anchors = rank_in_class(predicted) < np.ceil(share * np.bincount(predicted))[predicted]
-    counts = np.zeros((classes, classes))
-    np.add.at(counts, (predicted[anchors], labels[order][anchors]), 1)
-    rate, same = (counts.sum() - counts.trace() + 0.5) / (counts.sum() + 1), np.eye(classes)
-    others = (1 - same) * (np.bincount(labels, minlength=classes) + 1)
-    usual = (1 - rate) * same + rate * others / others.sum(axis=1, keepdims=True)
-    return (counts + prior * usual) / (counts.sum(axis=1, keepdims=True) + prior)
-
-
+# %% ../../nbs/cleaning/noise.ipynb #e603209f
 def joint(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, sharpness: float) -> np.ndarray:
     """log(p_j T_jy) for each example and true class."""
     return log_softmax(sharpness * logits.astype(np.float64), axis=1) + np.log(matrix.T[labels])
 
 
+def error_odds(
+    logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, sharpness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log-odds that each label is wrong, and the likeliest other class."""
+    odds = np.empty(len(labels))
+    rivals = np.empty(len(labels), np.int64)
+    for rows in blocks(*logits.shape):
+        terms = joint(logits[rows], labels[rows], matrix, sharpness)
+        given = (np.arange(len(terms)), labels[rows])
+        denominator = terms[given]
+        terms[given] = -np.inf
+        odds[rows] = logsumexp(terms, axis=1) - denominator
+        rivals[rows] = terms.argmax(axis=1)
+    return odds, rivals
+
+# %% ../../nbs/cleaning/noise.ipynb #8edbefdf
+def anchor_counts(logits: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
+    """How often each predicted class (row) has each label (column), among its surest `share`."""
+    total, classes = logits.shape
+    sureness = np.empty(total)
+    for rows in blocks(total, classes):
+        sureness[rows] = log_softmax(logits[rows].astype(float), axis=1).max(axis=1)
+    surest_first = np.argsort(-sureness, kind="stable")
+    predicted = logits.argmax(axis=1)[surest_first]
+    quotas = np.ceil(share * np.bincount(predicted))
+    is_anchor = rank_in_class(predicted) < quotas[predicted]
+    counts = np.zeros((classes, classes))
+    np.add.at(counts, (predicted[is_anchor], labels[surest_first][is_anchor]), 1)
+    return counts
+
+
+def even_noise(rate: float, labels: np.ndarray, classes: int) -> np.ndarray:
+    """The matrix in which every class has that error rate, spread over the other labels by their frequency."""
+    diagonal = np.eye(classes)
+    other_labels = (1 - diagonal) * (np.bincount(labels, minlength=classes) + 1)
+    return (1 - rate) * diagonal + rate * other_labels / other_labels.sum(axis=1, keepdims=True)
+
+
+def noise_matrix(logits: np.ndarray, labels: np.ndarray, share: float = 0.1, prior: float = 20) -> np.ndarray:
+    """`T[j, y]`, from the surest `share` of each predicted class and `prior` imaginary anchors."""
+    counts = anchor_counts(logits, labels, share)
+    rate = (counts.sum() - counts.trace() + 0.5) / (counts.sum() + 1)
+    imaginary = prior * even_noise(rate, labels, len(counts))
+    return (counts + imaginary) / (counts.sum(axis=1, keepdims=True) + prior)
+
+# %% ../../nbs/cleaning/noise.ipynb #f6bf6f44
 def best_sharpness(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray) -> float:
     """The inverse temperature under which the labels are likeliest, fitted on at most about a million values."""
     rows = slice(None, None, 1 + logits.size // 2**20)
@@ -44,16 +73,3 @@ def best_sharpness(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray) -
         return -logsumexp(joint(logits[rows], labels[rows], matrix, sharpness), axis=1).sum()
 
     return float(minimize_scalar(surprise, bounds=(0.1, 10), method="bounded").x)
-
-
-def error_odds(
-    logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, sharpness: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The log-odds that each label is wrong, and the likeliest other class."""
-    odds, rivals = np.empty(len(labels)), np.empty(len(labels), np.int64)
-    for rows in blocks(*logits.shape):
-        each = joint(logits[rows], labels[rows], matrix, sharpness)
-        own = each[given := (np.arange(len(each)), labels[rows])]
-        each[given] = -np.inf
-        odds[rows], rivals[rows] = logsumexp(each, axis=1) - own, each.argmax(axis=1)
-    return odds, rivals

@@ -5,9 +5,7 @@
 # %% auto #0
 __all__ = ['prune']
 
-# %% ../../nbs/cleaning/pruning.ipynb #00279b5d
-from typing import Any
-
+# %% ../../nbs/cleaning/pruning.ipynb #4eaec668
 import numpy as np
 
 from curriculum_sd.base.checks import check_choice, check_integer, check_number
@@ -15,54 +13,90 @@ from curriculum_sd.base.seeds import id_noise, rank_in_class
 from curriculum_sd.curriculum.ordering import BALANCES
 from curriculum_sd.data.scores import Scores
 
-# %% ../../nbs/cleaning/pruning.ipynb #aed98ad5
+# %% ../../nbs/cleaning/pruning.ipynb #bb4e34bc
+def class_quotas(labels: np.ndarray, count: int, balance: str) -> np.ndarray:
+    """How many of `count` examples each class gets."""
+    class_sizes = np.bincount(labels)[labels]
+    turn = rank_in_class(labels) / (class_sizes if balance == "proportional" else 1)
+    served = np.lexsort((labels, turn))[:count]
+    return np.bincount(labels[served], minlength=labels.max() + 1)
+
+# %% ../../nbs/cleaning/pruning.ipynb #a3a54c3c
+def cover(values: np.ndarray, draws: np.ndarray, count: int, cutoff: float, bins: int) -> np.ndarray:
+    """`count` positions that cover the ascending `values`. Within a bin, the lowest `draws` are taken first."""
+    below_cutoff = len(values) - int(cutoff * len(values))
+    values = values[: max(count, below_cutoff)]
+    edges = np.linspace(values[0], values[-1], min(bins, count) + 1)
+    bin_of = np.digitize(values, edges[1:-1])
+    groups = [np.flatnonzero(bin_of == index) for index in np.unique(bin_of)]
+    kept: list[int] = []
+    for visited, group in enumerate(sorted(groups, key=len)):
+        share = (count - len(kept)) // (len(groups) - visited)
+        kept += group[np.argsort(draws[group])[:share]].tolist()
+    return np.array(kept, dtype=np.int64)
+
+# %% ../../nbs/cleaning/pruning.ipynb #32f357ef
 STRATEGIES = ("coverage", "hardest", "easiest", "random")
 
 
-def class_quotas(labels: np.ndarray, count: int, balance: str) -> np.ndarray:
-    """How many of `count` examples each class gets."""
-    place = rank_in_class(labels) / (np.bincount(labels)[labels] if balance == "proportional" else 1)
-    return np.bincount(labels[np.lexsort((labels, place))[:count]], minlength=labels.max() + 1)
+def classes_to_balance(scores: Scores, balance: str) -> np.ndarray:
+    """Each example's class. With no balance, all are of one class."""
+    if balance == "none":
+        return np.zeros(len(scores), np.int64)
+    if scores.labels is None:
+        raise ValueError("The scores have no labels to balance by. Load them with their data, or use balance='none'.")
+    return scores.labels
 
 
-def cover(values: np.ndarray, luck: np.ndarray, count: int, cutoff: float, bins: int) -> np.ndarray:
-    """`count` positions that cover the ascending `values`. Within a bin, the lowest `luck` is drawn first."""
-    values = values[: max(count, len(values) - int(cutoff * len(values)))]
-    which = np.digitize(values, np.linspace(values[0], values[-1], min(bins, count) + 1)[1:-1])
-    groups = sorted((np.flatnonzero(which == at) for at in np.unique(which)), key=len)
-    kept: list[int] = []
-    for visited, group in enumerate(groups):
-        share = (count - len(kept)) // (len(groups) - visited)
-        kept += group[np.argsort(luck[group])[:share]].tolist()
-    return np.array(kept, dtype=np.int64)
+def by_class(order: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """The positions in `order`, as one array for each class."""
+    grouped = order[np.argsort(labels[order], kind="stable")]
+    return np.split(grouped, np.bincount(labels).cumsum()[:-1])
 
-# %% ../../nbs/cleaning/pruning.ipynb #ee03c814
+# %% ../../nbs/cleaning/pruning.ipynb #0357dc12
 def prune(
     scores: Scores,
     *,
-    keep: float,  # the share of the examples to keep
+    keep: float,
     strategy: str = "coverage",
-    balance: str = "proportional",  # or "equal" or "none"
-    cutoff: float = 0.1,  # for `coverage`
-    bins: int = 50,  # for `coverage`
-    seed: int = 0,  # for ties and draws
+    balance: str = "proportional",
+    cutoff: float = 0.1,
+    bins: int = 50,
+    seed: int = 0,
 ) -> np.ndarray:
-    """The ids to keep, in the scores' order. Pass them to `Data.subset`."""
+    """Choose which examples to train on.
+
+    Args:
+        scores: The difficulty of each example.
+        keep: The share of the examples to keep, above 0 and at most 1.
+        strategy: `"coverage"`, `"hardest"`, `"easiest"` or `"random"`.
+        balance: How the classes share the budget: `"proportional"`, `"equal"`, or `"none"` to ignore them.
+        cutoff: The share of hardest examples that `"coverage"` drops first, from 0 to 1.
+        bins: Into how many equal parts `"coverage"` cuts the range of scores.
+        seed: Decides ties and random draws.
+
+    Returns:
+        The ids to keep, in the scores' order. Pass them to `Data.subset`.
+    """
     if not isinstance(scores, Scores):
         raise TypeError("scores must be a Scores. Wrap an array with Scores.from_values(values, data).")
     check_choice("strategy", strategy, STRATEGIES)
     check_choice("balance", balance, BALANCES)
     count = max(1, round(check_number("keep", keep, 0, 1, above=True) * len(scores)))
-    cutoff, bins = check_number("cutoff", cutoff, 0, 1), check_integer("bins", bins)
-    labels: Any = np.zeros(len(scores), np.int64) if balance == "none" else scores.labels
-    if labels is None:
-        raise ValueError("The scores have no labels to balance by. Load them with their data, or use balance='none'.")
-    order, luck, kept = scores.order(seed=seed), id_noise(scores.ids, seed, "prune"), []
-    classes = np.split(order[np.argsort(labels[order], kind="stable")], np.bincount(labels).cumsum()[:-1])
-    for members, quota in zip(classes, class_quotas(labels, count, balance), strict=True):
-        if quota and strategy == "coverage":
-            kept.append(members[cover(scores.values[members], luck[members], quota, cutoff, bins)])
-        else:
-            ranked = {"hardest": members[::-1], "random": members[np.argsort(luck[members])]}.get(strategy, members)
-            kept.append(ranked[:quota])
+    cutoff = check_number("cutoff", cutoff, 0, 1)
+    bins = check_integer("bins", bins)
+    labels = classes_to_balance(scores, balance)
+    easiest_first = by_class(scores.order(seed=seed), labels)
+    draws = id_noise(scores.ids, seed, "prune")
+    kept = []
+    for members, quota in zip(easiest_first, class_quotas(labels, count, balance), strict=True):
+        if not quota:
+            continue
+        if strategy == "coverage":
+            members = members[cover(scores.values[members], draws[members], quota, cutoff, bins)]
+        elif strategy == "hardest":
+            members = members[::-1]
+        elif strategy == "random":
+            members = members[np.argsort(draws[members])]
+        kept.append(members[:quota])
     return scores.ids[np.sort(np.concatenate(kept))]
