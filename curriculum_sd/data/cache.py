@@ -5,31 +5,32 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/cache.ipynb #06d869bd
+# %% ../../nbs/data/cache.ipynb #ad626a9d
 import json
 import math
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from joblib import Parallel, delayed
 from PIL import Image
 
 from curriculum_sd.base.checks import progress
-from curriculum_sd.base.storage import atomic, checksum, content_key, write_text
+from curriculum_sd.base.identity import content_key
+from curriculum_sd.base.storage import atomic, checksum, write_text
 from curriculum_sd.data.ids import read_only
-from curriculum_sd.data.modalities.audio import LogMel
-from curriculum_sd.data.modalities.images import Pixels
 
 CACHE_VERSION = 2  # raise it when a decoder's output changes
 MEMORY_BYTES = 2**30  # a larger array is kept on disk
 UNCACHED_BYTES = 2**25  # a smaller array of files that are cheap to decode is not
 UNREADABLE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError, Image.DecompressionBombError)
+FILES_PER_TASK = 16
 
-# %% ../../nbs/data/cache.ipynb #f881953d
+# %% ../../nbs/data/cache.ipynb #d702cc8a
 def each_file(work: Callable[[Path], Any], files: Sequence[Path], label: str) -> Iterator[Any]:
     """`work(file)` for each file, in order. A file that cannot be read gives the reason, as text."""
 
@@ -39,15 +40,16 @@ def each_file(work: Callable[[Path], Any], files: Sequence[Path], label: str) ->
         except UNREADABLE as error:
             return str(error) or type(error).__name__
 
-    def batch(start: int) -> list[Any]:
-        return [attempt(file) for file in files[start : start + 16]]
+    def task(start: int) -> list[Any]:
+        return [attempt(file) for file in files[start : start + FILES_PER_TASK]]
 
     # Threads, since Pillow, libsndfile and torch release the interpreter lock, and they work from any notebook.
     # Thumbnails are all interpreter work, which threads only slow down.
-    tiny = all(file.is_file() and file.stat().st_size < 4096 for file in files[:: 1 + len(files) // 16])
-    pool = Parallel(n_jobs=1 if tiny else -1, backend="threading", return_as="generator")
-    batches = pool(delayed(batch)(start) for start in range(0, len(files), 16))
-    return progress((result for results in batches for result in results), len(files), label)
+    sampled = files[:: 1 + len(files) // 16]
+    are_tiny = all(file.is_file() and file.stat().st_size < 4096 for file in sampled)
+    pool = Parallel(n_jobs=1 if are_tiny else -1, backend="threading", return_as="generator")
+    results = pool(delayed(task)(start) for start in range(0, len(files), FILES_PER_TASK))
+    return progress(chain.from_iterable(results), len(files), label)
 
 
 def file_digest(file: Path) -> int:
@@ -58,39 +60,72 @@ def file_digest(file: Path) -> int:
 def require_space(folder: Path, size: int) -> None:
     """Refuse at once if `size` bytes will not fit in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    if size > (free := shutil.disk_usage(folder).free):
+    free = shutil.disk_usage(folder).free
+    if size > free:
         raise OSError(
             f"This needs {size / 1e9:,.1f} GB of disk space in {folder}, and the limit is the {free / 1e9:,.1f} GB "
             "that are free. Free some space, choose a folder on another disk, or use smaller or fewer examples."
         )
 
+# %% ../../nbs/data/cache.ipynb #6b06f19c
+class Decoder(Protocol):
+    """Turns each file into an array of one shape and type. A modality chooses it."""
 
-def decoded(files: Sequence[Path], decoder: Pixels | LogMel, faults: dict[int, str]) -> Iterator[np.ndarray]:
+    dtype: ClassVar[type]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one example: `(C, H, W)` or `(D,)`."""
+
+    @property
+    def key_text(self) -> str:
+        """All the settings that bear on the result, as `base.identity` spells them."""
+
+    def decode(self, file: Path) -> np.ndarray:
+        """One example. A ValueError says why the file is of no use."""
+
+
+def decoded_bytes(decoder: Decoder, count: int) -> int:
+    """The size of `count` decoded examples."""
+    return count * math.prod(decoder.shape) * np.dtype(decoder.dtype).itemsize
+
+
+def cache_path(decoder: Decoder, digests: np.ndarray, folder: Path) -> Path:
+    """Where the examples with these digests are kept, as this decoder gives them."""
+    return folder / f"{content_key([CACHE_VERSION, decoder.key_text, digests])}.npy"
+
+
+def write_examples(path: Path, decoder: Decoder, count: int, examples: Iterable[np.ndarray]) -> None:
+    """Write `count` examples as one `.npy` file, without holding them all in memory."""
+    require_space(path.parent, decoded_bytes(decoder, count))
+    shape = (count, *map(int, decoder.shape))  # the header cannot hold NumPy's integers
+    header = {"descr": np.dtype(decoder.dtype).str, "fortran_order": False, "shape": shape}
+    with atomic(path) as partial, open(partial, "wb") as out:
+        np.lib.format.write_array_header_1_0(out, header)
+        out.writelines(example.astype(decoder.dtype, copy=False).tobytes() for example in examples)
+
+# %% ../../nbs/data/cache.ipynb #b593abfe
+def decoded(files: Sequence[Path], decoder: Decoder, faults: dict[int, str]) -> Iterator[np.ndarray]:
     """Each file's array. One that cannot be decoded is blank, and its reason goes to `faults`."""
     for row, result in enumerate(each_file(decoder.decode, files, "decoding")):
         if isinstance(result, str):
-            faults[row], result = result, np.zeros(decoder.shape, decoder.dtype)
-        yield result
+            faults[row] = result
+            yield np.zeros(decoder.shape, decoder.dtype)
+        else:
+            yield result
 
 
 def decode_all(
-    files: Sequence[Path], digests: np.ndarray, decoder: Pixels | LogMel, folder: Path, *, cheap: bool = False
+    files: Sequence[Path], digests: np.ndarray, decoder: Decoder, folder: Path, *, cheap: bool = False
 ) -> tuple[np.ndarray, dict[int, str]]:
     """The read-only array of all the files, and the reason for each row that could not be decoded."""
-    shape, dtype, faults = (len(files), *decoder.shape), np.dtype(decoder.dtype), dict[int, str]()
-    size = math.prod(shape) * dtype.itemsize
-    if cheap and size <= UNCACHED_BYTES:
-        return read_only(list(decoded(files, decoder, faults))), faults
-    path = folder / f"{content_key([CACHE_VERSION, decoder, digests])}.npy"
-
-    def stored() -> tuple[np.ndarray, dict[int, str]]:
-        return np.load(path, mmap_mode="r"), dict(json.loads(path.with_suffix(".json").read_bytes()))
-
+    faults: dict[int, str] = {}
+    if cheap and decoded_bytes(decoder, len(files)) <= UNCACHED_BYTES:
+        return read_only(list(decoded(files, decoder, faults)), decoder.dtype), faults
+    path = cache_path(decoder, digests, folder)
+    faults_path = path.with_suffix(".json")
     with suppress(FileNotFoundError, ValueError, EOFError):  # not made yet, or damaged
-        return stored()
-    require_space(folder, size)
-    with atomic(path) as partial, open(partial, "wb") as out:
-        np.lib.format.write_array_header_1_0(out, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-        out.writelines(example.tobytes() for example in decoded(files, decoder, faults))
-    write_text(path.with_suffix(".json"), json.dumps(list(faults.items())))
-    return stored()
+        return np.load(path, mmap_mode="r"), dict(json.loads(faults_path.read_bytes()))
+    write_examples(path, decoder, len(files), decoded(files, decoder, faults))
+    write_text(faults_path, json.dumps(list(faults.items())))
+    return np.load(path, mmap_mode="r"), faults

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Data']
 
-# %% ../../nbs/data/dataset.ipynb #5ae3a376
+# %% ../../nbs/data/dataset.ipynb #01d10e44
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,16 +18,35 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few, notify
 from curriculum_sd.base.seeds import id_noise
-from curriculum_sd.base.storage import PathLike, to_json
+from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, in_id_order, same_columns
 from curriculum_sd.data.ids import as_ids, locate, plain_text
 from curriculum_sd.data.modalities.audio import LogMel
+from curriculum_sd.data.modalities.catalogue import modality_of
+from curriculum_sd.data.modalities.modality import Modality
 from curriculum_sd.data.sources.fastai_loaders import read_loaders
 from curriculum_sd.data.sources.torch_datasets import file_ids, read_dataset
 from curriculum_sd.data.split import Split, array_split
 from curriculum_sd.data.splitter import Splitter
 
-# %% ../../nbs/data/dataset.ipynb #47dba142
+# %% ../../nbs/data/dataset.ipynb #03011aa5
+def check_splits(splits: dict[str, Split], classes: Sequence[str]) -> None:
+    """Refuse splits that no one network could be trained and tested on."""
+    train = splits["train"]
+    present = np.unique(train.labels)
+    if len(present) < 2:
+        raise ValueError(f"The training data has one class only, {classes[present[0]]!r}. At least two are needed.")
+    for name, split in splits.items():
+        same_scale = (split.store.dtype == np.uint8) == (train.store.dtype == np.uint8)
+        if split.shape != train.shape or not same_scale:
+            raise ValueError(
+                f"The {name} examples are {split.store.dtype} {split.shape}, but the training examples are "
+                f"{train.store.dtype} {train.shape}. Give both the same shape and type."
+            )
+    if {"-1", "0"} <= set(classes) and "-2" not in classes:
+        notify("The label -1 is read as a class. If it marks unlabelled examples, remove them.")
+
+
 def hold_out(split: Split, classes: Sequence[str], fraction: float, seed: int) -> tuple[Split, Split, str]:
     """A stratified training and validation split, and the notice that says so."""
     held = Splitter(split, seed).validation(check_number("valid_fraction", fraction, 0, 1))
@@ -36,40 +56,88 @@ def hold_out(split: Split, classes: Sequence[str], fraction: float, seed: int) -
         f"No validation split was given: {held.sum():,} of {len(split):,} examples are held out (stratified, "
         f"seed {seed})."
     )
-    lone = np.bincount(split.labels, minlength=len(classes)) == 1
-    if lone.any():
-        note += f" Classes with one example stay in training: {first_few(np.array(classes)[lone])}."
+    has_one_example = np.bincount(split.labels, minlength=len(classes)) == 1
+    if has_one_example.any():
+        note += f" Classes with one example stay in training: {first_few(np.array(classes)[has_one_example])}."
     return split.take(~held), split.take(held), notify(note)
 
-# %% ../../nbs/data/dataset.ipynb #66f7681e
+# %% ../../nbs/data/dataset.ipynb #0f3a4cf3
+def new_codes(labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+    """Labels as positions in `classes`, unless they can be read in two ways."""
+    codes = as_codes(labels, classes, "labels")
+    used = np.unique(codes)
+    could_be_names = labels.dtype != object and all(str(code) in classes for code in used)
+    if could_be_names and any(classes[code] != str(code) for code in used):
+        raise ValueError("These integers could be class names or positions in classes. Pass the names as text.")
+    return codes
+
+
+def noisy_labels(split: Split, class_count: int, fraction: float, seed: int) -> np.ndarray:
+    """The split's labels, with that share of them changed."""
+    count = round(check_number("fraction", fraction, 0, 1) * len(split))
+    changed = np.argsort(id_noise(split.ids, seed, "noise"))[:count]
+    draws = id_noise(split.ids[changed], seed, "noisy label")
+    shifts = 1 + (draws * (class_count - 1)).astype(np.int64)
+    labels = split.labels.copy()
+    labels[changed] = (labels[changed] + shifts) % class_count
+    return labels
+
+# %% ../../nbs/data/dataset.ipynb #f501636f
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Data:
-    """A training split, a validation split, perhaps a test split, and the class names. Make one with `load`."""
+    """A training split, a validation split, perhaps a test split, and the class names. Make one with `load`.
+
+    Args:
+        train: The examples that are trained on and scored.
+        valid: The examples that accuracy is measured on.
+        classes: The name of each class. A label is a position in this.
+        source_ids: The ids of the whole set that `train` was taken from.
+        test: A third split, which no choice is based on, or None.
+        name: What reports and messages call the data.
+        augment: What `Recipe(augment="auto")` does with this data, such as "none" or "flip".
+        audio: How sound became these inputs, or None if they are not sound.
+        notes: The choices that were made while loading, as sentences.
+        self_validating: Whether nothing was held out, so that `valid` holds the training examples.
+        decoding: Text that stands in the fingerprint for whatever else made the inputs, such as a user's transforms.
+        root: The data root that `load` was given, where pretrained weights are looked for too. None is the usual one.
+        kind: The name of the modality. With None, `audio` and the shape of an example tell it.
+    """
 
     train: Split
     valid: Split
     classes: tuple[str, ...]
-    source_ids: np.ndarray  # the ids of the whole set that `train` was taken from
+    source_ids: np.ndarray
     test: Split | None = None
     name: str = "data"
-    augment: str = "none"  # what `Recipe(augment="auto")` does with this data
-    audio: LogMel | None = None  # how sound became these inputs
-    notes: tuple[str, ...] = ()  # the choices that were made while loading
-    self_validating: bool = False  # nothing was held out, so `valid` holds the training examples
-    decoding: str = ""  # stands for a user's own transforms, where those made the inputs
-    root: PathLike | None = None  # the data root that `load` was given: pretrained weights are looked for there too
+    augment: str = "none"
+    audio: LogMel | None = None
+    notes: tuple[str, ...] = ()
+    self_validating: bool = False
+    decoding: str = ""
+    root: PathLike | None = None
+    kind: str | None = None
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
         return f"Data({self.name!r}: {sizes}, {len(self.classes)} classes, shape {self.train.shape})"
 
     @property
+    def modality(self) -> Modality:
+        """What kind of examples these are. Its `name` is, for instance, "image", "audio" or "vector"."""
+        return modality_of(self)
+
+    @property
     def splits(self) -> dict[str, Split]:
-        """The splits by name."""
-        return {"train": self.train, "valid": self.valid} | ({} if self.test is None else {"test": self.test})
+        """The splits by name: "train", "valid" and, if there is one, "test"."""
+        splits = {"train": self.train, "valid": self.valid, "test": self.test}
+        return {name: split for name, split in splits.items() if split is not None}
 
     def split(self, split: "str | Split") -> Split:
-        """The split of that name, or the given split if its examples have this data's shape."""
+        """One of the splits.
+
+        Args:
+            split: "train", "valid" or "test". A `Split` is returned as it is, if its examples have this data's shape.
+        """
         if isinstance(split, Split):
             if split.shape != self.train.shape:
                 raise ValueError(f"The split has examples of shape {split.shape}, not {self.train.shape}.")
@@ -79,133 +147,180 @@ class Data:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the examples, their order, their labels and how they were decoded."""
-        state = hashlib.sha256(to_json([self.classes, self.train.shape, self.augment, self.audio]).encode())
-        state.update(self.decoding.encode())
-        for split in (self.train, self.valid):
-            state.update(to_json(split.ids).encode() + split.labels.astype("<i8").tobytes())
-            state.update(split.digests.astype("<u8").tobytes())
-        return state.hexdigest()[:24]
+        """A hash of the training and validation examples, their order, their labels and how they were decoded."""
+        return fingerprint_of(self)
 
     @classmethod
     def from_arrays(
         cls,
-        x: Any,  # NHWC, NCHW, NHW or N×D; `uint8` or float
-        y: Any,  # text or integers
+        x: Any,
+        y: Any,
         x_valid: Any = None,
         y_valid: Any = None,
         *,
-        ids: Iterable[Any] | None = None,  # one for each row of `x`; by default the row numbers
-        classes: Sequence[str] | None = None,  # names for integer labels 0, 1, ...
-        layout: str | None = None,  # "NCHW" or "NHWC", where the shape does not tell
-        valid_fraction: float = 0.2,  # the share held out when there is no `x_valid`
-        seed: int = 0,  # for that hold-out
+        ids: Iterable[Any] | None = None,
+        classes: Sequence[str] | None = None,
+        layout: str | None = None,
+        valid_fraction: float = 0.2,
+        seed: int = 0,
         name: str = "arrays",
     ) -> Self:
-        """Data from NumPy arrays or tensors."""
+        """Data from NumPy arrays, tensors or tables of numbers.
+
+        Args:
+            x: The training inputs, as NHWC, NCHW, NHW or N×D, in `uint8` or floats.
+            y: One class for each row of `x`, as text or integers.
+            x_valid: The validation inputs. With None, a share of `x` is held out.
+            y_valid: One class for each row of `x_valid`.
+            ids: A unique name for each row of `x`. With None, the row numbers.
+            classes: Names for the integer labels 0, 1 and so on. With None, the distinct labels in sorted order.
+            layout: "NCHW" or "NHWC". With None, the shape must tell where the channels are.
+            valid_fraction: The share of each class to hold out if there is no `x_valid`. With 0, nothing is.
+            seed: Decides which examples are held out.
+            name: What reports and messages call the data.
+        """
         if (x_valid is None) != (y_valid is None):
             raise ValueError("Give both x_valid and y_valid, or neither.")
         labels = as_labels(y)
         names = find_classes(labels) if classes is None else tuple(as_ids(map(plain_text, classes)))
-        code = encode if classes is None else as_codes
-        splits = {"train": array_split(x, code(labels, names, "y"), "x", layout, ids)}
+        to_codes = encode if classes is None else as_codes
+        splits = {"train": array_split(x, to_codes(labels, names, "y"), "x", layout, ids)}
         if x_valid is not None:
-            codes = code(as_labels(y_valid, "y_valid"), names, "y_valid")
+            codes = to_codes(as_labels(y_valid, "y_valid"), names, "y_valid")
             splits["valid"] = array_split(same_columns(x_valid, x), codes, "x_valid", layout)
         return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, name=name)
 
     @classmethod
     def from_datasets(cls, train: Any, valid: Any = None, **options: Any) -> Self:
-        """Data from PyTorch data sets of `(input, label)` pairs. The options are those of `from_arrays`."""
-        held = (None, None) if valid is None else read_dataset(valid, train)
-        return cls.from_arrays(
-            *read_dataset(train, valid), *held, **{"ids": file_ids(train), "name": "dataset", **options}
-        )
+        """Data from PyTorch data sets, each read once.
+
+        Args:
+            train: A data set of `(input, label)` pairs, with a length and items by index.
+            valid: Another such, to validate on. With None, a share of `train` is held out.
+            **options: The keyword options of `from_arrays`, such as `ids` and `valid_fraction`.
+        """
+        x_valid, y_valid = (None, None) if valid is None else read_dataset(valid, train)
+        x, y = read_dataset(train, valid)
+        defaults = {"ids": file_ids(train), "name": "dataset"}
+        return cls.from_arrays(x, y, x_valid, y_valid, **defaults | options)
 
     @classmethod
     def from_dls(
         cls,
-        dls: Any,  # a fastai `DataLoaders` for single-label classification
+        dls: Any,
         *,
-        relative_to: PathLike | None = None,  # the folder that the ids of files start from
-        valid_fraction: float = 0.2,  # the share held out when the validation loader is empty
-        seed: int = 0,  # for that hold-out
+        relative_to: PathLike | None = None,
+        valid_fraction: float = 0.2,
+        seed: int = 0,
         name: str = "dls",
     ) -> Self:
-        """Data from fastai's loaders, read once with the item transforms for validation and no batch transforms."""
+        """Data from fastai's loaders, read once with the item transforms for validation and no batch transforms.
+
+        Args:
+            dls: A fastai `DataLoaders` for single-label classification.
+            relative_to: The folder that the ids of files start from. With None, it is inferred from the loaders.
+            valid_fraction: The share of each class to hold out if the validation loader is empty. With 0, nothing is.
+            seed: Decides which examples are held out.
+            name: What reports and messages call the data.
+        """
         splits, classes, decoding = read_loaders(dls, relative_to)
-        ids = as_ids(pd.unique(np.concatenate([split.ids for split in splits.values()])))
-        fields = {"name": name, "decoding": decoding, "source_ids": ids}
+        all_ids = np.concatenate([split.ids for split in splits.values()])
+        fields = {"name": name, "decoding": decoding, "source_ids": as_ids(pd.unique(all_ids))}
         return cls._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, **fields)
 
     @classmethod
     def _assemble(
         cls, splits: dict[str, Split], classes: tuple[str, ...], *, valid_fraction: float, seed: int, **fields: Any
     ) -> Self:
-        """Check the splits against each other. A lone test split validates; with neither, examples are held out."""
-        train, valid, test = splits["train"], splits.get("valid"), splits.get("test")
-        if len(present := np.unique(train.labels)) < 2:
-            raise ValueError(f"The training data has one class only, {classes[present[0]]!r}. At least two are needed.")
-        for name, split in splits.items():
-            if (split.shape, split.store.dtype == np.uint8) != (train.shape, train.store.dtype == np.uint8):
-                raise ValueError(
-                    f"The {name} examples are {split.store.dtype} {split.shape}, but the training examples are "
-                    f"{train.store.dtype} {train.shape}. Give both the same shape and type."
-                )
-        if {"-1", "0"} <= set(classes) and "-2" not in classes:
-            notify("The label -1 is read as a class. If it marks unlabelled examples, remove them.")
+        """Data from a source's splits. A lone test split validates; with neither, examples are held out."""
+        check_splits(splits, classes)
+        train = splits["train"]
         fields.setdefault("source_ids", train.ids)
-        if valid is None:
-            valid, test = test, None
-        if valid is None and valid_fraction == 0:
-            valid, fields["self_validating"] = train, True
-        if valid is None:
-            train, valid, note = hold_out(train, classes, valid_fraction, seed)
-            fields["notes"] = (*fields.get("notes", ()), note)
-        return cls(train=train, valid=valid, test=test, classes=classes, **fields)
+        if "valid" in splits:
+            return cls(train=train, valid=splits["valid"], test=splits.get("test"), classes=classes, **fields)
+        if "test" in splits:
+            return cls(train=train, valid=splits["test"], classes=classes, **fields)
+        if valid_fraction == 0:
+            return cls(train=train, valid=train, classes=classes, self_validating=True, **fields)
+        train, valid, note = hold_out(train, classes, valid_fraction, seed)
+        fields["notes"] = (*fields.get("notes", ()), note)
+        return cls(train=train, valid=valid, classes=classes, **fields)
 
     def subset(self, ids: Iterable[Any]) -> Self:
-        """The data with only these training examples, in the order given."""
-        if not len(wanted := as_ids(ids)):
+        """The data with only some of its training examples.
+
+        Args:
+            ids: The ids of the training examples to keep, in the order wanted.
+        """
+        wanted = as_ids(ids)
+        if not len(wanted):
             raise ValueError("A subset needs at least one id.")
-        return replace(self, train=self.train.take(locate(wanted, self.train.ids, "the training split")))
+        positions = locate(wanted, self.train.ids, "the training split")
+        return replace(self, train=self.train.take(positions))
 
     def sample(self, size: int, *, seed: int = 0) -> Self:
-        """The data with `size` training examples, drawn at random with the class shares kept."""
+        """The data with a random part of its training examples, in which each class keeps its share.
+
+        Args:
+            size: The number of training examples to keep.
+            seed: Decides which they are.
+        """
         if check_integer("size", size) > len(self.train):
             raise ValueError(f"A subset of {size:,} is larger than the {len(self.train):,} training examples.")
         return self.subset(self.train.ids[Splitter(self.train, seed).sample(size)])
 
     def with_classes(self, classes: Iterable[Any]) -> Self:
-        """The data with only the classes of these names, in every split. They keep their order."""
+        """The data with only some of its classes, in every split.
+
+        Args:
+            classes: The names of two or more classes to keep. They stay in the data's order.
+        """
         kept = np.unique(encode(as_labels(list(classes), "classes"), self.classes, "classes"))
         if len(kept) < 2:
             raise ValueError(f"At least two classes are needed. Choose from: {first_few(self.classes, 10)}.")
         splits: dict[str, Any] = {}
         for name, split in self.splits.items():
-            if not len(part := split.take(np.isin(split.labels, kept))):
+            part = split.take(np.isin(split.labels, kept))
+            if not len(part):
                 raise ValueError(f"The {name} split has no example of these classes.")
             splits[name] = replace(part, labels=kept.searchsorted(part.labels))
         return replace(self, classes=tuple(self.classes[code] for code in kept), **splits)
 
     def with_labels(self, labels: Any) -> Self:
-        """The data with other training labels: class names, or positions in `classes`. A Series by id is joined."""
+        """The data with other training labels.
+
+        Args:
+            labels: A class name, or a position in `classes`, for each training example. A Series or a mapping by id
+                is joined by id, and anything else is in the split's order.
+        """
         given = as_labels(in_id_order(labels, self.train.ids, "labels"), "labels")
-        codes = as_codes(given, self.classes, "labels")
-        if given.dtype != object and set(used := np.unique(codes).astype(str)) <= set(self.classes):
-            if any(self.classes[int(code)] != code for code in used):
-                raise ValueError("These integers could be class names or positions in classes. Pass the names as text.")
+        codes = new_codes(given, self.classes)
         if len(codes) != len(self.train):
             raise ValueError(f"The lengths differ: {len(codes):,} labels for {len(self.train):,} training examples.")
         return replace(self, train=replace(self.train, labels=codes))
 
     def with_label_noise(self, fraction: float, *, seed: int) -> Self:
-        """The data with that share of its training labels changed, each to another class chosen uniformly."""
-        ids, labels, count = self.train.ids, self.train.labels.copy(), len(self.classes)
-        changed = np.argsort(id_noise(ids, seed, "noise"))[: round(check_number("fraction", fraction, 0, 1) * len(ids))]
-        shift = 1 + (id_noise(ids[changed], seed, "noisy label") * (count - 1)).astype(np.int64)
-        labels[changed] = (labels[changed] + shift) % count
+        """The data with some training labels changed, each to another class chosen uniformly.
+
+        Args:
+            fraction: The share of the training labels to change, from 0 to 1.
+            seed: Decides which labels change, and to what.
+        """
+        labels = noisy_labels(self.train, len(self.classes), fraction, seed)
         return replace(self, train=replace(self.train, labels=labels))
+
+# %% ../../nbs/data/dataset.ipynb #5105ea9d
+def fingerprint_of(data: Data) -> str:
+    """The hash of all that a training on `data` depends on."""
+    audio = None if data.audio is None else data.audio.key_text
+    settings = [np.asarray(data.classes, object).tolist(), data.train.shape, data.augment, audio]
+    state = hashlib.sha256(json.dumps(settings, default=int).encode())
+    state.update(data.decoding.encode())
+    for split in (data.train, data.valid):
+        state.update(json.dumps(split.ids.tolist(), default=int).encode())
+        state.update(split.labels.astype("<i8").tobytes())
+        state.update(split.digests.astype("<u8").tobytes())
+    return state.hexdigest()[:24]
 
 # %% ../../nbs/data/dataset.ipynb #fbab2b47
 def require_validation(data: Data) -> None:

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Split']
 
-# %% ../../nbs/data/split.ipynb #fca6e2f5
+# %% ../../nbs/data/split.ipynb #8a4e8546
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -18,28 +18,43 @@ from curriculum_sd.base.seeds import digest
 from curriculum_sd.data.arrays import as_inputs, blocks, to_unit
 from curriculum_sd.data.ids import as_ids, read_only
 
-# %% ../../nbs/data/split.ipynb #9005c73cm
+# %% ../../nbs/data/split.ipynb #f9df3303
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
-    """Examples with their `ids` and `labels` (positions in `Data.classes`). `Data` makes these."""
+    """Examples with their ids and labels. `Data` makes these. Every field but `store` has one entry for each example.
 
-    store: np.ndarray  # the inputs of the whole source, in memory or memory-mapped
-    rows: np.ndarray  # this split's rows of `store`
+    Args:
+        store: The inputs of the whole source, in memory or memory-mapped.
+        rows: Each example's row of `store`.
+        ids: Each example's unique name: a file's relative path, or a row number in the source.
+        labels: Each example's class, as a position in `Data.classes`.
+        digests: A 64-bit hash of each example's content, which tells apart data sets with equal ids.
+        files: Each example's path, or None if the examples are not files.
+    """
+
+    store: np.ndarray
+    rows: np.ndarray
     ids: np.ndarray
     labels: np.ndarray
-    digests: np.ndarray  # a hash of each example's content: it tells apart data sets with equal ids
+    digests: np.ndarray
     files: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("rows", "ids", "labels", "digests"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
 
+    def _columns(self) -> dict[str, Any]:
+        """The fields that have one entry for each example, in order."""
+        return {field.name: getattr(self, field.name) for field in fields(Split) if field.name != "store"}
+
     def __reduce__(self) -> tuple[Any, ...]:
         """For a worker: a mapped `.npy` file travels as its path, and any other store as this split's rows alone."""
-        rest, file = (self.ids, self.labels, self.digests, self.files), getattr(self.store, "filename", None)
+        columns = self._columns()
+        file = getattr(self.store, "filename", None)
         if str(file).endswith(".npy") and isinstance(self.store.base, mmap.mmap):
-            return mapped_split, (file, self.rows, *rest)
-        return Split, (self.inputs(), np.arange(len(self)), *rest)
+            return mapped_split, (file, *columns.values())
+        columns["rows"] = np.arange(len(self))
+        return Split, (self.inputs(), *columns.values())
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,45 +68,58 @@ class Split:
         return self.store.shape[1:]
 
     def inputs(self, positions: slice | np.ndarray | Sequence[int] = slice(None)) -> np.ndarray:
-        """A copy of the inputs at `positions`, as `uint8` or `float32`."""
+        """A copy of some examples' inputs, as `uint8` or `float32`.
+
+        Args:
+            positions: Places in this split, as a slice, a list or a mask. By default, all.
+        """
         x = np.asarray(self.store[self.rows[positions]])
         return x if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
 
     def chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Positions and their inputs, a few megabytes at a time."""
-        return ((rows, self.inputs(rows)) for rows in blocks(len(self), self.store[0].size))
+        """Pairs of a slice of positions and its inputs, which cover the split a few megabytes at a time."""
+        return ((positions, self.inputs(positions)) for positions in blocks(len(self), self.store[0].size))
 
     def take(self, positions: np.ndarray) -> "Split":
-        """The split of the examples at `positions`."""
-        parts = (self.rows, self.ids, self.labels, self.digests)
-        rows, ids, labels, digests = (part[positions] for part in parts)
-        return Split(self.store, rows, ids, labels, digests, None if self.files is None else self.files[positions])
+        """The split of some of the examples. It shares this one's inputs.
+
+        Args:
+            positions: Places in this split, in the order wanted, or a mask.
+        """
+        taken = {name: column[positions] for name, column in self._columns().items() if column is not None}
+        return Split(self.store, **taken)
 
     @cached_property
     def channel_stats(self) -> tuple[np.ndarray, np.ndarray]:
         """Each channel's mean and standard deviation, with pixels in [0, 1]. A constant channel gets deviation 1."""
         axes = (0, *range(2, self.store.ndim))
         origin = to_unit(self.inputs([0]), np.float64).mean(axis=axes, keepdims=True)  # keeps the squares small
-        sums = np.zeros((2, self.shape[0]))
+        total = np.zeros(self.shape[0])
+        total_of_squares = np.zeros(self.shape[0])
         for _, x in self.chunks():
             shifted = to_unit(x, np.float64) - origin
-            sums += shifted.sum(axis=axes), np.square(shifted).sum(axis=axes)
-        mean, square = sums / (len(self) * np.prod(self.shape[1:]))
-        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+            total += shifted.sum(axis=axes)
+            total_of_squares += np.square(shifted).sum(axis=axes)
+        count = len(self) * np.prod(self.shape[1:])
+        mean = total / count
+        deviation = np.sqrt(np.maximum(total_of_squares / count - mean**2, 0))
         return origin.ravel() + mean, np.where(deviation > 1e-12, deviation, 1.0)
 
-# %% ../../nbs/data/split.ipynb #1631281fm
-def mapped_split(file: str, *parts: Any) -> Split:
+# %% ../../nbs/data/split.ipynb #9f542a8a
+def mapped_split(file: str, *columns: Any) -> Split:
     """A split whose store is the `.npy` file."""
-    return Split(np.load(file, mmap_mode="r"), *parts)
+    return Split(np.load(file, mmap_mode="r"), *columns)
 
 
 def array_split(x: Any, labels: np.ndarray, name: str, layout: str | None, ids: Iterable[Any] | None = None) -> Split:
-    """A split of all the rows of `x`."""
+    """A split of all the rows of `x`. Messages call it `name`."""
     inputs = as_inputs(x, name, layout)
     rows = np.arange(len(inputs))
-    names = rows if ids is None else as_ids(ids)
-    if not len(inputs) == len(labels) == len(names):
-        counts = f"{len(labels):,} labels" + ("" if ids is None else f" and {len(names):,} ids")
+    checked_ids = rows if ids is None else as_ids(ids)
+    if not len(inputs) == len(labels) == len(checked_ids):
+        counts = f"{len(labels):,} labels"
+        if ids is not None:
+            counts += f" and {len(checked_ids):,} ids"
         raise ValueError(f"The lengths differ: {name} has {len(inputs):,} examples, with {counts}.")
-    return Split(inputs, rows, names, labels, np.array([digest(row.tobytes()) for row in inputs], dtype=np.uint64))
+    digests = np.array([digest(example.tobytes()) for example in inputs], dtype=np.uint64)
+    return Split(inputs, rows, checked_ids, labels, digests)

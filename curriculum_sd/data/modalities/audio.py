@@ -5,22 +5,49 @@
 # %% auto #0
 __all__ = ['LogMel']
 
-# %% ../../../nbs/data/modalities/audio.ipynb #083fc273
+# %% ../../../nbs/data/modalities/audio.ipynb #596dde6b
+import io
 import math
 import re
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import soundfile
+from PIL import Image
 
 from curriculum_sd.base.checks import check_integer, check_number
+from curriculum_sd.base.identity import call_text, keyed_fields
+from curriculum_sd.data.modalities.modality import Modality, View, stretch
+from curriculum_sd.data.split import Split
+
+if TYPE_CHECKING:
+    from curriculum_sd.data.dataset import Data
 
 MAX_SECONDS = 600
 
-# %% ../../../nbs/data/modalities/audio.ipynb #c8f0d6b8
+# %% ../../../nbs/data/modalities/audio.ipynb #2ed1f104
+def is_cut_short(log: str) -> bool:
+    """Whether libsndfile's log tells of a truncated file, which it would otherwise read in silence."""
+    sizes = re.findall(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    streamed = 0x7FFF0000  # a recorder that cannot know the length writes a huge one
+    lacks_bytes = any(int(found) + 1 < int(stated) < streamed for stated, found in sizes)
+    return lacks_bytes or "lacks an end-of-stream" in log
+
+
+def read_frames(file: Path) -> tuple[np.ndarray, int]:
+    """A file's samples, with a column for each channel, and their rate."""
+    with soundfile.SoundFile(file) as sound:
+        frames = sound.read(dtype="float32", always_2d=True)
+        if len(frames) < 0.9 * sound.frames:  # an MP3's header may only estimate its length
+            raise ValueError("the file is truncated")
+        if not np.isfinite(frames).all():
+            raise ValueError("the file holds NaN or infinite samples")
+        return frames, sound.samplerate
+
+
 def resample(wave: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     """A mono wave at another sample rate."""
     import torch
@@ -28,9 +55,132 @@ def resample(wave: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
 
     return torchaudio.functional.resample(torch.from_numpy(wave), rate, new_rate).numpy()
 
+# %% ../../../nbs/data/modalities/audio.ipynb #cac85823
+@dataclass(frozen=True, kw_only=True)
+class LogMel:
+    """How a clip becomes a spectrogram of shape `(1, mels, frames)`. Pass it as `load(..., audio=LogMel(...))`.
 
+    Args:
+        sample_rate: The rate that every clip is resampled to, in hertz.
+        window: The length of the stretch of sound that one frame describes, in samples.
+        hop: The distance from one frame to the next, in samples.
+        mels: The number of frequency bands.
+        f_min: The bottom of the lowest band, in hertz.
+        f_max: The top of the highest band, in hertz. At most half the sample rate.
+        seconds: The duration that every clip is cut or padded to. At most 600.
+    """
+
+    sample_rate: int = 32_000
+    window: int = 1024
+    hop: int = 320
+    mels: int = 64
+    f_min: float = 50.0
+    f_max: float = 14_000.0
+    seconds: float = 10.0
+    dtype: ClassVar[type] = np.float32
+    suffixes: ClassVar[tuple[str, ...]] = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
+
+    def __post_init__(self) -> None:
+        check_integer("sample_rate", self.sample_rate)  # not converted: stored keys spell a NumPy integer as one
+        for name in ("window", "hop", "mels"):
+            object.__setattr__(self, name, check_integer(name, getattr(self, name)))
+        limits = {
+            "f_min": (0, self.f_max),
+            "f_max": (1, self.sample_rate / 2),
+            "seconds": (self.window / self.sample_rate, MAX_SECONDS),
+        }
+        for name, (low, high) in limits.items():
+            object.__setattr__(self, name, check_number(name, getattr(self, name), low, high))
+
+    @property
+    def samples(self) -> int:
+        """The length of a clip in samples, once it is cut or padded."""
+        return round(self.seconds * self.sample_rate)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one spectrogram."""
+        frames = 1 + (self.samples - self.window % 2) // self.hop
+        return 1, self.mels, frames
+
+    @property
+    def key_text(self) -> str:
+        """Internal. What a stored key holds of these settings. A user's subclass may decode in its own way."""
+        name = "LogMel" if type(self) is LogMel else type(self).__qualname__
+        settings = keyed_fields(self, ["sample_rate", "window", "hop", "mels", "f_min", "f_max", "seconds"])
+        return call_text(name, settings)
+
+    @staticmethod
+    def probe(file: Path) -> tuple[int, ...]:
+        """Internal. The sample rate and the number of frames, from the header."""
+        info = soundfile.info(file)
+        if not info.frames or is_cut_short(info.extra_info):
+            raise ValueError("the file is truncated or empty")
+        if info.duration > MAX_SECONDS:
+            raise ValueError(f"{info.duration:,.0f} s is past the limit of {MAX_SECONDS} s: cut it into clips")
+        return info.samplerate, info.frames
+
+    @classmethod
+    def suited_to(cls, probes: np.ndarray, seconds: float | None = None) -> Self:
+        """Internal. The settings for files with these headers."""
+        rates, lengths = probes.T
+        rate = min(32_000, int(np.bincount(rates).argmax()))
+        usual_seconds = np.quantile(lengths / rates, 0.95, method="higher")
+        tenths = math.ceil(round(usual_seconds * 10, 6))
+        settings = cls(
+            sample_rate=rate,
+            window=2 ** round(math.log2(0.032 * rate)),
+            hop=rate // 100,
+            mels=64 if rate >= 16_000 else 40,
+            f_max=min(14_000, rate / 2),
+            seconds=min(10, tenths / 10),
+        )
+        return settings if seconds is None else replace(settings, seconds=seconds)
+
+    def changes(self, probes: np.ndarray) -> str | None:
+        """Internal. The notice of how many of these files are cropped, or None."""
+        rates, lengths = probes.T
+        cut = lengths / rates > self.seconds + self.hop / self.sample_rate
+        if not cut.any():
+            return None
+        return f"{cut.sum():,} of {len(cut):,} clips ({cut.mean():.1%}) were cropped to their first {self.seconds:g} s."
+
+    def wave(self, file: Path) -> np.ndarray:
+        """The part of a file that the spectrogram describes: mono, resampled and cut, but not padded.
+
+        Args:
+            file: The path of a sound file.
+        """
+        frames, rate = read_frames(file)
+        needed = math.ceil((self.seconds + 0.1) * rate)  # the resampler looks a little past the cut
+        mono = frames[:needed].mean(axis=1)
+        return resample(mono, rate, self.sample_rate)[: self.samples]
+
+    def features(self, wave: np.ndarray) -> np.ndarray:
+        """The spectrogram of a wave, in decibels.
+
+        Args:
+            wave: Mono samples at `sample_rate`. They are cut or padded to `seconds`.
+        """
+        import torch
+
+        kept = wave[: self.samples].astype(np.float32)
+        padded = np.pad(kept, (0, self.samples - len(kept)))
+        power = mel_transform(self)(torch.from_numpy(padded))
+        decibels = 10 * power.clamp_min(1e-10).log10()
+        return decibels.numpy()[None]
+
+    def decode(self, file: Path) -> np.ndarray:
+        """The spectrogram of a file, in decibels.
+
+        Args:
+            file: The path of a sound file, of any rate and any number of channels.
+        """
+        return self.features(self.wave(file))
+
+# %% ../../../nbs/data/modalities/audio.ipynb #14a5227a
 @cache
-def mel_transform(settings: "LogMel") -> Any:
+def mel_transform(settings: LogMel) -> Any:
     """torchaudio's transform for these settings, built once."""
     import torchaudio
 
@@ -45,94 +195,63 @@ def mel_transform(settings: "LogMel") -> Any:
         mel_scale="slaney",
     )
 
+# %% ../../../nbs/data/modalities/audio.ipynb #2c8cc877
+def spectrogram_picture(spectrogram: np.ndarray) -> Image.Image:
+    """A `(mels, frames)` spectrogram in colour, with the low bands at the bottom."""
+    from matplotlib import colormaps
 
-def is_cut_short(log: str) -> bool:
-    """Whether libsndfile's log tells of a truncated file, which it would otherwise read in silence."""
-    sizes = re.findall(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
-    streamed = 0x7FFF0000  # a recorder that cannot know the length writes a huge one
-    return any(int(found) + 1 < int(stated) < streamed for stated, found in sizes) or "lacks an end-of-stream" in log
+    levels = spectrogram
+    if levels.dtype != np.uint8:
+        levels = stretch(levels, max(levels.min(), levels.max() - 80))
+    colours = colormaps["magma"](levels[::-1], bytes=True)
+    return Image.fromarray(colours[..., :3])
 
-# %% ../../../nbs/data/modalities/audio.ipynb #85d85ed1
-@dataclass(frozen=True, kw_only=True)
-class LogMel:
-    """How a clip becomes a spectrogram of shape `(1, mels, frames)`."""
 
-    sample_rate: int = 32_000
-    window: int = 1024  # in samples
-    hop: int = 320  # in samples
-    mels: int = 64
-    f_min: float = 50.0
-    f_max: float = 14_000.0
-    seconds: float = 10.0
-    dtype: ClassVar[type] = np.float32
-    suffixes: ClassVar[tuple[str, ...]] = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
+def as_mp3(wave: np.ndarray, rate: int) -> bytes:
+    """A mono wave as an MP3 file, at the same peak level as every other."""
+    playable = resample(wave, rate, 32_000)
+    peak = max(np.abs(playable).max(), 1e-4)
+    content = io.BytesIO()
+    soundfile.write(content, 0.9 * playable / peak, 32_000, format="MP3")
+    return content.getvalue()
 
-    def __post_init__(self) -> None:
-        for name in ("sample_rate", "window", "hop", "mels"):
-            check_integer(name, getattr(self, name))
-        limits = {"f_min": (0, self.f_max), "f_max": (1, self.sample_rate / 2)}
-        for name, (low, high) in (limits | {"seconds": (self.window / self.sample_rate, MAX_SECONDS)}).items():
-            object.__setattr__(self, name, check_number(name, getattr(self, name), low, high))
+# %% ../../../nbs/data/modalities/audio.ipynb #580d1d9d
+class Audio(Modality):
+    """Clips, stored as spectrograms. `Data.audio` holds their settings."""
 
-    @property
-    def samples(self) -> int:
-        """The length of a clip, once it is cut or padded."""
-        return round(self.seconds * self.sample_rate)
+    name = "audio"
+    noun = "sound"
+    pretrained = "openai/whisper-base"
+    per_row = 3  # a player is wide
+    suffixes = LogMel.suffixes
+    formats = ("WAV", "FLAC")
+    options = ("seconds", "audio")
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of one spectrogram."""
-        return 1, self.mels, 1 + (self.samples - self.window % 2) // self.hop
+    def original(self, split: Split, position: int) -> tuple[np.ndarray, int]:
+        """The whole clip in mono, and its own sample rate."""
+        if split.files is None:
+            raise ValueError("This data holds only spectrograms, and the sound is needed. Load its files with load().")
+        frames, rate = read_frames(split.files[position])
+        return frames.mean(axis=1), rate
 
-    @staticmethod
-    def probe(file: Path) -> tuple[int, ...]:
-        """The sample rate and the number of frames, from the header."""
-        info = soundfile.info(file)
-        if not info.frames or is_cut_short(info.extra_info):
-            raise ValueError("the file is truncated or empty")
-        if info.duration > MAX_SECONDS:
-            raise ValueError(f"{info.duration:,.0f} s is past the limit of {MAX_SECONDS} s: cut it into clips")
-        return info.samplerate, info.frames
+    def render(self, data: "Data", split: Split, position: int) -> View:
+        spectrogram = split.inputs([position])[0, 0]
+        picture = spectrogram_picture(np.atleast_2d(spectrogram))
+        if data.audio is None or split.files is None:
+            return View(picture)
+        heard = data.audio.wave(split.files[position])
+        return View(picture, mp3=as_mp3(heard, data.audio.sample_rate))
 
-    @classmethod
-    def suited_to(cls, probes: np.ndarray, seconds: float | None = None) -> Self:
-        """The settings for files with these headers."""
-        rate = min(32_000, int(np.bincount(probes[:, 0]).argmax()))
-        usual = np.quantile(probes[:, 1] / probes[:, 0], 0.95, method="higher")
-        settings = cls(
-            sample_rate=rate,
-            window=2 ** round(math.log2(0.032 * rate)),
-            hop=rate // 100,
-            mels=64 if rate >= 16_000 else 40,
-            f_max=min(14_000, rate / 2),
-            seconds=min(10, math.ceil(round(usual * 10, 6)) / 10),
-        )
-        return settings if seconds is None else replace(settings, seconds=seconds)
+    def probe(self, file: Path) -> tuple[int, ...]:
+        return LogMel.probe(file)
 
-    def changes(self, probes: np.ndarray) -> str | None:
-        """What decoding does to these files that the user should know."""
-        cut = probes[:, 1] / probes[:, 0] > self.seconds + self.hop / self.sample_rate
-        note = f"{cut.sum():,} of {len(cut):,} clips ({cut.mean():.1%}) were cropped to their first {self.seconds:g} s."
-        return note if cut.any() else None
+    def decoder(self, probes: np.ndarray, **options: Any) -> LogMel:
+        settings = options["audio"] if "audio" in options else LogMel.suited_to(probes)
+        return replace(settings, seconds=options["seconds"]) if "seconds" in options else settings
 
-    def wave(self, file: Path) -> np.ndarray:
-        """The part of a file that the features describe: mono, resampled and cut, but not padded."""
-        with soundfile.SoundFile(file) as sound:
-            rate, stated, frames = sound.samplerate, sound.frames, sound.read(dtype="float32", always_2d=True)
-        if len(frames) < 0.9 * stated:  # an MP3's header may only estimate its length
-            raise ValueError("the file is truncated")
-        if not np.isfinite(frames).all():
-            raise ValueError("the file holds NaN or infinite samples")
-        mono = frames[: math.ceil((self.seconds + 0.1) * rate)].mean(axis=1)
-        return resample(mono, rate, self.sample_rate)[: self.samples]
+    def notes(self, decoder: LogMel, probes: np.ndarray, **options: Any) -> list[str]:
+        cropped = decoder.changes(probes)
+        return [cropped] if cropped else []
 
-    def features(self, wave: np.ndarray) -> np.ndarray:
-        """The spectrogram of a mono wave at `sample_rate`, in decibels."""
-        import torch
-
-        padded = np.pad(wave[: self.samples].astype(np.float32), (0, max(0, self.samples - len(wave))))
-        return (10 * mel_transform(self)(torch.from_numpy(padded)).clamp_min(1e-10).log10()).numpy()[None]
-
-    def decode(self, file: Path) -> np.ndarray:
-        """The spectrogram of a file."""
-        return self.features(self.wave(file))
+    def fields(self, decoder: LogMel) -> dict[str, Any]:
+        return {"audio": decoder}

@@ -5,49 +5,49 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/modalities/images.ipynb #c37f244f
+# %% ../../../nbs/data/modalities/images.ipynb #1fc07082
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from curriculum_sd.base.checks import check_integer
+from curriculum_sd.base.identity import call_text, keyed_fields
+from curriculum_sd.data.modalities.modality import Modality, as_picture
+from curriculum_sd.data.split import Split
 
 MAX_PIXELS = 80_000_000
 WHITE = 2**16 - 1
+SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 ONE_LARGE_IMAGE = threading.Lock()
 
-# %% ../../../nbs/data/modalities/images.ipynb #4b536dc6
-def as_size(size: int | Sequence[int]) -> tuple[int, int]:
-    """(height, width) from one number or two."""
-    sides = list(size) if isinstance(size, tuple | list) else [size, size]
-    if len(sides) != 2:
-        raise ValueError(f"size must be one number or (height, width), not {size!r}.")
-    return check_integer("size", sides[0]), check_integer("size", sides[1])
-
-
-@contextmanager
-def room_for(image: Image.Image) -> Iterator[None]:
-    """Lets one thread at a time decode a large image, which needs several times its pixels, and then frees it."""
-    with ONE_LARGE_IMAGE if image.width * image.height > 2**23 else nullcontext(), closing(image):
-        yield
-
-
+# %% ../../../nbs/data/modalities/images.ipynb #5eeb5854
 def is_grey(image: Image.Image) -> bool:
     """Whether the image is stored without colour."""
     return Image.getmodebase(image.mode) == "L"
 
 
+def brightest_deep_pixel(image: Image.Image) -> int:
+    """The largest value of an image with 16-bit or 32-bit integer pixels, and -1 for any other image."""
+    return int(np.asarray(image).max()) if image.mode.startswith("I") else -1
+
+
+def white_level(brightest: int) -> int:
+    """The top of the smallest usual range that holds a pixel value: 8, 10, 12 or 16 bits."""
+    return next((top for top in (255, 1023, 4095) if brightest <= top), WHITE)
+
+
 def eight_bit(image: Image.Image, white: int = WHITE) -> Image.Image:
-    """The image with 8-bit channels and no transparency. Pillow's own conversion would clip deeper pixels."""
+    """The image with 8-bit channels and no transparency. `white` is the top of the range of deep integer pixels."""
     if image.mode.startswith(("I", "F")):
-        values, top = np.asarray(image), 1 if image.mode == "F" else white
+        values = np.asarray(image)
+        top = 1 if image.mode == "F" else white
         if image.mode == "I" and white == WHITE and 0 < values.max() <= 255:
             raise ValueError(
                 "its 32-bit pixels are all below 256, so their scale is unknown: save it with 8 or 16 bits"
@@ -56,10 +56,52 @@ def eight_bit(image: Image.Image, white: int = WHITE) -> Image.Image:
             raise ValueError(f"its pixel values lie outside 0 to {top}: load such images with Data.from_arrays")
         return Image.fromarray(np.round(values * (255 / top)).astype(np.uint8))
     if image.has_transparency_data:
-        page, layer = Image.new("RGB", image.size, "white"), image if image.mode == "RGBA" else image.convert("RGBA")
+        page = Image.new("RGB", image.size, "white")
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
         page.paste(layer, mask=layer)
         return page
     return image
+
+# %% ../../../nbs/data/modalities/images.ipynb #fe3dcaea
+@contextmanager
+def room_for(image: Image.Image) -> Iterator[None]:
+    """Lets one thread at a time decode a large image, which needs several times its pixels, and then frees it."""
+    is_large = image.width * image.height > 2**23
+    with ONE_LARGE_IMAGE if is_large else nullcontext(), closing(image):
+        yield
+
+
+class Header(NamedTuple):
+    """The shape of an upright image, and its `brightest_deep_pixel`."""
+
+    channels: int
+    height: int
+    width: int
+    brightest: int
+
+
+def read_header(file: Path) -> Header:
+    """The header of an image file, if the image is not too large to decode."""
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(file) as image:
+        width, height = image.size
+        if width * height > MAX_PIXELS:
+            raise ValueError(f"{width}×{height} pixels is past the limit of {MAX_PIXELS:,}")
+        channels = 1 if is_grey(image) else 3
+        with room_for(image):  # a PNG is decoded to find its EXIF data
+            turned_by_pillow = image.format == "TIFF"
+            is_sideways = not turned_by_pillow and image.getexif().get(ExifTags.Base.Orientation, 1) in SIDEWAYS
+            brightest = brightest_deep_pixel(image)
+    if is_sideways:
+        return Header(channels, height=width, width=height, brightest=brightest)
+    return Header(channels, height, width, brightest)
+
+# %% ../../../nbs/data/modalities/images.ipynb #15b630bb
+def as_size(size: int | Sequence[int]) -> tuple[int, int]:
+    """(height, width) from one number or two."""
+    sides = list(size) if isinstance(size, tuple | list) else [size, size]
+    if len(sides) != 2:
+        raise ValueError(f"size must be one number or (height, width), not {size!r}.")
+    return check_integer("size", sides[0]), check_integer("size", sides[1])
 
 
 @dataclass(frozen=True)
@@ -71,55 +113,94 @@ class Pixels:
     width: int
     white: int = WHITE  # of images with deep integer pixels
     dtype: ClassVar[type] = np.uint8
-    suffixes: ClassVar[tuple[str, ...]] = tuple(
-        ".jpg .jpeg .jfif .png .webp .bmp .tif .tiff .gif .ppm .pgm .avif".split()
-    )
-
-    @staticmethod
-    def probe(file: Path) -> tuple[int, ...]:
-        """The channels, height and width of the upright image, and its brightest pixel if those are deep, else -1."""
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(file) as image,
-        ):
-            width, height = image.size
-            if width * height > MAX_PIXELS:
-                raise ValueError(f"{width}×{height} pixels is past the limit of {MAX_PIXELS:,}")
-            channels = 1 if is_grey(image) else 3
-            with room_for(image):  # a PNG is decoded to find its EXIF data
-                if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8):
-                    width, height = height, width  # Pillow has done this already for a TIFF
-                brightest = int(np.asarray(image).max()) if image.mode.startswith("I") else -1
-            return channels, height, width, brightest
-
-    @classmethod
-    def suited_to(cls, probes: np.ndarray, size: int | Sequence[int] | None = None) -> Self:
-        """The decoder for files with these headers."""
-        sides = probes[:, 1:3]
-        if size is None:
-            uniform = (sides == sides[0]).all() and sides.max() <= 96
-            size = sides[0].tolist() if uniform else min(64, int(np.median(sides)))
-        brightest = probes[:, 3].max() if (probes[:, 3] >= 0).mean() > 0.5 else WHITE
-        white = next((top for top in (255, 1023, 4095) if brightest <= top), WHITE)
-        return cls(int(probes[:, 0].max()), *as_size(size), white)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one decoded example."""
         return self.channels, self.height, self.width
 
-    def changes(self, probes: np.ndarray) -> str | None:
-        """What decoding does to these files that the user should know."""
-        resized = (probes[:, 1:3] != self.shape[1:]).any(axis=1).sum()
-        note = f"{resized:,} of {len(probes):,} images were resized to {self.height}×{self.width}; size= sets that."
-        return note if resized else None
+    @property
+    def key_text(self) -> str:
+        """What a stored key holds of these settings."""
+        return call_text("Pixels", keyed_fields(self, ["channels", "height", "width", "white"]))
 
     def decode(self, file: Path) -> np.ndarray:
         """One file as `(C, H, W)` pixels."""
+        ample_side = 2 * max(self.height, self.width)
         with Image.open(file) as image:
-            image.draft(None, (2 * max(self.height, self.width),) * 2)  # a large JPEG decodes faster at a reduced size
+            image.draft(None, (ample_side, ample_side))  # a large JPEG decodes faster at a reduced size
             with room_for(image):
                 ImageOps.exif_transpose(image, in_place=True)
-                mode, size = "L" if self.channels == 1 else "RGB", (self.width, self.height)
-                pixels = np.asarray(eight_bit(image, self.white).convert(mode).resize(size, Image.Resampling.BILINEAR))
+                plain = eight_bit(image, self.white).convert("L" if self.channels == 1 else "RGB")
+                pixels = np.asarray(plain.resize((self.width, self.height), Image.Resampling.BILINEAR))
+                del plain  # before the next large image may start
         return np.atleast_3d(pixels).transpose(2, 0, 1)
+
+# %% ../../../nbs/data/modalities/images.ipynb #cd537a40
+def count_resized(decoder: Pixels, probes: np.ndarray) -> int:
+    """How many of the files have another size than the decoder's."""
+    _, heights, widths, _ = probes.T
+    return int(((heights != decoder.height) | (widths != decoder.width)).sum())
+
+
+def usual_size(heights: np.ndarray, widths: np.ndarray) -> int | tuple[int, int]:
+    """The one small size that all the images have, or else their median side, at most 64."""
+    sides = np.column_stack([heights, widths])
+    if (sides == sides[0]).all() and sides.max() <= 96:
+        return heights[0], widths[0]
+    return min(64, int(np.median(sides)))
+
+
+def full_picture(file: Path) -> Image.Image:
+    """The upright RGB image in a file, at its own size."""
+    with Image.open(file) as image, room_for(image):
+        ImageOps.exif_transpose(image, in_place=True)
+        return eight_bit(image, white_level(brightest_deep_pixel(image))).convert("RGB")
+
+# %% ../../../nbs/data/modalities/images.ipynb #c1994863
+class Images(Modality):
+    """Examples of shape `(C, H, W)`."""
+
+    name = "image"
+    noun = "image"
+    pretrained = "facebook/dinov2-small"
+    suffixes = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".avif")
+    formats = ("PNG", "JPEG")
+    options = ("size",)
+
+    def original(self, split: Split, position: int) -> Image.Image:
+        """The file's picture, or else the stored one. Floats outside 0 to 1 are stretched from black to white."""
+        if split.files is not None:
+            with suppress(UnidentifiedImageError):  # a user's own loader may have made the picture from other data
+                return full_picture(split.files[position])
+        example = split.inputs([position])[0]
+        if example.dtype != np.uint8 and 0 <= example.min() and example.max() <= 1:
+            example = np.round(255 * example).astype(np.uint8)
+        return as_picture(example).convert("RGB")
+
+    def probe(self, file: Path) -> Header:
+        return read_header(file)
+
+    def decoder(self, probes: np.ndarray, **options: Any) -> Pixels:
+        channels, heights, widths, brightest = probes.T
+        size = options["size"] if "size" in options else usual_size(heights, widths)
+        most_are_deep = (brightest >= 0).mean() > 0.5
+        white = white_level(brightest.max()) if most_are_deep else WHITE
+        return Pixels(int(channels.max()), *as_size(size), white)
+
+    def is_cheap(self, decoder: Pixels, probes: np.ndarray) -> bool:
+        return count_resized(decoder, probes) == 0
+
+    def notes(self, decoder: Pixels, probes: np.ndarray, **options: Any) -> list[str]:
+        notes = []
+        resized = count_resized(decoder, probes)
+        if resized and "size" not in options:
+            size = f"{decoder.height}×{decoder.width}"
+            notes.append(f"{resized:,} of {len(probes):,} images were resized to {size}; size= sets that.")
+        if decoder.white < WHITE:
+            notes.append(f"No 16-bit pixel is above {decoder.white:,}, so that is taken as white.")
+        return notes
+
+    def fields(self, decoder: Pixels) -> dict[str, Any]:
+        """There are none: the shape tells both the modality and the decoder."""
+        return {}

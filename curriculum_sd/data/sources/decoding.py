@@ -5,11 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/decoding.ipynb #bc5e3493
-from collections.abc import Sequence
-from dataclasses import replace
+# %% ../../../nbs/data/sources/decoding.ipynb #fb05b87e
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,36 +18,18 @@ from curriculum_sd.data.arrays import encode, find_classes
 from curriculum_sd.data.cache import decode_all, each_file, file_digest
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids
-from curriculum_sd.data.modalities.audio import LogMel
-from curriculum_sd.data.modalities.images import WHITE, Pixels
-from curriculum_sd.data.sources.folders import kind_of, other_types
+from curriculum_sd.data.modalities.catalogue import (
+    check_modality_options,
+    modality_of_files,
+    modality_options,
+    other_types,
+)
+from curriculum_sd.data.modalities.modality import Modality
 from curriculum_sd.data.split import Split
 
-# %% ../../../nbs/data/sources/decoding.ipynb #048db3bb
-def describe_faults(faults: dict[str, str]) -> str:
-    """Every unreadable file, with its reason."""
-    return f"{len(faults):,} files cannot be read:" + "".join(
-        f"\n  {name}: {why}" for name, why in sorted(faults.items())
-    )
+PART_NAME = r"(?i)(\w+_)?((test|testing|val|validation|pred|prediction|unlabell?ed)(_set|_data|_images)?|fold_?\d+)"
 
-
-def oddities(files: pd.DataFrame, digests: np.ndarray) -> list[str]:
-    """What loads well and is probably a mistake: copies of one file, and misspelt or mistaken classes."""
-    copies, names = files.groupby(digests), pd.Series(files.label.unique())
-    part = r"(?i)(\w+_)?((test|testing|val|validation|pred|prediction|unlabell?ed)(_set|_data|_images)?|fold_?\d+)"
-    found = {
-        "classes are named like a part of a data set, and are read as classes": names[names.str.fullmatch(part)],
-        "files are copies of one that has another label": files.id[copies.label.transform("nunique") > 1],
-        "files are in more than one split, which flatters the accuracy": files.id[
-            copies.split.transform("nunique") > 1
-        ],
-        "classes differ only in case or spacing, and are kept apart": names[
-            names.str.casefold().str.replace(r"[\s_]", "", regex=True).duplicated(keep=False) & (names.str.len() > 1)
-        ],
-    }
-    return [f"{len(items):,} {fault}: {first_few(items)}." for fault, items in found.items() if len(items)]
-
-
+# %% ../../../nbs/data/sources/decoding.ipynb #6e3e64c3
 def check_classes(files: pd.DataFrame) -> tuple[str, ...]:
     """The training classes, which must cover those of the other splits."""
     classes = find_classes(files.label[files.split == "train"].to_numpy())
@@ -60,60 +40,97 @@ def check_classes(files: pd.DataFrame) -> tuple[str, ...]:
     return classes
 
 
+def oddities(files: pd.DataFrame, digests: np.ndarray, noun: str = "files") -> list[str]:
+    """What loads well and is probably a mistake: copies of one example, and misspelt or mistaken classes."""
+    copies = files.groupby(digests)
+    has_two_labels = copies.label.transform("nunique") > 1
+    is_in_two_splits = copies.split.transform("nunique") > 1
+    names = pd.Series(files.label.unique())
+    bare_names = names.str.casefold().str.replace(r"[\s_]", "", regex=True)
+    has_twin = bare_names.duplicated(keep=False) & (names.str.len() > 1)  # "a" and "A" may well be two letters
+    found = {
+        "classes are named like a part of a data set, and are read as classes": names[names.str.fullmatch(PART_NAME)],
+        f"{noun} are copies of one that has another label": files.id[has_two_labels],
+        f"{noun} are in more than one split, which flatters the accuracy": files.id[is_in_two_splits],
+        "classes differ only in case or spacing, and are kept apart": names[has_twin],
+    }
+    return [f"{len(items):,} {fault}: {first_few(items)}." for fault, items in found.items() if len(items)]
+
+# %% ../../../nbs/data/sources/decoding.ipynb #bf48cfcf
+def describe_faults(faults: dict[str, str]) -> str:
+    """Every unreadable file, with its reason."""
+    lines = [f"  {name}: {reason}" for name, reason in sorted(faults.items())]
+    return "\n".join([f"{len(faults):,} files cannot be read:", *lines])
+
+
+class Checked(NamedTuple):
+    """The files that passed the check, with a probe and a digest of each, and the reason for each id that failed."""
+
+    files: pd.DataFrame
+    probes: np.ndarray
+    digests: np.ndarray
+    faults: dict[str, str]
+
+
+def check_files(files: pd.DataFrame, modality: Modality) -> Checked:
+    """Probe and hash every file. At least one must pass."""
+
+    def check(file: Path) -> tuple[tuple[int, ...], int]:
+        return modality.probe(file), file_digest(file)
+
+    results = list(each_file(check, list(files.file), "checking"))
+    faults = {name: result for name, result in zip(files.id, results, strict=True) if isinstance(result, str)}
+    passed = [result for result in results if not isinstance(result, str)]
+    if not passed:
+        raise ValueError(f"{describe_faults(faults)}\n{other_types(files.file)}".strip())
+    probes, digests = zip(*passed, strict=True)
+    readable = files[~files.id.isin(faults)].reset_index(drop=True)
+    return Checked(readable, np.array(probes), np.array(digests, dtype=np.uint64), faults)
+
+# %% ../../../nbs/data/sources/decoding.ipynb #3b5bc779
+def file_splits(
+    files: pd.DataFrame, store: np.ndarray, digests: np.ndarray, classes: tuple[str, ...]
+) -> dict[str, Split]:
+    """The splits of a listing, whose index holds each file's row of `store` and of `digests`."""
+    splits = {}
+    for name, part in files.groupby("split"):
+        rows = part.index.to_numpy()
+        labels = encode(part.label.to_numpy(), classes, name)
+        splits[name] = Split(store, rows, as_ids(part.id), labels, digests[rows], part.file.to_numpy())
+    return splits
+
+
 def data_from_files(
     files: pd.DataFrame,
     *,
     root: PathLike | None = None,
-    size: int | Sequence[int] | None = None,
-    seconds: float | None = None,
-    audio: LogMel | None = None,
     skip_bad: bool = False,
     valid_fraction: float = 0.2,
     seed: int = 0,
-    **fields: Any,
+    **keywords: Any,
 ) -> Data:
-    """Decode a listing. `load` describes the options."""
+    """Decode a listing. The other keywords are a modality's options, which `load` describes, and fields of `Data`."""
+    fields = {name: value for name, value in keywords.items() if name not in modality_options()}
+    options = {name: value for name, value in keywords.items() if name not in fields and value is not None}
     source_ids = as_ids(files.id)
     check_classes(files)
-    kinds = {kind_of(file) for file in files.file} - {None}
-    if len(kinds) > 1:
-        raise ValueError(
-            "There are both image and sound files. List one kind, or load a folder with kind='image' or 'audio'."
-        )
-    sound = kinds == {"audio"}
-    if (size is not None) if sound else (seconds is not None or audio is not None):
-        raise ValueError("size= is for image files; seconds= and audio= are for sound files.")
-    advice = other_types(list(files.file))
-    probe = LogMel.probe if sound else Pixels.probe
-    found = list(each_file(lambda file: (probe(file), file_digest(file)), list(files.file), "checking"))
-    faults = {name: result for name, result in zip(files.id, found, strict=True) if isinstance(result, str)}
-    files = files[~files.id.isin(faults)].reset_index(drop=True)
-    if files.empty:
-        raise ValueError(f"{describe_faults(faults)}\n{advice}".strip())
-    probes = np.array([result[0] for result in found if not isinstance(result, str)])
-    digests = np.array([result[1] for result in found if not isinstance(result, str)], dtype=np.uint64)
+    modality = modality_of_files(files.file)
+    check_modality_options(modality, options)
+    files, probes, digests, faults = check_files(files, modality)
 
-    if audio is None:
-        decoder: Pixels | LogMel = LogMel.suited_to(probes, seconds) if sound else Pixels.suited_to(probes, size)
-    else:
-        decoder = audio if seconds is None else replace(audio, seconds=seconds)
-    cheap = not sound and not decoder.changes(probes)
+    decoder = modality.decoder(probes, **options)
+    cheap = modality.is_cheap(decoder, probes)
     store, failed = decode_all(list(files.file), digests, decoder, data_root(root) / "decoded", cheap=cheap)
-    faults |= {files.id[row]: why for row, why in failed.items()}
+    faults |= {files.id[row]: reason for row, reason in failed.items()}
     if not check_flag("skip_bad", skip_bad) and faults:
         raise ValueError(f"{describe_faults(faults)}\nReplace them, or leave them out with skip_bad=True (--skip-bad).")
     files = files.drop(index=list(failed))
 
-    classes, splits = check_classes(files), {}
-    for split, part in files.groupby("split"):
-        rows, labels = part.index.to_numpy(), encode(part.label.to_numpy(), classes, split)
-        splits[split] = Split(store, rows, as_ids(part.id), labels, digests[rows], part.file.to_numpy())
-    notes = [f"Skipped, because {describe_faults(faults)}" if faults else None]
-    notes.append(decoder.changes(probes[files.index]) if size is None else None)
-    if isinstance(decoder, Pixels) and decoder.white < WHITE:
-        notes.append(f"No 16-bit pixel is above {decoder.white:,}, so that is taken as white.")
+    classes = check_classes(files)
+    splits = file_splits(files, store, digests, classes)
+    notes = [f"Skipped, because {describe_faults(faults)}"] if faults else []
+    notes += modality.notes(decoder, probes[files.index], **options)
     notes += oddities(files, digests[files.index])
-    fields |= {"root": root, "source_ids": source_ids, "notes": tuple(notify(note) for note in notes if note)}
-    return Data._assemble(
-        splits, classes, valid_fraction=valid_fraction, seed=seed, audio=decoder if sound else None, **fields
-    )
+    fields |= modality.fields(decoder)
+    fields |= {"root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
+    return Data._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, **fields)

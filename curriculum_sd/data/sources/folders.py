@@ -5,81 +5,117 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/folders.ipynb #473026bc
+# %% ../../../nbs/data/sources/folders.ipynb #7660a3c4
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.ids import file_id, plain_text
-from curriculum_sd.data.modalities.audio import LogMel
-from curriculum_sd.data.modalities.images import Pixels
+from curriculum_sd.data.modalities.catalogue import file_modalities, in_words, kind_of, other_types
 
-SUFFIXES = {"image": Pixels.suffixes, "audio": LogMel.suffixes}
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= dict.fromkeys(["valid", "val", "validation"], "valid")
-
-# %% ../../../nbs/data/sources/folders.ipynb #5f61a1f1
-LITTER = "__macosx,__pycache__,@eadir,thumbs.db,desktop.ini,$recycle.bin,lost+found,system volume information".split(
-    ","
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "test": "test",
+    "testing": "test",
+    "valid": "valid",
+    "val": "valid",
+    "validation": "valid",
+}
+LITTER = (
+    "__macosx",
+    "__pycache__",
+    "@eadir",
+    "thumbs.db",
+    "desktop.ini",
+    "$recycle.bin",
+    "lost+found",
+    "system volume information",
 )
+NOTE_NAMES = ("readme", "license", "licence")
+NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json")
 
-
+# %% ../../../nbs/data/sources/folders.ipynb #f89fe70c
 def is_litter(path: Path) -> bool:
     """Whether a file or folder is hidden, made by the system, or a note."""
     name = path.name.lower()
     if name.startswith(".") or name in LITTER:
         return True
-    is_note = name in ("readme", "license", "licence") or path.suffix.lower() in (".txt", ".md", ".csv", ".json")
+    is_note = name in NOTE_NAMES or path.suffix.lower() in NOTE_SUFFIXES
     return is_note and not path.is_dir()
 
 
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files below `folder`, without litter. Links are followed, but not in a circle."""
-    if (real := folder.resolve()) not in above:
-        for path in folder.iterdir():
-            if not is_litter(path):
-                yield from walk(path, above | {real}) if path.is_dir() else [path]
+    """The files below `folder`, without litter. Links are followed, but not back to a folder in `above`."""
+    real_folder = folder.resolve()
+    if real_folder in above:
+        return
+    for path in folder.iterdir():
+        if is_litter(path):
+            continue
+        if path.is_dir():
+            yield from walk(path, above | {real_folder})
+        else:
+            yield path
+
+# %% ../../../nbs/data/sources/folders.ipynb #188867ef
+class Labelled(NamedTuple):
+    """A file that is an example."""
+
+    file: Path
+    label: str
+    split: str
 
 
-def kind_of(file: Path) -> str | None:
-    """Whether the file's name says "image" or "audio"."""
-    return next((kind for kind, suffixes in SUFFIXES.items() if file.suffix.lower() in suffixes), None)
+def has_split_folders(folder: Path, files: Sequence[Path]) -> bool:
+    """Whether `train` is a split, with class folders in it, and not a class."""
+    paths = (file.relative_to(folder).parts for file in files)
+    return any(len(parts) > 2 and SPLITS.get(parts[0].lower()) == "train" for parts in paths)
 
 
-def listing(base: Path, rows: list[tuple[Path, str, str]]) -> pd.DataFrame:
-    """The table of `id`, `file`, `label` and `split` that the loader takes."""
+def label_by_folder(folder: Path, files: Sequence[Path]) -> list[Labelled]:
+    """Those of the files that lie in a class folder, each with its class and its split."""
+    paths = {file: file.relative_to(folder).parts for file in files}
+    if not has_split_folders(folder, files):
+        return [Labelled(file, parts[0], "train") for file, parts in paths.items() if len(parts) > 1]
+    # Archives often unpack as train/train/<class>. A split that holds any other folder is not doubled.
+    not_doubled = {parts[0] for parts in paths.values() if len(parts) > 2 and parts[1] != parts[0]}
+    labelled = []
+    for file, (top, *inner) in paths.items():
+        if top not in not_doubled:
+            inner = inner[1:]
+        if top.lower() in SPLITS and len(inner) > 1:
+            labelled.append(Labelled(file, inner[0], SPLITS[top.lower()]))
+    return labelled
+
+
+def listing(base: Path, rows: Sequence[tuple[Path, str, str]]) -> pd.DataFrame:
+    """The table of `id`, `file`, `label` and `split` that the loader takes, from rows in the order of `Labelled`."""
     records = [(file_id(file, base), file.absolute(), plain_text(label), split) for file, label, split in rows]
-    if garbled := [ascii(name) for name, *_ in records if re.search("[\ud800-\udfff]", name)]:
+    garbled = [ascii(name) for name, *_ in records if re.search("[\ud800-\udfff]", name)]
+    if garbled:
         raise ValueError(f"{len(garbled):,} file names are not UTF-8: {', '.join(garbled[:5])}. Rename them.")
     return pd.DataFrame(records, columns=["id", "file", "label", "split"], dtype=object)
 
-
-def other_types(files: list[Path]) -> str:
-    """What to do about those of the files whose suffix is neither an image's nor a sound's."""
-    others = Counter(file.suffix.lower() for file in files if file.suffix and not kind_of(file))
-    advice = (
-        f" Files of type {first_few(dict(others.most_common(3)))} are not read: convert them to PNG, JPEG, WAV or FLAC."
-    )
-    return advice if others else ""
-
-
+# %% ../../../nbs/data/sources/folders.ipynb #068c5672
 def check_layout(folder: Path, files: pd.DataFrame, left_out: list[Path]) -> None:
     """Refuse a folder whose subfolders are not its classes, and name the likely way out."""
-    labels, below = set(files.label), {file.parent.name for file in files.file}
-    if not labels or {SPLITS.get(label.lower()) for label in labels} in (
-        {"train", "test"},
-        {"train", "valid"},
-        set(SPLITS.values()),
-    ):
-        fault = "has no image or sound files in class folders. Lay it out as <class>/<file> or train/<class>/<file>."
+    labels = set(files.label)
+    as_splits = {SPLITS.get(label.lower()) for label in labels}
+    labels_are_splits = {"train"} < as_splits <= set(SPLITS.values())
+    if not labels or labels_are_splits:
+        nouns = in_words([modality.noun for modality in file_modalities().values()], "or")
+        fault = f"has no {nouns} files in class folders. Lay it out as <class>/<file> or train/<class>/<file>."
         fault += other_types(left_out)
     elif len(labels) == 1 and set(files.split) == {"train"}:
-        fault = f"has one class only, {(only := labels.pop())!r}."
-        fault += f" That holds folders itself: if they are the classes, load {folder / only}." * (len(below) > 1)
+        only_class = labels.pop()
+        fault = f"has one class only, {only_class!r}."
+        if len({file.parent.name for file in files.file}) > 1:
+            fault += f" That holds folders itself: if they are the classes, load {folder / only_class}."
     else:
         return
     tables = sorted(file_id(file, folder) for pattern in ("*.csv", "*/*.csv") for file in folder.glob(pattern))
@@ -87,33 +123,42 @@ def check_layout(folder: Path, files: pd.DataFrame, left_out: list[Path]) -> Non
     raise ValueError(f"{folder} {fault} Or {advice}.")
 
 
-def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
-    """The labelled files in a folder, sorted by id."""
-    if kind is not None:
-        check_choice("kind", kind, SUFFIXES)
-    found = {file: file.relative_to(folder).parts for file in walk(folder)}
-    has_splits = any(len(parts) > 2 and SPLITS.get(parts[0].lower()) == "train" for parts in found.values())
-    beside = {parts[0] for parts in found.values() if len(parts) > 2 and parts[1] != parts[0]}
-    rows, left_out = [], []
-    for file, parts in found.items():
-        split, inner = (SPLITS.get(parts[0].lower()), parts[1:]) if has_splits else ("train", parts)
-        inner = inner[1:] if has_splits and parts[0] not in beside else inner  # train/train/<class>, as archives unpack
-        if split and len(inner) > 1 and kind_of(file) in ([kind] if kind else SUFFIXES):
-            rows.append((file, inner[0], split))
-        else:
-            left_out.append(file)
-    files = listing(folder, rows).sort_values("id", ignore_index=True)
-    check_layout(folder, files, left_out)
+def without_unlabelled_test(files: pd.DataFrame) -> pd.DataFrame:
+    """The listing, less a test split that has none of the training classes, such as `test/unknown/`."""
     tested = set(files.label[files.split == "test"])
-    if tested and tested.isdisjoint(files.label[files.split == "train"]):
-        notify(f"The test split has no training class, only {first_few(sorted(tested))}, and is left out.")
-        files = files[files.split != "test"].reset_index(drop=True)
-    inside = pd.DataFrame([(label, file.parent.name) for file, label, _ in rows]).drop_duplicates()
-    if not has_splits and len(shared := inside[inside.duplicated(1, keep=False)][1].unique()) > 1:
+    if not tested or not tested.isdisjoint(files.label[files.split == "train"]):
+        return files
+    notify(f"The test split has no training class, only {first_few(sorted(tested))}, and is left out.")
+    return files[files.split != "test"].reset_index(drop=True)
+
+
+def point_out_shared_subfolders(files: pd.DataFrame) -> None:
+    """Classes that hold the same subfolders may be splits under other names."""
+    subfolders = files.assign(subfolder=[file.parent.name for file in files.file])
+    classes_with = subfolders.groupby("subfolder").label.nunique()
+    shared = classes_with.index[classes_with > 1]
+    if len(shared) > 1:
         notify(
             f"The classes are {first_few(sorted(set(files.label)))}, yet several hold {first_few(sorted(shared))}. "
             "If they are splits, rename them to train and valid."
         )
+
+# %% ../../../nbs/data/sources/folders.ipynb #07de844f
+def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
+    """The labelled files in a folder, sorted by id. `kind` names the one modality to take."""
+    if kind is not None:
+        check_choice("kind", kind, file_modalities())
+    kinds = [kind] if kind else list(file_modalities())
+    found = list(walk(folder))
+    examples = [row for row in label_by_folder(folder, found) if kind_of(row.file) in kinds]
+    taken = {row.file for row in examples}
+    left_out = [file for file in found if file not in taken]
+
+    files = listing(folder, examples).sort_values("id", ignore_index=True)
+    check_layout(folder, files, left_out)
+    files = without_unlabelled_test(files)
+    if not has_split_folders(folder, found):
+        point_out_shared_subfolders(files)
     if left_out:
         names = first_few(sorted(file_id(file, folder) for file in left_out))
         notify(f"{len(left_out):,} files are in no class folder, or of another type, and are left out: {names}.")

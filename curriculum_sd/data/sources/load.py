@@ -5,90 +5,97 @@
 # %% auto #0
 __all__ = ['load']
 
-# %% ../../../nbs/data/sources/load.ipynb #05a09443
+# %% ../../../nbs/data/sources/load.ipynb #d0956d5d
 import inspect
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, TypedDict, Unpack
 
 from curriculum_sd.base.checks import first_few, notify
-from curriculum_sd.base.storage import PathLike, data_root, read_npz
-from curriculum_sd.data.arrays import as_labels, encode, find_classes
+from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.audio import LogMel
+from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.sources.decoding import data_from_files
-from curriculum_sd.data.sources.folders import SPLITS, list_folder
+from curriculum_sd.data.sources.folders import list_folder
 from curriculum_sd.data.sources.manifest import list_manifest
 from curriculum_sd.data.sources.named import NAMED
-from curriculum_sd.data.split import array_split
+from curriculum_sd.data.sources.npz import data_from_npz
 
-FILE_OPTIONS = ("size", "seconds", "audio", "skip_bad", "valid_fraction", "seed")
+# %% ../../../nbs/data/sources/load.ipynb #952eb8b6
 MANIFEST_OPTIONS = ("path_column", "label_column", "split_column", "folder")
-OPTIONS = {
-    "folder": (*FILE_OPTIONS, "kind"),
-    "manifest": (*FILE_OPTIONS, *MANIFEST_OPTIONS),
-    "npz": ("layout", "valid_fraction", "seed"),
-}
-ARRAYS = {"x": ("x", "images", "data", "features"), "y": ("y", "labels", "targets"), "ids": ("ids",)}
-ROLES = {name: role for role, names in ARRAYS.items() for name in names}
-
-# %% ../../../nbs/data/sources/load.ipynb #3a718282
-def data_from_npz(path: Path, *, layout: str | None = None, valid_fraction: float = 0.2, seed: int = 0) -> Data:
-    """Data from arrays called `x` and `y`, `x_train` and `y_train`, `train_images` and `train_labels`, and so on."""
-    arrays = read_npz(path)
-    parts: dict[str, dict[str, np.ndarray]] = {"train": {}}
-    for key, array in arrays.items():
-        words = key.lower().split("_")
-        split = next((SPLITS[word] for word in words if word in SPLITS), "train")
-        if role := ROLES.get("_".join(word for word in words if word not in SPLITS)):
-            if parts.setdefault(split, {}).setdefault(role, array) is not array:
-                raise ValueError(f"{path} has {key!r} and another array for the same purpose. Keep one of them.")
-    if "y" not in parts.get("test", {}):
-        parts.pop("test", None)
-    if any({"x", "y"} - set(part) for part in parts.values()):
-        raise ValueError(
-            f"{path} holds {first_few(arrays, 10)}. It needs x and y, and may have x_valid and y_valid, and ids."
-        )
-    used = {id(array) for part in parts.values() for array in part.values()}
-    if unused := [key for key, array in arrays.items() if id(array) not in used]:
-        notify(f"These arrays of {path} are not used: {first_few(unused)}.")
-    classes = find_classes(as_labels(parts["train"]["y"]))
-    splits = {}
-    for split, part in parts.items():
-        labels = encode(as_labels(part["y"], f"y_{split}"), classes, f"y_{split}")
-        splits[split] = array_split(part["x"], labels, f"x_{split}", layout, part.get("ids"))
-    return Data._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, name=path.stem)
 
 
-def check_options(options: dict[str, Any], valid: tuple[str, ...], source: PathLike) -> None:
+def options_by_form() -> dict[str, tuple[str, ...]]:
+    """The options of each form of source, with those of every modality in the catalogue."""
+    file_options = (*modality_options(), "skip_bad", "valid_fraction", "seed")
+    return {
+        "folder": (*file_options, "kind"),
+        "manifest": (*file_options, *MANIFEST_OPTIONS),
+        "npz": ("layout", "valid_fraction", "seed"),
+    }
+
+
+OPTIONS = options_by_form()
+
+
+class LoadOptions(TypedDict, total=False):
+    """The options, for editors and type checkers."""
+
+    valid_fraction: float
+    seed: int
+    skip_bad: bool
+    kind: str | None
+    size: int | Sequence[int] | None
+    seconds: float | None
+    audio: LogMel | None
+    path_column: str | None
+    label_column: str | None
+    split_column: str | None
+    folder: PathLike | None
+    layout: str | None
+
+
+def check_options(options: Mapping[str, Any], valid: tuple[str, ...], source: PathLike) -> None:
     """Refuse options that this kind of source would ignore."""
-    if unknown := sorted(set(options) - set(valid)):
+    unknown = sorted(set(options) - set(valid))
+    if unknown:
         raise ValueError(
             f"{source} takes no option {first_few(unknown)}. Its options are: {', '.join(('root', *valid))}."
         )
 
-# %% ../../../nbs/data/sources/load.ipynb #d6329aef
-def load(source: PathLike, *, root: PathLike | None = None, **options: Any) -> Data:
-    """Load a named data set, a folder of classes, a manifest table or an `.npz` file."""
-    if not isinstance(source, str | os.PathLike):
-        raise TypeError(
-            f"load takes a name or a path, not a {type(source).__name__}. Save a table of files as CSV, or see "
-            "Data.from_arrays, Data.from_datasets and Data.from_dls."
-        )
+# %% ../../../nbs/data/sources/load.ipynb #42d67bb7
+class UnknownSource(FileNotFoundError, ValueError):
+    """A mistyped path or a mistyped name: there is no telling which."""
+
+
+def load_named(name: str, root: PathLike | None, options: dict[str, Any]) -> Data:
+    """A built-in data set. Its options are the parameters of its reader, after the root."""
+    reader = NAMED[name]
+    check_options(options, tuple(inspect.signature(reader).parameters)[1:], name)
+    if Path(name).is_dir():
+        notify(f"{name!r} is the built-in data set. For your folder of that name, write './{name}'.")
+    return replace(reader(data_root(root), **options), name=name, root=root)
+
+
+def form_of(path: Path) -> str:
+    """Which form of source a path is."""
+    if path.is_dir():
+        return "folder"
+    return "npz" if path.suffix.lower() == ".npz" else "manifest"
+
+
+def load_path(source: PathLike, root: PathLike | None, options: dict[str, Any]) -> Data:
+    """A user's own folder or file."""
     path = Path(source).expanduser()
-    if isinstance(source, str) and source in NAMED:
-        check_options(options, tuple(inspect.signature(NAMED[source]).parameters)[1:], source)
-        if path.is_dir():
-            notify(f"{source!r} is the built-in data set. For your folder of that name, write './{source}'.")
-        return replace(NAMED[source](data_root(root), **options), name=source, root=root)
     if not path.exists():
         raise UnknownSource(
             f"{str(source)!r} is no file or folder, and no data set's name. The names are: {', '.join(NAMED)}."
         )
-    form = "folder" if path.is_dir() else "npz" if path.suffix.lower() == ".npz" else "manifest"
-    check_options(options, OPTIONS[form], source)
+    form = form_of(path)
+    check_options(options, options_by_form()[form], source)
     if form == "npz":
         return replace(data_from_npz(path, **options), root=root)
     if form == "folder":
@@ -97,6 +104,48 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Any) -> D
         files = list_manifest(path, **{name: options.pop(name, None) for name in MANIFEST_OPTIONS})
     return data_from_files(files, root=root, name=path.resolve().name, **options)
 
-# %% ../../../nbs/data/sources/load.ipynb #738ab4ab
-class UnknownSource(FileNotFoundError, ValueError):
-    """A mistyped path or a mistyped name: there is no telling which."""
+# %% ../../../nbs/data/sources/load.ipynb #ee40dce9
+def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[LoadOptions]) -> Data:
+    """Load a named data set, a folder of classes, a manifest table or an `.npz` file.
+
+    For your own data with no validation or test split:
+
+    - `valid_fraction`: the share of each class to hold out, 0.2 by default. With 0, nothing is held out, which suits
+      scoring but no comparison of accuracies.
+    - `seed`: decides which examples are held out, 0 by default.
+
+    For files:
+
+    - `skip_bad`: with True, files that cannot be read are left out and listed in `Data.notes`. By default they are an
+      error.
+    - `kind`: the modality to take from a folder that holds several, such as "image" or "audio".
+    - `size`: the side, or the (height, width), in pixels, that images are resized to. By default, small images of one
+      size keep it, and others get their median side, at most 64.
+    - `seconds`: the duration that clips are cut or padded to. By default it holds 95% of them, and is at most 10.
+    - `audio`: a `LogMel` with all the settings of the spectrograms. By default they suit the clips.
+
+    For a table, whose columns are otherwise found by their usual names:
+
+    - `path_column`: the column that names each example's file.
+    - `label_column`: the column of classes.
+    - `split_column`: the column that says "train", "valid" or "test".
+    - `folder`: where the paths start. By default, at the table's own folder.
+
+    For an `.npz` file:
+
+    - `layout`: "NCHW" or "NHWC", where the shape does not tell where the channels are.
+
+    Args:
+        source: The name of a built-in data set, such as "cifar10", or the path of a folder, a table or an `.npz` file.
+        root: The folder for data sets and decoded files. With None, `$CURRICULUM_SD_DATA`, or else the user's cache
+            folder (`~/.cache/curriculum_sd` on Linux). What is already there is never downloaded again.
+        **options: Those above that suit the source. Any other is refused, with a list of the valid ones.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"load takes a name or a path, not a {type(source).__name__}. Save a table of files as CSV, or see "
+            "Data.from_arrays, Data.from_datasets and Data.from_dls."
+        )
+    if isinstance(source, str) and source in NAMED:
+        return load_named(source, root, dict(options))
+    return load_path(source, root, dict(options))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/manifest.ipynb #4d50bd8a
+# %% ../../../nbs/data/sources/manifest.ipynb #a9c13e6a
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -15,7 +15,8 @@ import pandas as pd
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id
-from curriculum_sd.data.sources.folders import SPLITS, kind_of, listing, walk
+from curriculum_sd.data.modalities.catalogue import kind_of
+from curriculum_sd.data.sources.folders import SPLITS, listing, walk
 from curriculum_sd.data.tables import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
@@ -26,96 +27,140 @@ from curriculum_sd.data.tables import (
     whole_numbers,
 )
 
-# %% ../../../nbs/data/sources/manifest.ipynb #5f192b8c
 ID_COLUMNS = ("id", "image_id", "image_name", "slice_file_name")  # these name the files where no column has paths
 SPLIT_NAMES = SPLITS | {"dev": "valid"}
 IS_VALID = {"false": "train", "true": "valid", "0": "train", "1": "valid"}
+
+# %% ../../../nbs/data/sources/manifest.ipynb #a8cf4379
+def point_out_split_columns(table: pd.DataFrame, path: Path) -> None:
+    """Tell of each column that holds only names of splits, training among them."""
+    for name, cells in table.items():
+        meanings = IS_VALID if name == "is_valid" else SPLIT_NAMES
+        splits = set(cells.str.lower().map(meanings))
+        if {"train"} < splits <= set(SPLITS.values()):
+            notify(f"The column {name!r} of {path} looks like a split. To use it, pass split_column={name!r}.")
 
 
 def read_splits(table: pd.DataFrame, path: Path, named: str | None) -> pd.Series:
     """Each row's split. A column that only looks like one is pointed out, and not used."""
     column = require_column(table, [named], path, "split_column") if named else find_column(table, ["split"])
     if column is None:
-        for name, cells in table.items():
-            splits = set(cells.str.lower().map(IS_VALID if name == "is_valid" else SPLIT_NAMES))
-            if {"train"} < splits <= set(SPLITS.values()):
-                notify(f"The column {name!r} of {path} looks like a split. To use it, pass split_column={name!r}.")
+        point_out_split_columns(table, path)
         return pd.Series("train", table.index)
-    names = IS_VALID if column_key(column) == "isvalid" else SPLIT_NAMES
+    meanings = IS_VALID if column_key(column) == "isvalid" else SPLIT_NAMES
     for row, name in table[column].drop_duplicates().items():
-        check_choice(f"{path}, row {row}: {column}", name.lower(), names)
-    return table[column].str.lower().map(names)
+        check_choice(f"{path}, row {row}: {column}", name.lower(), meanings)
+    return table[column].str.lower().map(meanings)
 
 
-def read_labels(cells: pd.Series, path: Path) -> pd.Series:
-    """One class for each row. Text can hide a continuous or a multi-label target, which would pass for many classes."""
-    labels = whole_numbers(cells)
+def labelled_rows(
+    table: pd.DataFrame, path: Path, label_column: str | None, split_column: str | None
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The table without its unlabelled test rows, and the split of each row that is left."""
+    label = find_column(table, [label_column] if label_column else LABEL_COLUMNS)
+    if label is None:
+        return table, read_splits(table, path, split_column)
+    splits = read_splits(table.drop(columns=label), path, split_column)
+    unlabelled = (table[label] == "") & (splits == "test")
+    if unlabelled.any():
+        notify(f"{unlabelled.sum():,} test rows of {path} have no label, and are left out.")
+    return table[~unlabelled], splits[~unlabelled]
+
+# %% ../../../nbs/data/sources/manifest.ipynb #6d3bd70f
+def check_not_continuous(labels: pd.Series, path: Path) -> None:
+    """Refuse fractions with many distinct values. A few are taken as classes, with a notice."""
     distinct = labels.drop_duplicates()
     fractions = distinct[distinct.str.contains("[.,]")]
-    if len(fractions) and pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").notna().all():
-        if len(distinct) > min(20, len(labels) / 2):
-            raise ValueError(
-                f"{path}: {cells.name!r} holds continuous values ({first_few(fractions, 3)}). Only classification is "
-                "supported. If they are classes, give them names."
-            )
-        notify(
-            f"The labels are numbers such as {first_few(fractions, 3)}, and are read as {len(distinct)} unordered classes."
-        )
-
-    def compounds(separators: str) -> list[str]:
-        parts = {name: {part.strip(" '\"[]") for part in re.split(separators, name)} for name in distinct}
-        alone = set().union(*(names for names in parts.values() if len(names) == 1))
-        return [name for name, names in parts.items() if len(names) > 1 and names <= alone]
-
-    if several := compounds("[,;|]"):
+    numbers = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce")
+    if fractions.empty or numbers.isna().any():
+        return
+    examples = first_few(fractions, 3)
+    if len(distinct) > min(20, len(labels) / 2):
         raise ValueError(
-            f"{path}: {cells.name!r} lists several classes in a row ({first_few(several, 3)}). Multi-label targets are not "
+            f"{path}: {labels.name!r} holds continuous values ({examples}). Only classification is supported. "
+            "If they are classes, give them names."
+        )
+    notify(f"The labels are numbers such as {examples}, and are read as {len(distinct)} unordered classes.")
+
+
+def compound_labels(labels: pd.Series, separators: str) -> list[str]:
+    """The labels that a pattern of separators cuts into several others, each of which also stands alone."""
+    parts_of = {}
+    for label in labels.drop_duplicates():
+        parts_of[label] = {part.strip(" '\"[]") for part in re.split(separators, label)}
+    standing_alone = set().union(*(parts for parts in parts_of.values() if len(parts) == 1))
+    return [label for label, parts in parts_of.items() if len(parts) > 1 and parts <= standing_alone]
+
+
+def read_labels(table: pd.DataFrame, path: Path, named: str | None) -> pd.Series:
+    """One class for each row."""
+    column = require_column(table, [named] if named else LABEL_COLUMNS, path, "label_column")
+    labels = whole_numbers(table[column])
+    check_not_continuous(labels, path)
+    lists = compound_labels(labels, "[,;|]")
+    if lists:
+        raise ValueError(
+            f"{path}: {column!r} lists several classes in a row ({first_few(lists, 3)}). Multi-label targets are not "
             "supported: keep one class for each row."
         )
-    if several := compounds(" "):
+    phrases = compound_labels(labels, " ")
+    if phrases:
         notify(
-            f"These labels are made of other labels, and each is read as one class of its own: {first_few(several)}."
+            f"These labels are made of other labels, and each is read as one class of its own: {first_few(phrases)}."
         )
     return labels
+
+# %% ../../../nbs/data/sources/manifest.ipynb #17a5c77f
+def files_by_ending(base: Path) -> dict[str, list[Path]]:
+    """The examples below `base`, under each ending of their paths, with and without the suffix."""
+    endings = defaultdict(list)
+    for file in filter(kind_of, walk(base)):
+        stem = file.with_suffix("")
+        spellings = [file] if kind_of(stem) else [file, stem]  # a.jpg.png is no a.jpg
+        for spelling in spellings:
+            parts = file_id(spelling, base).split("/")
+            for start in range(len(parts)):
+                endings["/".join(parts[start:])].append(file)
+    return endings
 
 
 def search_files(names: pd.Series, base: Path) -> list[Path]:
     """For each name, the one file below `base` whose path ends in it, suffix aside. Failing that, `base / name`."""
-    endings = defaultdict(list)
-    for file in filter(kind_of, walk(base)):
-        spellings = [file] if kind_of(stem := file.with_suffix("")) else [file, stem]  # a.jpg.png is no a.jpg
-        for parts in (file_id(spelling, base).split("/") for spelling in spellings):
-            for start in range(len(parts)):
-                endings["/".join(parts[start:])].append(file)
-    matches = [endings.get(file_id(base / name, base), [base / name]) for name in names]
-    for name, files in zip(names, matches, strict=True):
-        if len(files) > 1:
+    endings = files_by_ending(base)
+    files = []
+    for name in names:
+        matches = endings.get(file_id(base / name, base), [base / name])
+        if len(matches) > 1:
+            candidates = first_few(sorted(file_id(file, base) for file in matches))
             raise ValueError(
-                f"The manifest's {name!r} could be any of {first_few(sorted(file_id(file, base) for file in files))}. "
+                f"The manifest's {name!r} could be any of {candidates}. "
                 "Say where its files are with folder= (--folder)."
             )
-    return [files[0] for files in matches]
+        files.append(matches[0])
+    return files
 
-
+# %% ../../../nbs/data/sources/manifest.ipynb #0595e90e
 def find_files(cells: pd.Series, path: Path, base: Path) -> list[Path]:
     """The file of each row."""
     names = cells.str.replace("\\", "/")
     files = [base / name for name in names]
-    absent = [at for at, file in enumerate(files) if not file.is_file()]
-    if len(absent) == len(files):
+    absent = [position for position, file in enumerate(files) if not file.is_file()]
+    all_absent = len(absent) == len(files)
+    if all_absent:
         files = search_files(names, base)
     elif absent:  # accents may be spelt another way
         on_disk = {file_id(file, base): file for file in walk(base)}
         files = [on_disk.get(file_id(file, base), file) for file in files]
-    if missing := [f"row {cells.index[at]}: {cells.iloc[at]}" for at in absent if not files[at].is_file()]:
+    missing = cells.iloc[[position for position in absent if not files[position].is_file()]]
+    if len(missing):
+        rows = first_few(f"row {row}: {name}" for row, name in missing.items())
         raise FileNotFoundError(
-            f"{path} names {len(missing):,} files that are missing: {first_few(missing)}. "
+            f"{path} names {len(missing):,} files that are missing: {rows}. "
             "Paths are relative to the manifest, or to folder= (--folder)."
         )
-    if len(absent) == len(files):
-        notify(
-            f"The files of {path} were found by name, in {first_few(sorted({file_id(f.parent, base) for f in files}))}."
-        )
+    if all_absent:
+        folders = sorted({file_id(file.parent, base) for file in files})
+        notify(f"The files of {path} were found by name, in {first_few(folders)}.")
     return files
 
 
@@ -128,17 +173,13 @@ def list_manifest(
     folder: PathLike | None = None,
 ) -> pd.DataFrame:
     """The files that a manifest names, in its order."""
-    table, base = read_table(path), path.parent if folder is None else Path(folder).expanduser()
+    table = read_table(path)
+    base = path.parent if folder is None else Path(folder).expanduser()
     if not base.is_dir():
         raise FileNotFoundError(f"folder={str(folder)!r} is not a folder.")
-    wanted = [label_column] if label_column else LABEL_COLUMNS
-    label = find_column(table, wanted)
-    splits = read_splits(table.drop(columns=label or []), path, split_column)
-    if label and (unlabelled := (table[label] == "") & (splits == "test")).any():
-        notify(f"{unlabelled.sum():,} test rows of {path} have no label, and are left out.")
-        table, splits = table[~unlabelled], splits[~unlabelled]
-    paths = table[
-        require_column(table, [path_column] if path_column else PATH_COLUMNS + ID_COLUMNS, path, "path_column")
-    ]
-    labels = read_labels(table[require_column(table, wanted, path, "label_column")], path)
-    return listing(base, list(zip(find_files(paths, path, base), labels, splits, strict=True)))
+    table, splits = labelled_rows(table, path, label_column, split_column)
+    path_names = [path_column] if path_column else PATH_COLUMNS + ID_COLUMNS
+    paths = table[require_column(table, path_names, path, "path_column")]
+    labels = read_labels(table, path, label_column)
+    files = find_files(paths, path, base)
+    return listing(base, list(zip(files, labels, splits, strict=True)))
