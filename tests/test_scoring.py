@@ -81,6 +81,32 @@ def test_scores_of_a_run(small):
     np.testing.assert_allclose(run.logits(data.train.take(np.array([5]))), logits[-1][[5]], atol=1e-5)
 
 
+@pytest.mark.parametrize(("epochs", "early"), [(1, 1), (5, 2)])
+def test_el2n_takes_the_same_early_epoch_by_every_route(digits, epochs, early):
+    data = digits.sample(40)
+    recorder = csd.DynamicsRecorder(data)
+    errors = []
+
+    class Replay(Callback):
+        def after_epoch(self):
+            x = self.dls.train.prepare(torch.from_numpy(data.train.inputs()))
+            logits = self.model.eval()(x).detach()
+            recorder.update(np.arange(40), logits)
+            recorder.end_epoch()
+            errors.append(np.linalg.norm(softmax(logits.numpy(), axis=1) - np.eye(10)[data.train.labels], axis=1))
+
+    run = csd.train(data, csd.Recipe("fcn-8", epochs=epochs, batch_size=20, record="exact"), cbs=[Replay()])
+    for scores in (csd.scoring.el2n(run), recorder.scores("el2n")):
+        np.testing.assert_allclose(scores.values, errors[early - 1], atol=1e-5)
+        assert scores.provenance["epochs"] == early
+    np.testing.assert_allclose(csd.scoring.score_dynamics(run.dynamics, "el2n"), errors[early - 1], atol=1e-5)
+    np.testing.assert_allclose(csd.scoring.score_dynamics(run.dynamics, "el2n", epoch=epochs), errors[-1], atol=1e-5)
+    with pytest.raises(ValueError, match=f"past the run's {epochs} recorded"):
+        csd.scoring.score_dynamics(run.dynamics, "el2n", epoch=epochs + 1)
+    with pytest.raises(ValueError, match="Only el2n takes epoch="):
+        csd.scoring.score_dynamics(run.dynamics, "aum", epoch=1)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "models"),
     [("cv_loss", {}, 3), ("c_score", {}, 32), ("c_score", {"ratios": [0.3, 0.75], "budget": 11}, 11)],

@@ -5,31 +5,50 @@
 # %% auto #0
 __all__ = ['score_dynamics']
 
-# %% ../../nbs/scoring/formulas.ipynb #46e0542e
+# %% ../../nbs/scoring/formulas.ipynb #4462b860
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
 
-from curriculum_sd.base.checks import check_choice
+from curriculum_sd.base.checks import check_choice, check_integer
 from curriculum_sd.training.dynamics import Dynamics
 
-# %% ../../nbs/scoring/formulas.ipynb #9ba8507fm
-def early_epoch(epochs: int) -> int:
-    """The epoch that `el2n` takes by default."""
-    return max(2, epochs // 10)
-
-
+# %% ../../nbs/scoring/formulas.ipynb #f4c0bd7a
 def unsettled_share(correct: np.ndarray) -> np.ndarray:
-    """The share of epochs up to and including the last wrong answer."""
-    return (~correct * np.arange(1, len(correct) + 1)[:, None]).max(axis=0) / len(correct)
+    """The share of epochs up to and including each example's last wrong answer."""
+    epochs = len(correct)
+    epoch_numbers = np.arange(1, epochs + 1)[:, None]
+    last_wrong = np.where(correct, 0, epoch_numbers).max(axis=0)
+    return last_wrong / epochs
 
 
 def forgetting_events(correct: np.ndarray) -> np.ndarray:
-    """Changes from right to wrong. An example that is never right gets the number of epochs, above any count."""
-    return np.where(correct.any(axis=0), (correct[:-1] & ~correct[1:]).sum(axis=0), len(correct))
+    """The changes from right to wrong. An example that is never right gets the number of epochs, above any count."""
+    forgotten = correct[:-1] & ~correct[1:]
+    ever_right = correct.any(axis=0)
+    return np.where(ever_right, forgotten.sum(axis=0), len(correct))
+
+# %% ../../nbs/scoring/formulas.ipynb #a90b8f67
+def early_epoch(epochs: int) -> int:
+    """The epoch that `el2n` takes by default: a tenth of the way through, and at least the second."""
+    return max(2, epochs // 10)
 
 
+def epochs_scored(dynamics: Dynamics, name: str, epoch: int | None = None) -> int:
+    """How many of the record's epochs, from the first on, the score `name` rests on."""
+    recorded = len(dynamics)
+    if name != "el2n":
+        if epoch is not None:
+            raise ValueError(f"Only el2n takes epoch=. For {name} up to an epoch, pass dynamics.first(epoch).")
+        return recorded
+    if epoch is None:
+        return min(early_epoch(recorded), recorded)
+    if check_integer("epoch", epoch) > recorded and not dynamics.fault:
+        raise ValueError(f"epoch={epoch} is past the run's {recorded} recorded epochs.")
+    return int(epoch)
+
+# %% ../../nbs/scoring/formulas.ipynb #308f535f
 FORMULAS: dict[str, Callable[[Dynamics], np.ndarray]] = {
     "ce_loss": lambda record: np.logaddexp(0, -record.log_odds[-1].astype(np.float64)),
     "cum_acc": lambda record: (~record.correct).mean(axis=0),
@@ -41,10 +60,22 @@ FORMULAS: dict[str, Callable[[Dynamics], np.ndarray]] = {
     "variability": lambda record: record.probability.std(axis=0),
 }
 
-# %% ../../nbs/scoring/formulas.ipynb #6b886171m
-def score_dynamics(dynamics: Dynamics, name: str) -> np.ndarray:
-    """One of the eight scores as an array, for use without a `Run`. `ce_loss` and `el2n` take the last record."""
+# %% ../../nbs/scoring/formulas.ipynb #bee7918f
+def score_dynamics(dynamics: Dynamics, name: str, *, epoch: int | None = None) -> np.ndarray:
+    """Compute one of the eight scores of a run from its record alone, with no `Run`.
+
+    Args:
+        dynamics: The record, such as `run.dynamics` or what `Dynamics.from_logits` gives.
+        name: "ce_loss", "cum_acc", "first_iteration", "forgetting", "aum", "el2n", "confidence" or "variability".
+            Here "ce_loss" is the loss in the last recorded epoch.
+        epoch: For "el2n" only: the epoch to take the error from, counted from 1. None takes the same early epoch as
+            `el2n` does: a tenth of the way through the record, and at least the second.
+
+    Returns:
+        A value for each example, in the record's order. Higher is harder.
+    """
     check_choice("name", name, FORMULAS)
+    epochs = epochs_scored(dynamics, name, epoch)
     if dynamics.fault:
         raise ValueError(f"{name} needs a full record, but {dynamics.fault}. Train with Recipe(record='exact').")
-    return FORMULAS[name](dynamics).astype(np.float64)
+    return FORMULAS[name](dynamics.first(epochs)).astype(np.float64)

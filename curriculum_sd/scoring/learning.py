@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = ['ce_loss', 'cum_acc', 'first_iteration', 'forgetting', 'aum', 'el2n', 'confidence', 'variability']
 
-# %% ../../nbs/scoring/learning.ipynb #167e987d
+# %% ../../nbs/scoring/learning.ipynb #1950560b
 from typing import Any, Literal
 
 import numpy as np
 
-from curriculum_sd.base.checks import check_choice, check_integer
+from curriculum_sd.base.checks import check_choice
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.scoring.formulas import early_epoch, score_dynamics
+from curriculum_sd.scoring.formulas import epochs_scored, score_dynamics
 from curriculum_sd.training.dynamics import Dynamics
 from curriculum_sd.training.run import Run
 
 Moment = Literal["final", "best"]
 
-# %% ../../nbs/scoring/learning.ipynb #08a15deb
+# %% ../../nbs/scoring/learning.ipynb #30059469
 def require_run(run: Run) -> Run:
     """`run`, with a clear error for anything else."""
     if not isinstance(run, Run):
@@ -28,67 +28,134 @@ def require_run(run: Run) -> Run:
 
 def run_scores(run: Run, name: str, values: np.ndarray, **options: Any) -> Scores:
     """Scores with the provenance of the run that they come from."""
-    made = {
+    provenance = {
         "method": name,
-        "recipe": run.recipe and run.recipe.to_dict(),
+        "recipe": None if run.recipe is None else run.recipe.to_dict(),
         "seed": run.seed,
         "curriculum": run.provenance["curriculum"],
     }
-    return Scores.from_values(values, run.data, name=name, provenance=made | options)
+    return Scores.from_values(values, run.data, name=name, provenance=provenance | options)
 
 
-def recorded(run: Run, name: str, until: str = "final", epochs: int | None = None) -> Scores:
-    """A score of the run's first `epochs` records, or of those up to its final or best epoch."""
+def score_record(run: Run, name: str, *, until: str = "final", epoch: int | None = None) -> Scores:
+    """The formula `name` on the run's record, up to its final or its best epoch."""
     check_choice("until", until, ["final", "best"])
     dynamics = require_run(run).dynamics
-    dynamics = dynamics.first(epochs or (run.best_epoch if until == "best" else len(dynamics)))
-    return run_scores(run, name, score_dynamics(dynamics, name), record=dynamics.mode, epochs=len(dynamics))
+    if until == "best":
+        dynamics = dynamics.first(run.best_epoch)
+    values = score_dynamics(dynamics, name, epoch=epoch)
+    return run_scores(run, name, values, record=dynamics.mode, epochs=epochs_scored(dynamics, name, epoch))
 
-
+# %% ../../nbs/scoring/learning.ipynb #293c5775
 def losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each example's cross-entropy."""
-    return score_dynamics(Dynamics.from_logits(logits[None], labels), "ce_loss")
+    """Each example's cross-entropy, from logits of shape `(N, C)`."""
+    one_epoch = Dynamics.from_logits(logits[None], labels)
+    return score_dynamics(one_epoch, "ce_loss")
 
-# %% ../../nbs/scoring/learning.ipynb #1776bb3b
+# %% ../../nbs/scoring/learning.ipynb #3bb9d759
 def ce_loss(run: Run, *, state: Moment | None = None) -> Scores:
-    """The loss at the `final` or `best` state, by default the recipe's: evaluation mode, no augmentation."""
-    values = losses(require_run(run).logits("train", state=state), run.data.train.labels)
+    """Score each example by its loss under the trained network, in evaluation mode and with no augmentation.
+
+    Args:
+        run: A finished training. It needs no record, so it may have had a curriculum.
+        state: The weights to use: the "final" ones, or the "best" by validation accuracy. None takes those that the
+            recipe selects.
+
+    Returns:
+        The cross-entropy of each training example, in nats.
+    """
+    logits = require_run(run).logits("train", state=state)
+    values = losses(logits, run.data.train.labels)
     return run_scores(run, "ce_loss", values, state=state or run.selected)
 
-# %% ../../nbs/scoring/learning.ipynb #4af19ba8
+# %% ../../nbs/scoring/learning.ipynb #fc02ebc4
 def cum_acc(run: Run, *, until: Moment = "final") -> Scores:
-    """One minus the cumulative accuracy."""
-    return recorded(run, "cum_acc", until)
+    """Score each example by one minus its cumulative accuracy.
 
-# %% ../../nbs/scoring/learning.ipynb #49adcb47
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+
+    Returns:
+        The share of epochs in which each example was classified wrongly.
+    """
+    return score_record(run, "cum_acc", until=until)
+
+# %% ../../nbs/scoring/learning.ipynb #296d8fb8
 def first_iteration(run: Run, *, until: Moment = "final") -> Scores:
-    """How late the example is learnt for good: 0 if always right, 1 if wrong at the end."""
-    return recorded(run, "first_iteration", until)
+    """Score each example by how late it is learnt for good.
 
-# %% ../../nbs/scoring/learning.ipynb #61db2a44
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+
+    Returns:
+        The share of epochs up to each example's last wrong answer: 0 if it is always right, 1 if wrong at the end.
+    """
+    return score_record(run, "first_iteration", until=until)
+
+# %% ../../nbs/scoring/learning.ipynb #b1c23aee
 def forgetting(run: Run, *, until: Moment = "final") -> Scores:
-    """How often the example is forgotten."""
-    return recorded(run, "forgetting", until)
+    """Score each example by how often it is forgotten.
 
-# %% ../../nbs/scoring/learning.ipynb #ae15abdf
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+
+    Returns:
+        The number of changes from right to wrong, or the number of epochs for an example that is never right.
+    """
+    return score_record(run, "forgetting", until=until)
+
+# %% ../../nbs/scoring/learning.ipynb #7278f1ee
 def aum(run: Run, *, until: Moment = "final") -> Scores:
-    """The area under the margin, negated. Above zero, another class leads on average: the label may be wrong."""
-    return recorded(run, "aum", until)
+    """Score each example by the area under its margin, negated.
 
-# %% ../../nbs/scoring/learning.ipynb #2db127b8
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+
+    Returns:
+        The mean lead of the strongest other class over the label, in logits. Above zero, the label may be wrong.
+    """
+    return score_record(run, "aum", until=until)
+
+# %% ../../nbs/scoring/learning.ipynb #2b28c319
 def el2n(run: Run, *, epoch: int | None = None) -> Scores:
-    """The error's norm at `epoch`, counted from 1: by default a tenth of the way, at least 2. Ensemble it."""
-    count = len(require_run(run).dynamics)
-    if epoch is not None and check_integer("epoch", epoch) > count and not run.dynamics.fault:
-        raise ValueError(f"epoch={epoch} is past the run's {count} recorded epochs.")
-    return recorded(run, "el2n", epochs=epoch or early_epoch(count))
+    """Score each example by the norm of its error at one early epoch. One run's is noisy, so `ensemble` several.
 
-# %% ../../nbs/scoring/learning.ipynb #b72900e6
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        epoch: The epoch to take the error from, counted from 1. None takes the one a tenth of the way through the
+            run, and at least the second.
+
+    Returns:
+        The distance from each example's probabilities to its one-hot label, from 0 to the root of 2.
+    """
+    return score_record(run, "el2n", epoch=epoch)
+
+# %% ../../nbs/scoring/learning.ipynb #1d828681
 def confidence(run: Run, *, until: Moment = "final") -> Scores:
-    """One minus the mean probability of the label: one axis of the data map."""
-    return recorded(run, "confidence", until)
+    """Score each example by how little the network believed its label. This is one axis of the data map.
 
-# %% ../../nbs/scoring/learning.ipynb #fb0d797c
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+
+    Returns:
+        One minus the mean probability of each example's label over the epochs.
+    """
+    return score_record(run, "confidence", until=until)
+
+# %% ../../nbs/scoring/learning.ipynb #4d3178ce
 def variability(run: Run, *, until: Moment = "final") -> Scores:
-    """The spread of the label's probability: the data map's other axis. It marks the ambiguous, not the hardest."""
-    return recorded(run, "variability", until)
+    """Score each example by how much the belief in its label moved. This is the other axis of the data map.
+
+    Args:
+        run: A training with a full record, from `train` or `RecordDynamics.to_run`.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+
+    Returns:
+        The standard deviation of the label's probability over the epochs. It marks the ambiguous, not the hardest.
+    """
+    return score_record(run, "variability", until=until)
