@@ -23,6 +23,9 @@ from .data.dataset import Data as Data
 from .data.modalities.audio import LogMel as LogMel
 from .data.scores import Scores as Scores
 from .data.sources.load import load as load
+from .features.embedding import embed as embed
+from .features.feature_values import Features as Features
+from .features.model_files import WeightsUnavailableError as WeightsUnavailableError
 from .study.findings import Findings as Findings
 from .study.study import Study as Study
 from .training.dynamics import Dynamics as Dynamics
