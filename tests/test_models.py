@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import timm
@@ -8,8 +10,10 @@ from torch import nn
 from torch.nn import functional as F
 
 import curriculum_sd as csd
+from curriculum_sd import models
+from curriculum_sd.cli import main
 from curriculum_sd.models.probes import probe_layers
-from curriculum_sd.models.zoo import build_model
+from curriculum_sd.models.zoo import BUILDERS, Network, build_model
 
 NAMES = "quicknet fcn-8 cnn8 resnet20 resnet50 efficientnet_b0 efficientnet_b4 cnn10 cnn14"
 
@@ -30,6 +34,43 @@ def test_every_network_takes_a_step_on_one_channel(name, rng):
     }
     probes = csd.scoring.prediction_depth(run, k=1).provenance["probes"]
     assert len(probes) == expected[name] if name in expected else len(probes) > 2
+
+
+ADDED_MODULE = """
+import math
+from torch import nn
+
+def plain(shape, n_classes, *, hidden=7):
+    return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), hidden), nn.ReLU(), nn.Linear(hidden, n_classes))
+"""
+
+
+@pytest.fixture
+def added_module(tmp_path, monkeypatch):
+    """What a contributor's notebook `models/added.ipynb` would export."""
+    (tmp_path / "added.py").write_text(ADDED_MODULE)
+    monkeypatch.setattr(models, "__path__", [*models.__path__, str(tmp_path)])
+    yield
+    sys.modules.pop("curriculum_sd.models.added", None)
+
+
+@pytest.mark.parametrize("name", ["plain", "plain-net", "plain_net_2", "fcn-deep", "quicknet-wide"])
+def test_a_network_is_one_module_and_one_line(added_module, tmp_path, monkeypatch, rng, name):
+    x, y = rng.normal(size=(8, 5)), [0, 1] * 4
+    vectors = csd.Data.from_arrays(x, y, x, y)
+
+    monkeypatch.setitem(BUILDERS, name, Network("added:plain"))
+    assert main(f"score digits --method aum --subset 50 --epochs 2 --model {name} --out {tmp_path}/s.csv".split()) == 0
+    with pytest.raises(ValueError, match=f"{name} needs images or spectrograms.*use quicknet or fcn-<width>"):
+        csd.train(vectors, csd.Recipe(name, steps=1))
+    with pytest.raises(ValueError, match=f"Choose from: .*{name}"):
+        csd.Recipe("no such network")
+
+    monkeypatch.setitem(BUILDERS, name, Network("added:plain", takes_vectors=True))
+    recipe = csd.Recipe(name.upper().replace("-", "_"), steps=1, model_options={"hidden": 3})
+    assert recipe.model == name
+    csd.train(vectors, recipe).save(tmp_path / "run.safetensors")
+    assert csd.Run.load(tmp_path / "run.safetensors", vectors).model[1].weight.shape == (3, 5)
 
 
 def pann_checkpoint(blocks):

@@ -5,64 +5,103 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/models/panns.ipynb #5eb433c9
+# %% ../../nbs/models/panns.ipynb #fd20b412
 from collections.abc import Mapping
+from functools import partial
 
 import torch
 from torch import nn
 from torch.nn import functional as F
+
+from curriculum_sd.base.storage import PathLike
+from curriculum_sd.models.small import Shape
+from curriculum_sd.models.weights import load_weights, read_weights, weight_file
 
 CHECKPOINTS = {
     "cnn10": "https://zenodo.org/records/3987831/files/Cnn10_mAP%3D0.380.pth",
     "cnn14": "https://zenodo.org/records/3987831/files/Cnn14_mAP%3D0.431.pth",
 }
 
-# %% ../../nbs/models/panns.ipynb #467a2289
+# %% ../../nbs/models/panns.ipynb #2363b2d5
 class ConvPair(nn.Module):
     """Two convolutions with BatchNorm and ReLU, an average pool, and dropout."""
 
-    def __init__(self, before: int, width: int, pool: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, pool: int) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(before, width, 3, padding=1, bias=False), nn.BatchNorm2d(width)
-        self.conv2, self.bn2 = nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width)
+        self.conv1 = nn.Conv2d(in_channels, out_channels, 3, padding=1, bias=False)
+        self.bn1 = nn.BatchNorm2d(out_channels)
+        self.conv2 = nn.Conv2d(out_channels, out_channels, 3, padding=1, bias=False)
+        self.bn2 = nn.BatchNorm2d(out_channels)
         self.pool = pool
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = F.relu(self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x))))))
-        return F.dropout(F.avg_pool2d(x, [min(self.pool, side) for side in x.shape[2:]]), 0.2, self.training)
+        x = F.relu(self.bn1(self.conv1(x)))
+        x = F.relu(self.bn2(self.conv2(x)))
+        window = [min(self.pool, side) for side in x.shape[2:]]
+        x = F.avg_pool2d(x, window)
+        return F.dropout(x, 0.2, self.training)
 
-# %% ../../nbs/models/panns.ipynb #af982f5b
+# %% ../../nbs/models/panns.ipynb #12b0c729
 class Pann(nn.Module):
     """CNN10 (four blocks) or CNN14 (six), for spectrograms of shape `(B, 1, mels, frames)`."""
 
-    def __init__(self, shape: tuple[int, ...], n_classes: int, *, blocks: int) -> None:
+    def __init__(self, shape: Shape, n_classes: int, *, blocks: int) -> None:
         super().__init__()
-        self.bn0 = nn.BatchNorm2d(shape[1])
-        self.blocks = [f"conv_block{block}" for block in range(1, blocks + 1)]
-        widths = [shape[0]] + [64 * 2**block for block in range(blocks)]
-        for block, name in enumerate(self.blocks):
-            self.add_module(name, ConvPair(widths[block], widths[block + 1], pool=1 if block == 5 else 2))
-        self.fc1, self.head = nn.Linear(widths[-1], widths[-1]), nn.Linear(widths[-1], n_classes)
-        self.input_stats = (0.0,), (1.0,)
-        self.probe_layers = ["bn0", *(f"{name}.bn{layer}" for name in self.blocks for layer in (1, 2)), "fc1"]
+        channels, n_mels = shape[:2]
+        self.bn0 = nn.BatchNorm2d(n_mels)
+        self.blocks = [f"conv_block{number}" for number in range(1, blocks + 1)]
+        for index, name in enumerate(self.blocks):
+            width = 64 * 2**index
+            pool = 1 if name == "conv_block6" else 2
+            self.add_module(name, ConvPair(channels, width, pool))
+            channels = width
+        self.fc1 = nn.Linear(channels, channels)
+        self.head = nn.Linear(channels, n_classes)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 nn.init.xavier_uniform_(layer.weight)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.input_stats = (0.0,), (1.0,)  # the mean and deviation that leave decibels as they are
+        block_norms = [f"{block}.{norm}" for block in self.blocks for norm in ("bn1", "bn2")]
+        self.probe_layers = ["bn0", *block_norms, "fc1"]
+
+    def normalise_bands(self, x: torch.Tensor) -> torch.Tensor:
+        """Apply `bn0` to each mel band. The result is `(B, 1, frames, mels)`, as the checkpoints expect."""
         # The bands are bn0's channels. A permutation to (B, mels, frames, 1) has an ambiguous memory layout, for which
         # PyTorch's BatchNorm gives wrong gradients on a CPU; the reshapes give the input and the gradient a plain one.
-        count, channels, mels, frames = x.shape
-        bands = self.bn0(x.transpose(1, 2).flatten().reshape(count, mels, channels, frames))
-        x = bands.flatten().reshape(bands.shape).permute(0, 2, 3, 1)  # (B, 1, frames, mels), as in the checkpoints
+        batch_size, channels, n_mels, n_frames = x.shape
+        shape = batch_size, n_mels, channels, n_frames
+        bands = x.transpose(1, 2).flatten().reshape(shape)
+        normalised = self.bn0(bands).flatten().reshape(shape)
+        return normalised.permute(0, 2, 3, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.normalise_bands(x)
         for name in self.blocks:
             x = self.get_submodule(name)(x)
-        x = x.mean(dim=3)
-        x = F.dropout(x.amax(dim=2) + x.mean(dim=2), 0.5, self.training)
-        return self.head(F.dropout(F.relu(self.fc1(x)), 0.5, self.training))
+        frames = x.mean(dim=3)
+        clip = frames.amax(dim=2) + frames.mean(dim=2)
+        clip = F.dropout(clip, 0.5, self.training)
+        embedding = F.relu(self.fc1(clip))
+        return self.head(F.dropout(embedding, 0.5, self.training))
 
-# %% ../../nbs/models/panns.ipynb #b8892831
+# %% ../../nbs/models/panns.ipynb #b61e1ba7
+cnn10 = partial(Pann, blocks=4)
+cnn14 = partial(Pann, blocks=6)
+
+
 def pann_weights(checkpoint: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """A checkpoint without its own feature extractor and its AudioSet head."""
     unused = ("spectrogram_extractor.", "logmel_extractor.", "fc_audioset.")
     return {key: value for key, value in checkpoint.items() if not key.startswith(unused)}
+
+
+def load_audioset(
+    network: nn.Module, name: str, shape: Shape, pretrained: bool | PathLike, root: PathLike | None
+) -> None:
+    """Load the AudioSet checkpoint of `name` into the network. Its head keeps its initial weights."""
+    if shape[:2] != (1, 64):
+        raise ValueError(f"{name}'s checkpoint needs 64 mel bands. Load the data with audio=LogMel(seconds=...).")
+    path = weight_file(pretrained, CHECKPOINTS[name], root)
+    state = pann_weights(read_weights(path))
+    load_weights(network, state, path, "head")

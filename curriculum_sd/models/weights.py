@@ -21,50 +21,68 @@ from torch import nn
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import PathLike, data_root, download
 
-# %% ../../nbs/models/weights.ipynb #93c51b47
+# %% ../../nbs/models/weights.ipynb #78a53924
 def weight_file(pretrained: bool | PathLike, url: str, root: PathLike | None) -> Path:
-    """The given file, or the one from `url`."""
-    if not isinstance(pretrained, bool):
-        if not (path := Path(pretrained).expanduser()).is_file():
-            raise FileNotFoundError(
-                f"The weight file {path} does not exist. Get it from {url} and put it in {path.parent}."
-            )
-        return path
-    return download(url, data_root(root) / "weights" / unquote(url.rpartition("/")[2]))
+    """The file that `pretrained` names. For True, it is the data root's copy of `url`, downloaded if need be."""
+    if isinstance(pretrained, bool):
+        file_name = unquote(url.rpartition("/")[2])
+        return download(url, data_root(root) / "weights" / file_name)
+    path = Path(pretrained).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"The weight file {path} does not exist. Get it from {url} and put it in {path.parent}."
+        )
+    return path
+
+# %% ../../nbs/models/weights.ipynb #1594bda1
+def numpy_globals() -> list[Any]:
+    """What a pickle names when it holds NumPy arrays or scalars of plain numbers."""
+    number_types = [type(np.dtype(code)) for code in "?bBhHiIlLfd"]
+    allowed: list[Any] = [np.ndarray, np.dtype, *number_types]
+    for sample in (np.empty(0), np.float64()):
+        rebuild: Any = sample.__reduce__()[0]
+        for package in ("numpy.core", "numpy._core"):  # as NumPy 1 and NumPy 2 spell it
+            allowed.append((rebuild, f"{package}.multiarray.{rebuild.__name__}"))
+    return allowed
 
 
 def read_weights(path: Path) -> dict[str, torch.Tensor]:
     """The tensors of a safetensors or PyTorch file. Only tensors and NumPy arrays are unpickled."""
-    builders: list[Any] = [np.empty(0).__reduce__()[0], np.float64().__reduce__()[0]]
-    allowed: list[Any] = [
-        (make, f"numpy.{core}.multiarray.{make.__name__}") for make in builders for core in ("core", "_core")
-    ]
-    allowed += [np.ndarray, np.dtype, *(type(np.dtype(code)) for code in "?bBhHiIlLfd")]
+    content: Any
     try:
-        with torch.serialization.safe_globals(allowed):
-            state = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        if path.suffix == ".safetensors":
+            content = load_file(path)
+        else:
+            with torch.serialization.safe_globals(numpy_globals()):
+                content = torch.load(path, "cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, SafetensorError) as error:
         raise ValueError(f"{path} is damaged, or holds more than weights. Save a state_dict.") from error
-    return dict(state.get("model", state.get("state_dict", state)))
+    for wrapper in ("model", "state_dict"):
+        if wrapper in content.keys():
+            return dict(content[wrapper])
+    return dict(content)
+
+# %% ../../nbs/models/weights.ipynb #40f81c3f
+def head_name(model: nn.Module) -> str | None:
+    """The name of the last linear layer, or None if there is no linear layer."""
+    linear = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]
+    return linear[-1] if linear else None
 
 
 def load_weights(
     model: nn.Module, state: Mapping[str, torch.Tensor], source: object, head: str | None = None
 ) -> list[str]:
-    """Load all of `state` into all of `model`, but for a `head` that does not fit, whose keys are returned."""
-    own = model.state_dict()
-    wrong = [key for key in own if key not in state or state[key].shape != own[key].shape]
-    fresh = [key for key in wrong if key.rpartition(".")[0] == head]
-    faults = [key for key in wrong if key not in fresh and not key.endswith("num_batches_tracked")]
-    if faults := faults + [key for key in state if key not in own]:
+    """Load `state` into `model`, and return the keys of `head` that did not fit. An error names `source`."""
+    expected = model.state_dict()
+    unfit = [key for key in expected if key not in state or state[key].shape != expected[key].shape]
+    unfit_in_head = [key for key in unfit if key.rpartition(".")[0] == head]
+    faults = [key for key in unfit if key not in unfit_in_head and not key.endswith("num_batches_tracked")]
+    faults += [key for key in state if key not in expected]
+    if faults:
         raise ValueError(
             f"{source} does not fit the network: {len(faults):,} weights are missing, extra or of another shape: "
             f"{first_few(faults)}."
         )
-    model.load_state_dict({key: value for key, value in state.items() if key not in fresh}, strict=False)
-    return fresh
-
-
-def head_name(model: nn.Module) -> str | None:
-    """The name of the last linear layer."""
-    return next((name for name, layer in reversed(list(model.named_modules())) if isinstance(layer, nn.Linear)), None)
+    fitting = {key: value for key, value in state.items() if key not in unfit_in_head}
+    model.load_state_dict(fitting, strict=False)
+    return unfit_in_head
