@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/cli.ipynb #7a12ddf3
+# %% ../nbs/cli.ipynb #5a46682c
 import argparse
 import json
 import sys
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from curriculum_sd import __version__
-from curriculum_sd.base.checks import notify
 
+SOURCES = "a data set's name, a folder, a manifest or an .npz file"
+
+# %% ../nbs/cli.ipynb #eb6830e5
 DATA_FLAGS: dict[str, dict[str, Any]] = {
     "root": {"help": "the folder of data sets, weights and decoded files"},
     "subset": {"type": int, "metavar": "N", "help": "use a stratified sample of N training examples"},
@@ -29,8 +30,9 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
     },
     "size": {"type": int, "help": "the side that image files are resized to"},
     "seconds": {"type": float, "help": "the duration that clips are cut or padded to"},
-    "kind": {"choices": ["image", "audio"], "help": "the files to take, from a folder that has both"},
+    "kind": {"help": "image, audio or text: the files to take, from a folder that has several kinds"},
     "path_column": {"help": "a manifest's column of paths"},
+    "text_column": {"help": "a table's column of text"},
     "label_column": {"help": "a manifest's column of labels"},
     "split_column": {"help": "a manifest's column of splits"},
     "folder": {"help": "where a manifest's paths start (default: its own folder)"},
@@ -56,186 +58,186 @@ RECIPE_FLAGS: dict[str, dict[str, Any]] = {
     "compile": {"action": "store_true", "default": None, "help": "train through torch.compile"},
 }
 
-# %% ../nbs/cli.ipynb #54161995
-def parser() -> argparse.ArgumentParser:
-    """The arguments of all the commands."""
-    top = argparse.ArgumentParser(prog="curriculum-sd", description="Sample difficulty and curriculum learning.")
-    top.allow_abbrev = False
-    top.add_argument("--version", action="version", version=__version__)
-    commands = top.add_subparsers(required=True, metavar="COMMAND")
-    sources = "a data set's name, a folder, a manifest or an .npz file"
+# %% ../nbs/cli.ipynb #5f88cf4e
+def add_shared_flags(command: argparse.ArgumentParser, *, without: Sequence[str] = ()) -> None:
+    """Give a command `--device` and the flags of the data and the recipe, but for those named in `without`."""
+    command.allow_abbrev = False  # --seed is not --seeds, and a new flag must not break a script
+    command.add_argument("--device", help="cpu, cuda, ... (default: a CUDA GPU if there is one)")
+    for title, flags in (("data", DATA_FLAGS), ("recipe", RECIPE_FLAGS)):
+        group = command.add_argument_group(title)
+        for name, settings in flags.items():
+            if name not in without:
+                group.add_argument("--" + name.replace("_", "-"), **settings)
 
-    study = commands.add_parser("study", help="score the data, try a curriculum, and write a report")
-    study.set_defaults(command=study_command)
-    study.add_argument(
-        "source", nargs="?", default="digits", help=f"{sources}, or a study's .toml file (default: digits)"
-    )
-    study.add_argument(
-        "--out", metavar="DIR", help="the folder for the report and the results; needed unless the file has it"
-    )
-    study.add_argument("--seeds", type=int, metavar="N", help="runs of each arm (default: 5)")
-    study.add_argument(
-        "--scores", nargs="+", metavar="NAME", help="the scores to compute; the curriculum follows the first"
-    )
-    study.add_argument(
+
+def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """The values of those of the named flags that were given."""
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+
+# %% ../nbs/cli.ipynb #97f12a46
+def add_study_arguments(command: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `curriculum-sd study`."""
+    add = command.add_argument
+    add("source", nargs="?", default="digits", help=f"{SOURCES}, or a study's .toml file (default: digits)")
+    add("--out", metavar="DIR", help="the folder for the report and the results; needed unless the file has it")
+    add("--seeds", type=int, metavar="N", help="runs of each arm (default: 5)")
+    add("--scores", nargs="+", metavar="NAME", help="the scores to compute; the curriculum follows the first")
+    add(
         "--no-label-issues",
         dest="label_issues",
         action="store_false",
         default=None,
         help="do not look for label errors",
     )
-    study.add_argument("--dry-run", action="store_true", help="list the work and what is done, and stop")
-    study.add_argument("--workers", type=int, metavar="N", help="local worker processes (default: one a core, up to 8)")
-    study.add_argument("--threads", type=int, metavar="N", help="threads for each worker")
-    study.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    add("--dry-run", action="store_true", help="list the work and what is done, and stop")
+    add("--workers", type=int, metavar="N", help="local worker processes (default: one a core, up to 8)")
+    add("--threads", type=int, metavar="N", help="threads for each worker")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    add_shared_flags(command)
+    command.set_defaults(command=run_study)
 
-    score = commands.add_parser("score", help="write one score for each training example")
-    score.set_defaults(command=score_command)
-    score.add_argument("source", help=sources)
-    score.add_argument(
-        "--method", default="difficulty", metavar="NAME", help="difficulty (the default), aum, ..., or module:function"
+
+def run_study(args: argparse.Namespace) -> int:
+    """Call `study_command` with the parsed arguments."""
+    from curriculum_sd.study.commands import study_command
+
+    return study_command(
+        args.source,
+        out=args.out,
+        study_options=given(args, ["seeds", "scores", "label_issues"]),
+        data_options=given(args, DATA_FLAGS),
+        recipe_options=given(args, RECIPE_FLAGS),
+        dry_run=args.dry_run,
+        workers=args.workers,
+        threads=args.threads,
+        scheduler=args.scheduler,
+        device=args.device,
     )
-    score.add_argument("--out", required=True, metavar="FILE.csv", help="gets the columns id,label,<name>")
-    score.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
-    score.add_argument("--seeds", type=int, default=1, metavar="N", help="average the score over N seeds (default: 1)")
-    score.add_argument(
+
+# %% ../nbs/cli.ipynb #6b6cc31b
+def score_option(text: str) -> tuple[str, Any]:
+    """The key and the value of one `--option`."""
+    if "=" not in text:
+        raise ValueError(f"--option takes KEY=VALUE, not {text!r}.")
+    key, value = text.split("=", 1)
+    if value.endswith(".npy"):
+        import numpy as np
+
+        return key, np.load(value)
+    if value in ("True", "False"):
+        return key, value == "True"
+    try:
+        return key, json.loads(value)
+    except ValueError:
+        return key, value
+
+# %% ../nbs/cli.ipynb #9824fdd6
+def add_score_arguments(command: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `curriculum-sd score`."""
+    add = command.add_argument
+    add("source", help=SOURCES)
+    add("--method", default="difficulty", metavar="NAME", help="difficulty (the default), aum, ..., or module:function")
+    add("--out", required=True, metavar="FILE.csv", help="gets the columns id,label,<name>")
+    add("--seed", type=int, default=0, help="the first seed (default: 0)")
+    add("--seeds", type=int, default=1, metavar="N", help="average the score over N seeds (default: 1)")
+    add(
         "--option",
         action="append",
         default=[],
         metavar="KEY=VALUE",
         help="an option of the score: text, JSON or a .npy file",
     )
-
-    issues = commands.add_parser("issues", help="rank the training labels by how likely each is to be wrong")
-    issues.set_defaults(command=issues_command)
-    issues.add_argument("source", help=sources)
-    issues.add_argument("--out", required=True, metavar="FILE.csv", help="gets id,suspicion,given,suggested,flagged")
-    issues.add_argument("--gallery", metavar="FILE.html", help="also write a page of the 100 most suspect examples")
-    issues.add_argument("--folds", type=int, default=3, help="default: 3")
-    issues.add_argument("--seed", type=int, default=0, help="default: 0")
-
-    for command in (study, score, issues):
-        command.allow_abbrev = False  # --seed is not --seeds, and a new flag must not break a script
-        command.add_argument("--device", help="cpu, cuda, ... (default: a CUDA GPU if there is one)")
-        for title, flags in (("data", DATA_FLAGS), ("recipe", RECIPE_FLAGS)):
-            group = command.add_argument_group(title)
-            for name, options in flags.items():
-                if (command, name) != (issues, "record"):
-                    group.add_argument(f"--{name.replace('_', '-')}", **options)
-    return top
+    add_shared_flags(command)
+    command.set_defaults(command=run_score)
 
 
-def given(args: argparse.Namespace, names: Any) -> dict[str, Any]:
-    """Those of the named flags that were given."""
-    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+def run_score(args: argparse.Namespace) -> int:
+    """Call `score_command` with the parsed arguments."""
+    from curriculum_sd.study.commands import score_command
 
-
-def score_option(text: str) -> tuple[str, Any]:
-    """The key and the value of one --option."""
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise ValueError(f"--option takes KEY=VALUE, not {text!r}.")
-    if value.endswith(".npy"):
-        import numpy as np
-
-        return key, np.load(value)
-    try:
-        return key, json.loads(value.lower() if value in ("True", "False") else value)
-    except ValueError:
-        return key, value
-
-
-def study_command(args: argparse.Namespace) -> int:
-    from curriculum_sd.study.options import changed
-    from curriculum_sd.study.plan import describe_plan
-    from curriculum_sd.study.study import Study, source_options
-
-    if args.source.lower().endswith(".toml"):
-        study = Study.from_toml(args.source, out=args.out)
-    elif args.out is None:
-        raise ValueError("Give --out DIR, the folder for the report and the results.")
-    else:
-        study = Study(args.source, out=args.out)
-    data, recipe = (
-        source_options(study.data) | given(args, DATA_FLAGS),
-        changed(study.recipe, given(args, RECIPE_FLAGS)),
+    return score_command(
+        args.source,
+        out=args.out,
+        method=args.method,
+        seed=args.seed,
+        seeds=args.seeds,
+        score_options=dict(score_option(text) for text in args.option),
+        data_options=given(args, DATA_FLAGS),
+        recipe_options=given(args, RECIPE_FLAGS),
+        device=args.device,
     )
-    study = replace(study, data=data, recipe=recipe, **given(args, ["seeds", "scores", "label_issues"]))
-    if args.dry_run:
-        plan = study.plan()
-        print(
-            *(f"{status:8}{task}" for status, task in zip(plan.status, plan.task, strict=True)),
-            describe_plan(plan),
-            sep="\n",
-        )
-        return 0
-    findings = study.run(workers=args.workers, threads=args.threads, client=args.scheduler, device=args.device)
-    print(f"\n{findings.verdict}\nReport: {findings.report}")
-    return int(len(findings.failures) > 0)
+
+# %% ../nbs/cli.ipynb #4721537b
+def add_issues_arguments(command: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `curriculum-sd issues`."""
+    add = command.add_argument
+    add("source", help=SOURCES)
+    add("--out", required=True, metavar="FILE.csv", help="gets id,suspicion,given,suggested,flagged")
+    add("--gallery", metavar="FILE.html", help="also write a page of the 100 most suspect examples")
+    add("--folds", type=int, default=3, help="default: 3")
+    add("--seed", type=int, default=0, help="default: 0")
+    add_shared_flags(command, without=["record"])
+    command.set_defaults(command=run_issues)
 
 
-def check_outputs(source: str, table: str, page: str | None = None) -> None:
-    """Refuse, before any work, names that would lose the source or cannot be written."""
-    from curriculum_sd.base.storage import require_writable
-    from curriculum_sd.data.score_files import check_score_path
+def run_issues(args: argparse.Namespace) -> int:
+    """Call `issues_command` with the parsed arguments."""
+    from curriculum_sd.study.commands import issues_command
 
-    check_score_path(table)
-    if require_writable(table) == Path(source).expanduser().resolve():
-        raise ValueError(f"{table} would overwrite the source. Choose another name.")
-    if page is not None and require_writable(page).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"The gallery is a web page, so {page} is the wrong name. Use one that ends in .html.")
+    return issues_command(
+        args.source,
+        out=args.out,
+        folds=args.folds,
+        seed=args.seed,
+        gallery=args.gallery,
+        data_options=given(args, DATA_FLAGS),
+        recipe_options=given(args, RECIPE_FLAGS),
+        device=args.device,
+    )
+
+# %% ../nbs/cli.ipynb #331e5310
+def parser() -> argparse.ArgumentParser:
+    """The arguments of all the commands."""
+    program = argparse.ArgumentParser(
+        prog="curriculum-sd", description="Sample difficulty and curriculum learning.", allow_abbrev=False
+    )
+    program.add_argument("--version", action="version", version=__version__)
+    commands = program.add_subparsers(required=True, metavar="COMMAND")
+    add_study_arguments(commands.add_parser("study", help="score the data, try a curriculum, and write a report"))
+    add_score_arguments(commands.add_parser("score", help="write one score for each training example"))
+    add_issues_arguments(
+        commands.add_parser("issues", help="rank the training labels by how likely each is to be wrong")
+    )
+    return program
 
 
-def issues_command(args: argparse.Namespace) -> int:
-    from curriculum_sd.cleaning.label_errors import issue_gallery, label_issues
-    from curriculum_sd.data.sources.named import NAMED
-    from curriculum_sd.data.tables import write_table
-    from curriculum_sd.study.options import open_data
-    from curriculum_sd.training.recipe import Recipe
-
-    check_outputs(args.source, args.out, args.gallery)
-    whole: dict[str, Any] = {} if args.source in NAMED else {"valid_fraction": 0}
-    recipe, data = Recipe(**given(args, RECIPE_FLAGS)), open_data(args.source, **whole | given(args, DATA_FLAGS))
-    print(f"This makes {1 + args.folds} trainings on {len(data.train):,} examples.", flush=True)
-    issues = label_issues(data, recipe, folds=args.folds, seed=args.seed, device=args.device)
-    path = write_table(issues.reset_index(), args.out)
-    print(f"Flagged {issues.flagged.sum():,} of {len(issues):,} training labels ({issues.flagged.mean():.1%}): {path}")
-    if args.gallery:
-        print(f"Gallery: {issue_gallery(issues, data, n=100).save(args.gallery)}")
-    return 0
+def may_name_a_module(args: argparse.Namespace) -> bool:
+    """Whether the arguments give a score as `module:function`, or give a study's file, which could do so."""
+    method = getattr(args, "method", "")
+    scores = getattr(args, "scores", None) or []
+    return any(":" in name for name in [method, *scores]) or args.source.lower().endswith(".toml")
 
 
-def score_command(args: argparse.Namespace) -> int:
-    from curriculum_sd.analysis.agreement import ensemble
-    from curriculum_sd.scoring.registry import Method, score_over_seeds
-    from curriculum_sd.study.options import open_data
-    from curriculum_sd.training.recipe import Recipe
+def print_note(message: Warning | str, *details: Any, **more_details: Any) -> None:
+    """Show a warning as one line, without the place in the code that it came from."""
+    print(f"Note: {message}", file=sys.stderr)
 
-    check_outputs(args.source, args.out)
-    options, flags = dict(map(score_option, args.option)), given(args, RECIPE_FLAGS)
-    method = Method.of(args.method, options)
-    if method.takes == "data":
-        own = {name: flags.pop(name) for name in ("model", "pretrained") if name in flags and name in method.parameters}
-        method = Method.of(args.method, own | options)  # a teacher's network
-        if flags:
-            notify(f"{method.name} trains nothing, so it ignores --{', --'.join(flags).replace('_', '-')}.")
-    recipe, data = Recipe(**flags), open_data(args.source, **given(args, DATA_FLAGS))
-    results = score_over_seeds(method, data, recipe, args.seed, args.seeds, args.device)
-    scores = ensemble(results) if len(results) > 1 else results[0]
-    print(f"Wrote {len(scores):,} scores to {scores.save(args.out)}")
-    return 0
-
-# %% ../nbs/cli.ipynb #9de8c233
+# %% ../nbs/cli.ipynb #8f52a815
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run `curriculum-sd` with these arguments, and return its exit status."""
+    """Run `curriculum-sd`.
+
+    Args:
+        argv: The arguments after the program's name. None takes those that the process was started with.
+
+    Returns:
+        The exit status: 0 for success, 1 for a study with a failed task, 2 for bad input, and 130 after Ctrl-C.
+    """
     args = parser().parse_args(argv)
-    if ":" in "".join([getattr(args, "method", ""), *(getattr(args, "scores", None) or [])]) or args.source.endswith(
-        ".toml"
-    ):
-        sys.path.append(str(Path.cwd()))  # where a user's module:function is
+    if may_name_a_module(args):
+        sys.path.append(str(Path.cwd()))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *details, **more: print(f"Note: {message}", file=sys.stderr)
+            warnings.showwarning = print_note
             return args.command(args)
     except (ValueError, TypeError, OSError, ImportError, FloatingPointError, MemoryError) as error:
         print(f"Error: {error or type(error).__name__}", file=sys.stderr)

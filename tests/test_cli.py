@@ -11,9 +11,10 @@ import torch
 from helpers import image_folder, sound_folder
 
 import curriculum_sd as csd
-from curriculum_sd.cli import main, parser, score_command
+from curriculum_sd.cli import main
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scoring.registry import BUILT_IN
+from curriculum_sd.study.commands import score_command
 
 
 def run(*arguments):
@@ -108,9 +109,18 @@ def test_flags_are_never_abbreviated_or_ignored_in_silence(tmp_path, capsys):
             run(*arguments.split(), "--out", tmp_path / "s.csv")
         assert "unrecognized arguments" in capsys.readouterr().err
     with pytest.warns(csd.Notice, match="ignores --model, --batch-size"):
-        score_command(
-            parser().parse_args(f"score digits --method norm --model cnn8 --batch-size 5 --out {tmp_path}/s".split())
-        )
+        flags = {"model": "cnn8", "batch_size": 5}
+        score_command("digits", out=f"{tmp_path}/s", method="norm", seed=0, seeds=1, recipe_options=flags)
+
+
+def test_load_checks_the_kind_and_gets_the_text_column(tmp_path, capsys):
+    folder = image_folder(tmp_path / "images")
+    score = ["score", folder, "--method", "norm", "--out", tmp_path / "s.csv"]
+    assert run(*score, "--kind", "image") == 0
+    assert run(*score, "--kind", "video") == 2
+    assert "kind='video' is not valid. Choose from: image, audio" in capsys.readouterr().err
+    assert run(*score, "--text-column", "review") == 2
+    assert "takes no option 'text_column'" in capsys.readouterr().err
 
 
 def test_help_loads_neither_torch_nor_fastai():
