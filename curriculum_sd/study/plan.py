@@ -12,25 +12,47 @@ from curriculum_sd.study.design import Design
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import RunTask
 
-# %% ../../nbs/study/plan.ipynb #abbab687
+# %% ../../nbs/study/plan.ipynb #5b5dcb5a
+def grids_of_runs(design: Design) -> dict[str, str]:
+    """The name of the grid that each curriculum's run belongs to, by key. A shared run counts for the first grid."""
+    grids: dict[str, str] = {}
+    for arm in design.arms:
+        for task in arm.runs:
+            grids.setdefault(task.key, arm.grid)
+    return grids
+
+
 def plan_table(design: Design, store: Store) -> pd.DataFrame:
-    """A row for each task. One that two grids share counts for the first."""
-    grids = {task.key: arm.grid for arm in reversed(design.arms) for task in arm.runs}
-    rows = [
-        ("run", grids.get(key, "baselines"), task.label, store.status(key), key)
-        if isinstance(task, RunTask)
-        else ("score that trains" if task.recipe else "score", task.name, task.label, store.status(key), key)
-        for key, task in design.tasks.items()
-    ]
+    """A row for each task, with its kind, group, label, status and key."""
+    grids = grids_of_runs(design)
+    rows = []
+    for key, task in design.tasks.items():
+        if isinstance(task, RunTask):
+            kind = "run"
+            group = grids.get(key, "baselines")
+        else:
+            kind = "score that trains" if task.recipe else "score"
+            group = task.name
+        rows.append({"kind": kind, "group": group, "task": task.label, "status": store.status(key), "key": key})
     return pd.DataFrame(rows, columns=["kind", "group", "task", "status", "key"])
+
+# %% ../../nbs/study/plan.ipynb #2d1c2ed1
+def count_done(rows: pd.DataFrame) -> int:
+    """How many of these rows of a plan have their result."""
+    return int((rows.status == "done").sum())
 
 
 def describe_plan(plan: pd.DataFrame) -> str:
-    """How much work there is, and how much of it is done."""
-    runs, scores = plan[plan.kind == "run"], plan[plan.kind == "score"]
-    total = f"This study makes {len(runs):,} training runs, of which {(runs.status != 'done').sum():,} are still to do."
-    groups = [(f"{name}: {len(rows):,} runs", rows) for name, rows in runs.groupby("group", sort=False)]
-    for name, rows in plan[plan.kind == "score that trains"].groupby("group", sort=False):
-        groups.append((f"{name}: {len(rows):,} × several trainings of its own", rows))
-    groups.append((f"scores: {len(scores):,}", scores))
-    return "\n".join([total, *(f"  {text}, {(rows.status == 'done').sum():,} done" for text, rows in groups)])
+    """Say how much work there is, and how much of it is done, with a line for each group."""
+    runs = plan[plan.kind == "run"]
+    scores_that_train = plan[plan.kind == "score that trains"]
+    scores = plan[plan.kind == "score"]
+
+    runs_to_do = len(runs) - count_done(runs)
+    lines = [f"This study makes {len(runs):,} training runs, of which {runs_to_do:,} are still to do."]
+    for name, rows in runs.groupby("group", sort=False):
+        lines.append(f"  {name}: {len(rows):,} runs, {count_done(rows):,} done")
+    for name, rows in scores_that_train.groupby("group", sort=False):
+        lines.append(f"  {name}: {len(rows):,} × several trainings of its own, {count_done(rows):,} done")
+    lines.append(f"  scores: {len(scores):,}, {count_done(scores):,} done")
+    return "\n".join(lines)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/store.ipynb #de01b85b
+# %% ../../nbs/study/store.ipynb #c41d747a
 import json
 import shutil
 from collections.abc import Iterator, Mapping
@@ -31,8 +31,37 @@ from curriculum_sd.base.storage import (
 
 STUDY_VERSION = 1
 RUN_FILE = "run.safetensors"
+MANIFEST = "result.json"
+OUTPUTS = ("report.html", "scores.csv", "issues.csv", "tables")
 
-# %% ../../nbs/study/store.ipynb #8463a58c
+# %% ../../nbs/study/store.ipynb #51ecec27
+def write_manifest(folder: Path) -> None:
+    """List the checksum of each file in a result's folder."""
+    checksums = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
+    write_text(folder / MANIFEST, write_header("result", STUDY_VERSION, files=checksums))
+
+
+def first_damaged_file(folder: Path) -> Path | None:
+    """The first file of a result that is missing or changed, which may be the manifest. None if all are intact."""
+    manifest = folder / MANIFEST
+    try:
+        checksums = read_header(manifest.read_bytes(), "result", STUDY_VERSION, manifest)["files"]
+    except (FileNotFoundError, Damaged, KeyError):
+        return manifest
+    for name, expected in checksums.items():
+        path = folder / name
+        if not path.is_file() or checksum(path) != expected:
+            return path
+    return None
+
+# %% ../../nbs/study/store.ipynb #2e9878b3
+def check_nothing_is_overwritten(folder: Path) -> None:
+    """Refuse a folder that is not yet a study's, if it has files with the names of a study's outputs."""
+    clashes = [name for name in OUTPUTS if (folder / name).exists()]
+    if clashes:
+        raise ValueError(f"{folder} is not a study's folder, and its {first_few(clashes)} would be overwritten.")
+
+# %% ../../nbs/study/store.ipynb #47903b68
 @dataclass(frozen=True)
 class Store:
     """The results in one folder."""
@@ -41,7 +70,13 @@ class Store:
 
     @property
     def marker(self) -> Path:
+        """The file that makes the folder a study's, and gives its format."""
         return self.folder / "study.json"
+
+    @property
+    def work_folder(self) -> Path:
+        """The folder of the locks and the unfinished results."""
+        return self.folder / "work"
 
     def open(self) -> None:
         """Make the folder a study's, or check that this release can read it."""
@@ -50,45 +85,35 @@ class Store:
                 read_header(self.marker.read_bytes(), "study", STUDY_VERSION, self.marker)
                 return
             except Damaged:
-                if not (self.folder / "work").is_dir():
+                if not self.work_folder.is_dir():
                     raise ValueError(
                         f"{self.marker} is not a study's, and would be overwritten. Choose another folder."
                     ) from None
                 notify(f"{self.marker} is damaged, and is written again.")
-        elif not (self.folder / "work").is_dir():
-            if clashes := [
-                name for name in ("report.html", "scores.csv", "issues.csv", "tables") if (self.folder / name).exists()
-            ]:
-                raise ValueError(
-                    f"{self.folder} is not a study's folder, and its {first_few(clashes)} would be overwritten."
-                )
-        (self.folder / "work").mkdir(parents=True, exist_ok=True)
+        elif not self.work_folder.is_dir():
+            check_nothing_is_overwritten(self.folder)
+        self.work_folder.mkdir(parents=True, exist_ok=True)
         write_text(self.marker, write_header("study", STUDY_VERSION))
 
     def path(self, key: str) -> Path:
+        """The folder of a finished result."""
         return self.folder / "results" / key
 
     def damaged(self, key: str) -> Path | None:
-        """The first file of a stored result that is missing or changed."""
-        manifest = self.path(key) / "result.json"
-        try:
-            files = read_header(manifest.read_bytes(), "result", STUDY_VERSION, manifest)["files"]
-        except (FileNotFoundError, Damaged, KeyError):
-            return manifest
-        paths = {self.path(key) / name: expected for name, expected in files.items()}
-        return next(
-            (path for path, expected in paths.items() if not path.is_file() or checksum(path) != expected), None
-        )
+        """The first file of a stored result that is missing or changed, or None."""
+        return first_damaged_file(self.path(key))
 
     def status(self, key: str) -> str:
-        """ "to do", "damaged" or "done"."""
-        return "to do" if not self.path(key).exists() else "damaged" if self.damaged(key) else "done"
+        """Whether a result is "to do", "damaged" or "done"."""
+        if not self.path(key).exists():
+            return "to do"
+        return "damaged" if self.damaged(key) else "done"
 
     @contextmanager
     def claim(self, key: str) -> Iterator[Path]:
-        """The working folder of a result, which no other process has meanwhile."""
-        with FileLock(self.folder / "work" / f"{key}.lock"):
-            work = self.folder / "work" / key
+        """Lock a result against other processes, and give its working folder. After an error, the folder is kept."""
+        with FileLock(self.work_folder / f"{key}.lock"):
+            work = self.work_folder / key
             work.mkdir(exist_ok=True)
             yield work
             shutil.rmtree(work, ignore_errors=True)
@@ -98,16 +123,19 @@ class Store:
         write_text(work / "summary.json", to_json(summary))
         with atomic(work / "arrays.npz") as partial:
             np.savez(partial, **arrays)
-        for litter in work.glob(".partial-*"):
-            litter.unlink()
-        files = {path.name: checksum(path) for path in sorted(work.iterdir()) if path.name != "result.json"}
-        write_text(work / "result.json", write_header("result", STUDY_VERSION, files=files))
-        shutil.rmtree(self.path(key), ignore_errors=True)
-        self.path(key).parent.mkdir(exist_ok=True)
-        work.rename(self.path(key))
+        for unfinished_file in work.glob(".partial-*"):
+            unfinished_file.unlink()
+        write_manifest(work)
+
+        destination = self.path(key)
+        shutil.rmtree(destination, ignore_errors=True)
+        destination.parent.mkdir(exist_ok=True)
+        work.rename(destination)
 
     def summary(self, key: str) -> dict[str, Any]:
+        """The plain values that a result was published with."""
         return json.loads((self.path(key) / "summary.json").read_bytes())
 
     def arrays(self, key: str) -> dict[str, np.ndarray]:
+        """The arrays that a result was published with."""
         return read_npz(self.path(key) / "arrays.npz")

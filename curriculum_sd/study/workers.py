@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/workers.ipynb #fafca7a4
+# %% ../../nbs/study/workers.ipynb #90e44c3f
 import errno
 import os
 import threading
@@ -13,8 +13,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager, nullcontext
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import cloudpickle
@@ -31,31 +30,42 @@ from curriculum_sd.training.train import DivergedError
 Submit = Callable[[Task], Future]
 ONE_AT_A_TIME = threading.Lock()  # training seeds the process's global generators
 
-# %% ../../nbs/study/workers.ipynb #b785186f
-@contextmanager
-def using_threads(count: int | None) -> Iterator[None]:
-    """Limit PyTorch and BLAS to `count` threads inside the block."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
-    try:
-        with threadpool_limits(count, "blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
+# %% ../../nbs/study/workers.ipynb #362ba78f
 def share_cores(workers: int | None, threads: int | None, client: Any, device: Device) -> tuple[int | None, int | None]:
     """The number of local workers (None on a cluster) and each one's threads, with the defaults filled in."""
-    threads, cores = None if threads is None else check_integer("threads", threads), loky.cpu_count()
+    if threads is not None:
+        threads = check_integer("threads", threads)
     if client is not None:
         if workers is not None:
             raise ValueError("Give workers for local processes, or a client for a cluster, not both.")
         return None, threads
-    usual = min(8, cores // (threads or 1) or 1) if pick_device(device).type == "cpu" else 1
-    workers = usual if workers is None else check_integer("workers", workers)
-    return workers, threads or max(1, cores // workers)
+
+    cores = loky.cpu_count()
+    is_on_cpu = pick_device(device).type == "cpu"
+    if workers is not None:
+        workers = check_integer("workers", workers)
+    elif is_on_cpu:
+        workers_that_fit = max(1, cores // (threads or 1))
+        workers = min(8, workers_that_fit)
+    else:
+        workers = 1
+    if threads is None:
+        threads = max(1, cores // workers)
+    return workers, threads
 
 
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Limit PyTorch and BLAS to `count` threads inside the block. None leaves them as they are."""
+    count_before = torch.get_num_threads()
+    torch.set_num_threads(count or count_before)
+    try:
+        with threadpool_limits(count, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(count_before)
+
+# %% ../../nbs/study/workers.ipynb #5ddec899
 def execute(context: Context, task: Task) -> None:
     """Compute and store one result, unless another process has done so meanwhile."""
     store = context.store
@@ -64,14 +74,16 @@ def execute(context: Context, task: Task) -> None:
             f"This worker cannot see {store.folder}. Put the study on a file system that all workers share."
         )
     with ONE_AT_A_TIME, using_threads(context.threads), store.claim(task.key) as work:
-        if store.status(task.key) != "done":
-            try:
-                summary, arrays = task.work(context, work)
-            except DivergedError as error:
-                summary, arrays = {"error": str(error)}, {}
-            store.publish(task.key, work, {"task": task.label, **summary}, arrays)
+        if store.status(task.key) == "done":
+            return
+        try:
+            summary, arrays = task.work(context, work)
+        except DivergedError as error:
+            summary = {"error": str(error)}
+            arrays = {}
+        store.publish(task.key, work, {"task": task.label, **summary}, arrays)
 
-# %% ../../nbs/study/workers.ipynb #e2795915
+
 @contextmanager
 def in_process(context: Context) -> Iterator[Submit]:
     """Run each task here, as it is submitted."""
@@ -87,74 +99,114 @@ def in_process(context: Context) -> Iterator[Submit]:
 
     yield submit
 
+# %% ../../nbs/study/workers.ipynb #15c0773b
+WORKER: dict[str, Context] = {}  # in a worker process, what it was started with
 
-WORKER: dict[str, Context] = {}
+
+def exit_with_parent(parent: int) -> None:
+    """End this process as soon as its parent has gone. Windows does not tell, so there it waits for ever."""
+    while os.getppid() == parent or os.name == "nt":
+        time.sleep(0.2)
+    os._exit(1)
 
 
 def start_worker(context: Context, parent: int) -> None:
-    """Keep the context, and exit if the study's process is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent or os.name == "nt":
-            time.sleep(0.2)
-        os._exit(1)
-
+    """Keep the context, and see to it that the worker exits if the study's process is killed."""
     WORKER["context"] = context
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=exit_with_parent, args=(parent,), daemon=True).start()
 
 
 def execute_in_worker(task: Task) -> None:
+    """Execute a task with the context that this worker was started with."""
     execute(WORKER["context"], task)
+
+
+def new_worker(context: Context) -> loky.ProcessPoolExecutor:
+    """An executor with one process."""
+    environment = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}  # by default loky takes a larger model for a leak, and restarts
+    return loky.ProcessPoolExecutor(1, initializer=start_worker, initargs=(context, os.getpid()), env=environment)
 
 
 @contextmanager
 def in_local_processes(context: Context) -> Iterator[Submit]:
-    """Give each task an idle worker, or a new one. Each has its own executor, so its death touches no other task."""
-    latest: dict[Any, Future] = {}
-    roomy = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}  # by default loky takes a larger model for a leak, and restarts
-    new_worker = partial(
-        loky.ProcessPoolExecutor, 1, initializer=start_worker, initargs=(context, os.getpid()), env=roomy
-    )
+    """Give each task to an idle worker, or to a new one if none is idle."""
+    last_job: dict[loky.ProcessPoolExecutor, Future] = {}
+
+    def idle_or_new_worker() -> loky.ProcessPoolExecutor:
+        for worker, job in last_job.items():
+            if job.done() and not isinstance(job.exception(), BrokenExecutor):
+                return worker
+        return new_worker(context)
 
     def submit(task: Task) -> Future:
-        idle = [
-            worker
-            for worker, last in latest.items()
-            if last.done() and not isinstance(last.exception(), BrokenExecutor)
-        ]
-        worker = idle[0] if idle else new_worker()
+        worker = idle_or_new_worker()
         try:
-            latest[worker] = worker.submit(execute_in_worker, task)
+            last_job[worker] = worker.submit(execute_in_worker, task)
         except BrokenExecutor:  # it died while idle
-            del latest[worker]
+            del last_job[worker]
             return submit(task)
-        return latest[worker]
+        return last_job[worker]
 
     try:
         yield submit
     finally:
-        for worker in latest:
+        for worker in last_job:
             worker.shutdown(kill_workers=True)
 
-
+# %% ../../nbs/study/workers.ipynb #d60ca79b
 @contextmanager
 def on_cluster(context: Context, client: Any) -> Iterator[Submit]:
-    """Run tasks through a Dask client, or the scheduler at an address."""
+    """Run tasks through a Dask client, which is left open, or through the scheduler at an address."""
     try:
         from distributed import Client
     except ImportError as error:
         raise ImportError('A cluster needs the dask extra: pip install ".[dask]" in the checkout.') from error
-    with Client(client, set_as_default=False) if isinstance(client, str) else nullcontext(client) as connected:
-        # A task, not a scatter: the scheduler can then make it again for a worker that replaces a dead one.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            shared = connected.submit(cloudpickle.loads, cloudpickle.dumps(context), pure=False)
-        executor = connected.get_executor(pure=False)
-        try:
-            yield lambda task: executor.submit(execute, shared, task)
-        finally:
-            executor.shutdown(wait=False)
+    with ExitStack() as cleanup:
+        if isinstance(client, str):
+            client = cleanup.enter_context(Client(client, set_as_default=False))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask warns of a large task
+            shared_context = client.submit(cloudpickle.loads, cloudpickle.dumps(context), pure=False)
+        executor = client.get_executor(pure=False)
+        cleanup.callback(executor.shutdown, wait=False)
+        yield lambda task: executor.submit(execute, shared_context, task)
 
-# %% ../../nbs/study/workers.ipynb #50c6d81f
+# %% ../../nbs/study/workers.ipynb #d7b17608
+class Agenda:
+    """Which tasks wait, which run, and how the others ended."""
+
+    def __init__(self, tasks: Sequence[Task], outcomes: dict[str, str | None]) -> None:
+        self.outcomes = outcomes  # by key: None for a result, or the reason why there is none
+        self.waiting = [task for task in tasks if task.key not in outcomes]
+        self.running: dict[Future, Task] = {}
+        self.retried: set[str] = set()
+
+    def start_ready_tasks(self, submit: Submit, capacity: int) -> None:
+        """Skip each task that needs a failed one, and start those whose needs are met, while there is room."""
+        for task in list(self.waiting):
+            failed_needs = [need for need in task.needs if self.outcomes.get(need.key)]
+            if failed_needs:
+                self.outcomes[task.key] = f"Skipped: it needs {failed_needs[0].label}, which has no result."
+                self.waiting.remove(task)
+            elif len(self.running) < capacity and all(need.key in self.outcomes for need in task.needs):
+                self.running[submit(task)] = task
+                self.waiting.remove(task)
+
+    def retry(self, task: Task) -> None:
+        """Put a task back at the head of the line, and note that it has had its second chance."""
+        self.retried.add(task.key)
+        self.waiting.insert(0, task)
+
+# %% ../../nbs/study/workers.ipynb #909b250e
+def stop_if_disk_is_full(error: BaseException | None, store: Store) -> None:
+    """Raise an error with advice if a task failed for lack of space, since every other task would fail too."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise OSError(
+            error.errno,
+            f"The disk is full, so the study in {store.folder} stopped. Its finished results are kept: "
+            "free some space, and run it again.",
+        ) from error
+
+
 def run_tasks(
     tasks: Sequence[Task],
     done: set[str],
@@ -163,30 +215,30 @@ def run_tasks(
     capacity: int,
     finished: Callable[[Task, str | None], None],
 ) -> dict[str, str]:
-    """Run the tasks that are not `done`, `capacity` at a time. Returns the reason for each key that has no result."""
-    outcome: dict[str, str | None] = {key: store.summary(key).get("error") for key in done}
-    waiting, retried = [task for task in tasks if task.key not in done], set()
-    running: dict[Future, Task] = {}
-    while waiting or running:
-        for task in list(waiting):
-            if failed := next((need for need in task.needs if outcome.get(need.key)), None):
-                outcome[task.key] = f"Skipped: it needs {failed.label}, which has no result."
-                waiting.remove(task)
-            elif len(running) < capacity and all(need.key in outcome for need in task.needs):
-                running[submit(task)] = task
-                waiting.remove(task)
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            task, error = running.pop(future), future.exception()
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise OSError(
-                    error.errno,
-                    f"The disk is full, so the study in {store.folder} stopped. Its finished results are kept: "
-                    "free some space, and run it again.",
-                ) from error
-            if isinstance(error, BrokenExecutor) and task.key not in retried:
-                retried.add(task.key)
-                waiting.insert(0, task)
+    """Run the tasks whose results are not stored yet.
+
+    Args:
+        tasks: All the tasks of the study. Earlier ones start first.
+        done: The keys of those that are stored already.
+        store: Where the results are.
+        submit: Starts one task, and returns its future.
+        capacity: How many tasks may run at a time.
+        finished: Is called with each task that has run, and with the reason why it failed or None.
+
+    Returns:
+        The reason for each key that has no result.
+    """
+    agenda = Agenda(tasks, outcomes={key: store.summary(key).get("error") for key in done})
+    while agenda.waiting or agenda.running:
+        agenda.start_ready_tasks(submit, capacity)
+        for future in wait(agenda.running, return_when=FIRST_COMPLETED).done:
+            task = agenda.running.pop(future)
+            error = future.exception()
+            stop_if_disk_is_full(error, store)
+            if isinstance(error, BrokenExecutor) and task.key not in agenda.retried:
+                agenda.retry(task)
                 continue
-            outcome[task.key] = f"{type(error).__name__}: {error}" if error else store.summary(task.key).get("error")
-            finished(task, outcome[task.key])
-    return {key: reason for key, reason in outcome.items() if reason}
+            reason = f"{type(error).__name__}: {error}" if error else store.summary(task.key).get("error")
+            agenda.outcomes[task.key] = reason
+            finished(task, reason)
+    return {key: reason for key, reason in agenda.outcomes.items() if reason}

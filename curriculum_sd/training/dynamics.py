@@ -18,20 +18,37 @@ from curriculum_sd.data.arrays import to_numpy
 
 FIELDS = ("margin", "log_odds", "error_norm", "predicted")
 
-# %% ../../nbs/training/dynamics.ipynb #8afaffff
+# %% ../../nbs/training/dynamics.ipynb #8aec9e9d
 def summarise(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """The four fields, stacked as `(4, N)`, from logits `(N, C)`."""
-    logits = logits if logits.dtype == torch.float64 else logits.float()
-    own = logits.gather(1, labels[:, None])[:, 0]
-    others = logits.scatter(1, labels[:, None], -torch.inf)
-    log_odds = own - others.logsumexp(1)
-    error_norm = torch.sigmoid(-log_odds) * (1 + others.softmax(1).square().sum(1)).sqrt()
-    return torch.stack([own - others.amax(1), log_odds, error_norm, logits.argmax(1).to(logits.dtype)])
+    if logits.dtype != torch.float64:
+        logits = logits.float()
+    label_logit = logits.gather(1, labels[:, None])[:, 0]
+    other_logits = logits.scatter(1, labels[:, None], -torch.inf)
 
-# %% ../../nbs/training/dynamics.ipynb #af194692
+    margin = label_logit - other_logits.amax(1)
+    log_odds = label_logit - other_logits.logsumexp(1)
+    q = other_logits.softmax(1)
+    error_norm = torch.sigmoid(-log_odds) * (1 + q.square().sum(1)).sqrt()
+    predicted = logits.argmax(1).to(logits.dtype)
+    return torch.stack([margin, log_odds, error_norm, predicted])
+
+# %% ../../nbs/training/dynamics.ipynb #c5d522a4
 @dataclass(frozen=True, eq=False, repr=False)
 class Dynamics:
-    """What was recorded in training. The four fields have shape `(epochs, N)`, in the training split's order."""
+    """What was recorded in training, as `run.dynamics` gives it. Its length is the number of recorded epochs.
+
+    The first four fields have the shape `(epochs, N)`, with the examples in the training split's order.
+
+    Args:
+        margin: The label's logit, less the largest other logit. It is negative where the example is classified wrong.
+        log_odds: The logarithm of p / (1 - p), where p is the probability of the label.
+        error_norm: The Euclidean distance between the probabilities and the one-hot label, from 0 to √2.
+        predicted: The index of the class with the largest logit.
+        labels: The index of each example's class, with the shape `(N,)`.
+        mode: "online" for records of the training batches, or "exact" for those of a pass after each epoch.
+        fault: Why these records cannot be scored. None means that they can.
+    """
 
     margin: np.ndarray
     log_odds: np.ndarray
@@ -39,24 +56,33 @@ class Dynamics:
     predicted: np.ndarray
     labels: np.ndarray
     mode: str = "exact"
-    fault: str | None = None  # why these records cannot be scored, if they cannot
+    fault: str | None = None
 
     @classmethod
     def from_logits(cls, logits: Any, labels: Any) -> Self:
-        """Dynamics from your own logits, of shape `(epochs, N, C)`, and integer labels."""
-        epochs = [to_numpy(epoch, "logits") for epoch in logits] if isinstance(logits, list | tuple) else logits
-        z = torch.tensor(to_numpy(epochs, "logits"), dtype=torch.float64)
+        """Make the records from logits that you kept yourself.
+
+        Args:
+            logits: An array or tensor `(epochs, N, C)` of finite values, or a list with one `(N, C)` for each epoch.
+            labels: The class of each of the N examples, as an integer from 0 to C - 1.
+        """
+        if isinstance(logits, list | tuple):
+            logits = [to_numpy(epoch, "logits") for epoch in logits]
+        z = torch.tensor(to_numpy(logits, "logits"), dtype=torch.float64)
         y = torch.tensor(to_numpy(labels, "labels"), dtype=torch.int64)
-        if z.ndim != 3 or y.shape != z.shape[1:2] or not z.isfinite().all() or y.min() < 0 or y.max() >= z.shape[2]:
+        shapes_fit = z.ndim == 3 and y.shape == z.shape[1:2]
+        if not shapes_fit or not z.isfinite().all() or y.min() < 0 or y.max() >= z.shape[2]:
             raise ValueError(
                 f"Give finite logits (epochs, N, C) and N labels below C, not {tuple(z.shape)} and {tuple(y.shape)}."
             )
-        return cls._from_records(torch.stack([summarise(epoch, y) for epoch in z]).numpy(), y.numpy())
+        records = torch.stack([summarise(epoch, y) for epoch in z])
+        return cls._from_records(records.numpy(), y.numpy())
 
     @classmethod
     def _from_records(
         cls, records: np.ndarray, labels: np.ndarray, mode: str = "exact", fault: str | None = None
     ) -> Self:
+        """Split an array `(epochs, 4, N)` into the four fields."""
         margin, log_odds, error_norm, predicted = records.transpose(1, 0, 2)
         return cls(margin.copy(), log_odds.copy(), error_norm.copy(), predicted.astype(np.int32), labels, mode, fault)
 
@@ -68,58 +94,77 @@ class Dynamics:
 
     @property
     def correct(self) -> np.ndarray:
-        """Whether each example was classified right."""
+        """Whether each example was classified right in each epoch, with the shape `(epochs, N)`."""
         return self.predicted == self.labels
 
     @property
     def probability(self) -> np.ndarray:
-        """The probability of each example's label."""
+        """The probability of each example's label in each epoch, with the shape `(epochs, N)`."""
         return expit(self.log_odds.astype(np.float64))
 
     def first(self, epochs: int) -> Self:
-        """The records of the first `epochs` epochs."""
-        return replace(self, **{name: getattr(self, name)[:epochs] for name in FIELDS})
+        """Keep only the start of the training.
 
-# %% ../../nbs/training/dynamics.ipynb #cb60ff21
+        Args:
+            epochs: How many records to keep. If there are fewer, all are kept.
+        """
+        shortened = {name: getattr(self, name)[:epochs] for name in FIELDS}
+        return replace(self, **shortened)
+
+# %% ../../nbs/training/dynamics.ipynb #1a9d367a
+def last_visits(positions: np.ndarray) -> np.ndarray:
+    """The index at which each distinct position comes for the last time, from the lowest position up."""
+    _, index_from_end = np.unique(positions[::-1], return_index=True)
+    return len(positions) - 1 - index_from_end
+
+# %% ../../nbs/training/dynamics.ipynb #8c47ef93
 class EpochRecorder:
-    """Collects logits by position, and closes one record an epoch. An example that comes twice keeps its last visit."""
+    """Collects the logits of batches by their examples' positions, and makes one record of each epoch."""
 
     def __init__(self, labels: torch.Tensor) -> None:
         self.labels = labels
         self.records: list[np.ndarray] = []
-        self._pending: list[tuple[np.ndarray, torch.Tensor]] = []
-        self._values = 0
-        self._open = torch.full((len(FIELDS), len(labels)), torch.nan, device=labels.device)
+        self._open_record = torch.full((len(FIELDS), len(labels)), torch.nan, device=labels.device)
+        self._pending_positions: list[np.ndarray] = []
+        self._pending_logits: list[torch.Tensor] = []
+        self._n_pending_values = 0
 
     def update(self, positions: np.ndarray, logits: torch.Tensor) -> None:
         """Note the logits of one batch."""
-        self._pending.append((positions, logits.detach()))
-        self._values += logits.numel()
-        if self._values > 2**20:
+        self._pending_positions.append(positions)
+        self._pending_logits.append(logits.detach())
+        self._n_pending_values += logits.numel()
+        if self._n_pending_values > 2**20:
             self._flush()
 
     def _flush(self) -> None:
-        if self._pending:
-            positions = np.concatenate([positions for positions, _ in self._pending])
-            last = len(positions) - 1 - np.unique(positions[::-1], return_index=True)[1]
-            at, rows = (send(index, self.labels.device) for index in (positions[last], last))
-            self._open[:, at] = summarise(
-                torch.cat([logits for _, logits in self._pending])[rows], self.labels[at]
-            ).float()
-        self._pending, self._values = [], 0
+        """Summarise the pending batches into the open record."""
+        if not self._pending_positions:
+            return
+        positions = np.concatenate(self._pending_positions)
+        logits = torch.cat(self._pending_logits)
+        visits = last_visits(positions)
+        examples = send(positions[visits], self.labels.device)
+        rows = send(visits, self.labels.device)
+        self._open_record[:, examples] = summarise(logits[rows], self.labels[examples]).float()
+
+        self._pending_positions = []
+        self._pending_logits = []
+        self._n_pending_values = 0
 
     def close(self) -> np.ndarray:
-        """The epoch's record `(4, N)`, with NaN for the examples that did not come, and start the next."""
+        """Return the epoch's record `(4, N)`, with NaN for the examples that did not come, and start the next."""
         self._flush()
-        record = self._open.cpu().numpy().copy()
-        self._open.fill_(torch.nan)
+        record = self._open_record.cpu().numpy().copy()
+        self._open_record.fill_(torch.nan)
         return record
 
     def end_epoch(self) -> None:
         """Keep the epoch's record, if it has every example."""
-        if not np.isnan(record := self.close()).any():
+        record = self.close()
+        if not np.isnan(record).any():
             self.records.append(record)
 
     def stacked(self) -> np.ndarray:
         """The records as `(epochs, 4, N)`."""
-        return np.array(self.records, dtype=np.float32).reshape(-1, *self._open.shape)
+        return np.array(self.records, dtype=np.float32).reshape(-1, *self._open_record.shape)

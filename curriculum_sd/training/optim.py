@@ -5,22 +5,27 @@
 # %% auto #0
 __all__ = ['StepDecay']
 
-# %% ../../nbs/training/optim.ipynb #de33d9c9
+# %% ../../nbs/training/optim.ipynb #ac4b9b9e
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import nn
 
 from curriculum_sd.base.checks import check_integer, check_number
 
-DEFAULTS = {"adamw": (6e-3, 0.1), "adam": (3e-3, 0.0), "sgd": (0.1, 0.0), "sam": (0.1, 0.0)}  # rate, weight decay
-
-# %% ../../nbs/training/optim.ipynb #994497d1
+# %% ../../nbs/training/optim.ipynb #950e7736
 @dataclass(frozen=True)
 class StepDecay:
-    """Divide the learning rate by `factor` after each `every` steps, down to `floor`."""
+    """A schedule that lowers the learning rate at regular intervals. Pass it as `Recipe(schedule=...)`.
+
+    Args:
+        factor: What the rate is divided by each time, at least 1.
+        every: The number of optimiser steps between two divisions.
+        floor: The rate below which it never falls. A rate that starts lower stays as it is.
+    """
 
     factor: float
     every: int
@@ -31,15 +36,37 @@ class StepDecay:
         object.__setattr__(self, "every", check_integer("every", self.every))
         object.__setattr__(self, "floor", check_number("floor", self.floor, 0))
 
-# %% ../../nbs/training/optim.ipynb #0f683c3a
+# %% ../../nbs/training/optim.ipynb #b8466d6f
 def learning_rate(schedule: str | StepDecay, rate: float, step: int, total_steps: int) -> float:
-    """The rate at `step`, which counts from 0."""
+    """The learning rate at `step`, which counts from 0, when the highest is `rate`."""
     if isinstance(schedule, StepDecay):
-        return max(min(schedule.floor, rate), rate * math.pow(schedule.factor, -(step // schedule.every)))
-    done = step / total_steps
-    return rate if schedule == "constant" else rate * min(0.04 + 0.96 * done / 0.25, (1 - done) / 0.75)
+        n_decays = step // schedule.every
+        decayed = rate * math.pow(schedule.factor, -n_decays)
+        floor = min(schedule.floor, rate)
+        return max(floor, decayed)
+    if schedule == "constant":
+        return rate
+    progress = step / total_steps
+    rising = 0.04 + 0.96 * progress / 0.25
+    falling = (1 - progress) / 0.75
+    return rate * min(rising, falling)
 
-# %% ../../nbs/training/optim.ipynb #ece62688
+# %% ../../nbs/training/optim.ipynb #614ec518
+class Rates(NamedTuple):
+    """What an optimiser gets when the recipe does not say."""
+
+    lr: float
+    weight_decay: float
+
+
+DEFAULTS = {
+    "adamw": Rates(lr=6e-3, weight_decay=0.1),
+    "adam": Rates(lr=3e-3, weight_decay=0.0),
+    "sgd": Rates(lr=0.1, weight_decay=0.0),
+    "sam": Rates(lr=0.1, weight_decay=0.0),
+}
+
+
 def make_optimizer(
     model: nn.Module, name: str, rate: float, weight_decay: float, momentum: float
 ) -> torch.optim.Optimizer:
@@ -47,27 +74,29 @@ def make_optimizer(
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     if not trainable:
         raise ValueError("The model has no trainable parameters.")
-    groups = [
-        {"params": [parameter for parameter in trainable if parameter.ndim > 1], "weight_decay": weight_decay},
-        {"params": [parameter for parameter in trainable if parameter.ndim <= 1], "weight_decay": 0.0},
-    ]
+    matrices = [parameter for parameter in trainable if parameter.ndim > 1]
+    vectors = [parameter for parameter in trainable if parameter.ndim <= 1]
+    groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
     if name in ("sgd", "sam"):
         return torch.optim.SGD(groups, rate, momentum=momentum, fused=True)
     if name == "adam":
         return torch.optim.Adam(groups, rate, betas=(momentum, 0.999), fused=True)
     return torch.optim.AdamW(groups, rate, betas=(momentum, 0.99), fused=True)
 
-# %% ../../nbs/training/optim.ipynb #1a7ba1e1
+# %% ../../nbs/training/optim.ipynb #d88b3506
 def sharpness_aware_gradient(model: nn.Module, loss: Callable[[], torch.Tensor], radius: float) -> None:
     """Replace the gradient of `loss()`, which the model holds, by SAM's. Weights and buffers end as they were."""
-    pairs = [(parameter, parameter.grad) for parameter in model.parameters() if parameter.grad is not None]
-    scale = radius / (torch.stack([gradient.norm() for _, gradient in pairs]).norm() + 1e-12)
-    saved = [(tensor, tensor.detach().clone()) for tensor in [*(parameter for parameter, _ in pairs), *model.buffers()]]
+    gradients = {parameter: parameter.grad for parameter in model.parameters() if parameter.grad is not None}
+    length = torch.stack([gradient.norm() for gradient in gradients.values()]).norm()
+    scale = radius / (length + 1e-12)
+    originals = [(tensor, tensor.detach().clone()) for tensor in [*gradients, *model.buffers()]]
+
     with torch.no_grad():
-        for parameter, gradient in pairs:
+        for parameter, gradient in gradients.items():
             parameter.add_(gradient * scale)
     model.zero_grad()
     loss().backward()
+
     with torch.no_grad():
-        for tensor, value in saved:
-            tensor.copy_(value)
+        for tensor, original in originals:
+            tensor.copy_(original)

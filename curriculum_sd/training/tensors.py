@@ -20,45 +20,52 @@ from curriculum_sd.base.storage import Damaged, PathLike, atomic, read_header
 
 State = dict[str, torch.Tensor]
 
-# %% ../../nbs/training/tensors.ipynb #ef178420
+# %% ../../nbs/training/tensors.ipynb #8f52046a
 def copy_state(model: nn.Module) -> State:
-    """The model's weights and buffers, copied to the CPU."""
+    """The model's weights and buffers, copied to the CPU in the plain memory layout."""
     return {
         key: value.detach().cpu().clone(memory_format=torch.contiguous_format)
         for key, value in model.state_dict().items()
     }
 
-
+# %% ../../nbs/training/tensors.ipynb #99408a85
 def tensor_checksum(tensors: State, header: str) -> str:
     """A SHA-256 of the header and the tensors."""
-    state = hashlib.sha256(header.encode())
+    digest = hashlib.sha256(header.encode())
     for name in sorted(tensors):
-        state.update(name.encode())
-        state.update(tensors[name].flatten().view(torch.uint8).numpy().data if tensors[name].numel() else b"")
-    return state.hexdigest()
+        digest.update(name.encode())
+        if tensors[name].numel():
+            as_bytes = tensors[name].flatten().view(torch.uint8)
+            digest.update(as_bytes.numpy().data)
+    return digest.hexdigest()
 
-
+# %% ../../nbs/training/tensors.ipynb #554552f2
 def write_tensors(path: PathLike, groups: Mapping[str, State], header: str) -> Path:
-    """Write named groups of tensors and a header as one file."""
-    flat = {f"{group}/{key}": value.contiguous() for group, state in groups.items() for key, value in state.items()}
+    """Write named groups of tensors and a header as one file, and return its path."""
+    tensors = {}
+    for group, state in groups.items():
+        for key, tensor in state.items():
+            tensors[f"{group}/{key}"] = tensor.contiguous()
+    metadata = {"header": header, "checksum": tensor_checksum(tensors, header)}
     with atomic(path) as partial:
-        partial.write_bytes(save(flat, {"header": header, "checksum": tensor_checksum(flat, header)}))
+        partial.write_bytes(save(tensors, metadata))
     return Path(path).expanduser()
 
 
 def read_tensors(path: PathLike, kind: str, newest: int) -> tuple[dict[str, State], dict[str, Any]]:
-    """The groups and the header that `write_tensors` wrote."""
-    groups: dict[str, State] = {}
+    """The groups and the header of a file of this `kind`, whose format's version may be up to `newest`."""
     try:
         with safe_open(Path(path).expanduser(), "pt") as file:
             metadata = file.metadata() or {}
             header = read_header(metadata.get("header", ""), kind, newest, path)
-            flat = {name: file.get_tensor(name).clone() for name in file.keys()}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}
     except SafetensorError as error:
         raise Damaged(f"{path} is damaged, or is not a curriculum_sd {kind} file.") from error
-    if metadata.get("checksum") != tensor_checksum(flat, metadata["header"]):
+    if metadata.get("checksum") != tensor_checksum(tensors, metadata["header"]):
         raise Damaged(f"{path} is damaged: its content does not match its checksum.")
-    for name, tensor in flat.items():
+
+    groups: dict[str, State] = {}
+    for name, tensor in tensors.items():
         group, _, key = name.partition("/")
         groups.setdefault(group, {})[key] = tensor
     return groups, header
