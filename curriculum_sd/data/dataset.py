@@ -201,7 +201,7 @@ class Data:
         """
         x_valid, y_valid = (None, None) if valid is None else read_dataset(valid, train)
         x, y = read_dataset(train, valid)
-        defaults = {"ids": file_ids(train), "name": "dataset"}
+        defaults: dict[str, Any] = {"ids": file_ids(train), "name": "dataset"}
         return cls.from_arrays(x, y, x_valid, y_valid, **defaults | options)
 
     @classmethod
