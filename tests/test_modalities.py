@@ -95,7 +95,9 @@ def test_no_code_outside_the_modalities_asks_which_one_it_has():
     for module in package.rglob("*.py"):
         if "modalities" not in module.parts:
             comparisons = [node for node in ast.walk(ast.parse(module.read_bytes())) if isinstance(node, ast.Compare)]
-            asking += [text for text in map(ast.unparse, comparisons) if re.search(r"'(image|audio|vector)'", text)]
+            asking += [
+                text for text in map(ast.unparse, comparisons) if re.search(r"'(image|audio|text|vector)'", text)
+            ]
     assert asking == []
 
 

@@ -123,7 +123,7 @@ class Data:
 
     @property
     def modality(self) -> Modality:
-        """What kind of examples these are. Its `name` is, for instance, "image", "audio" or "vector"."""
+        """What kind of examples these are. Its `name` is "image", "audio", "text" or "vector"."""
         return modality_of(self)
 
     @property

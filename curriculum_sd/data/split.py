@@ -30,6 +30,7 @@ class Split:
         labels: Each example's class, as a position in `Data.classes`.
         digests: A 64-bit hash of each example's content, which tells apart data sets with equal ids.
         files: Each example's path, or None if the examples are not files.
+        texts: Each example's text, or None if the examples are not texts.
     """
 
     store: np.ndarray
@@ -38,6 +39,7 @@ class Split:
     labels: np.ndarray
     digests: np.ndarray
     files: np.ndarray | None = None
+    texts: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("rows", "ids", "labels", "digests"):

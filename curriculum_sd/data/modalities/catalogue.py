@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from curriculum_sd.base.checks import check_choice, first_few
-from curriculum_sd.data.modalities import audio, images, vectors
+from curriculum_sd.data.modalities import audio, images, text, vectors
 from curriculum_sd.data.modalities.modality import Modality
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MODALITIES: dict[str, Modality] = {
     "image": images.Images(),
     "audio": audio.Audio(),
+    "text": text.Texts(),
     "vector": vectors.Vectors(),
 }
 
@@ -46,6 +47,12 @@ def kind_of(file: Path) -> str | None:
     suffix = file.suffix.lower()
     return next((name for name, modality in MODALITIES.items() if suffix in modality.suffixes), None)
 
+
+def is_surely_example(file: Path) -> bool:
+    """Whether a modality reads this file, and it cannot be a mere note."""
+    kind = kind_of(file)
+    return kind is not None and not MODALITIES[kind].incidental
+
 # %% ../../../nbs/data/modalities/catalogue.ipynb #3aa7c048
 def in_words(items: Sequence[str], conjunction: str) -> str:
     """A list as a sentence has it: "a, b or c"."""
@@ -58,6 +65,8 @@ def modality_of_files(files: Iterable[Path]) -> Modality:
     """The one modality of the files. If no suffix tells, they are tried as images."""
     kinds = set(map(kind_of, files))
     found = [modality for name, modality in MODALITIES.items() if name in kinds]
+    if not all(modality.incidental for modality in found):
+        found = [modality for modality in found if not modality.incidental]
     if len(found) > 1:
         nouns = in_words([modality.noun for modality in found], "and")
         names = in_words([repr(modality.name) for modality in found], "or")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 from PIL import Image
 
-from curriculum_sd.data.cache import Decoder
+from curriculum_sd.data.cache import Decoder, file_digest
 from curriculum_sd.data.split import Split
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ class Modality:
     noun: ClassVar[str]  # as in "there are no sound files"
     suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case, with the dot
     formats: ClassVar[tuple[str, ...]] = ()  # what a user is told to convert other files to
+    incidental: ClassVar[bool] = False  # whether such files also lie beside other examples, as notes
     options: ClassVar[tuple[str, ...]] = ()  # of `load`. Those that the user gives reach `decoder` and `notes`
 
     def __repr__(self) -> str:
@@ -73,8 +74,8 @@ class Modality:
             position: Its place in that split, from 0.
 
         Returns:
-            An upright RGB image of Pillow's for an image, a mono float32 wave and its sample rate for a clip, and the
-            stored array for a vector.
+            An upright RGB image of Pillow's for an image, a mono float32 wave and its sample rate for a clip, a
+            string for a text, and the stored array for a vector.
         """
         return split.inputs([position])[0]
 
@@ -85,6 +86,10 @@ class Modality:
     def probe(self, file: Path) -> tuple[int, ...]:
         """Internal. The numbers that `decoder` must know of a file. A ValueError says why the file is of no use."""
         raise NotImplementedError
+
+    def digest(self, file: Path) -> int:
+        """Internal. A 64-bit hash of a file's content."""
+        return file_digest(file)
 
     def decoder(self, probes: np.ndarray, **options: Any) -> Decoder:
         """Internal. The decoder that suits all the files. `probes` has a row for each."""
@@ -101,3 +106,7 @@ class Modality:
     def fields(self, decoder: Any) -> dict[str, Any]:
         """Internal. The fields by which `Data` finds this modality again, and its fingerprint knows the decoder."""
         return {"kind": self.name, "decoding": decoder.key_text}
+
+    def split_fields(self, files: np.ndarray) -> dict[str, Any]:
+        """Internal. The further fields of a `Split` of these files."""
+        return {}

@@ -15,7 +15,7 @@ import pandas as pd
 from curriculum_sd.base.checks import check_flag, first_few, notify
 from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.arrays import encode, find_classes
-from curriculum_sd.data.cache import decode_all, each_file, file_digest
+from curriculum_sd.data.cache import decode_all, each_file
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.modalities.catalogue import (
@@ -76,7 +76,7 @@ def check_files(files: pd.DataFrame, modality: Modality) -> Checked:
     """Probe and hash every file. At least one must pass."""
 
     def check(file: Path) -> tuple[tuple[int, ...], int]:
-        return modality.probe(file), file_digest(file)
+        return modality.probe(file), modality.digest(file)
 
     results = list(each_file(check, list(files.file), "checking"))
     faults = {name: result for name, result in zip(files.id, results, strict=True) if isinstance(result, str)}
@@ -89,14 +89,15 @@ def check_files(files: pd.DataFrame, modality: Modality) -> Checked:
 
 # %% ../../../nbs/data/sources/decoding.ipynb #3b5bc779
 def file_splits(
-    files: pd.DataFrame, store: np.ndarray, digests: np.ndarray, classes: tuple[str, ...]
+    files: pd.DataFrame, store: np.ndarray, digests: np.ndarray, classes: tuple[str, ...], modality: Modality
 ) -> dict[str, Split]:
     """The splits of a listing, whose index holds each file's row of `store` and of `digests`."""
     splits = {}
     for name, part in files.groupby("split"):
         rows = part.index.to_numpy()
         labels = encode(part.label.to_numpy(), classes, name)
-        splits[name] = Split(store, rows, as_ids(part.id), labels, digests[rows], part.file.to_numpy())
+        paths = part.file.to_numpy()
+        splits[name] = Split(store, rows, as_ids(part.id), labels, digests[rows], paths, **modality.split_fields(paths))
     return splits
 
 
@@ -127,7 +128,7 @@ def data_from_files(
     files = files.drop(index=list(failed))
 
     classes = check_classes(files)
-    splits = file_splits(files, store, digests, classes)
+    splits = file_splits(files, store, digests, classes, modality)
     notes = [f"Skipped, because {describe_faults(faults)}"] if faults else []
     notes += modality.notes(decoder, probes[files.index], **options)
     notes += oddities(files, digests[files.index])

@@ -15,7 +15,7 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.ids import file_id, plain_text
-from curriculum_sd.data.modalities.catalogue import file_modalities, in_words, kind_of, other_types
+from curriculum_sd.data.modalities.catalogue import file_modalities, in_words, is_surely_example, kind_of, other_types
 
 SPLITS = {
     "train": "train",
@@ -40,25 +40,27 @@ NOTE_NAMES = ("readme", "license", "licence")
 NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json")
 
 # %% ../../../nbs/data/sources/folders.ipynb #f89fe70c
-def is_litter(path: Path) -> bool:
-    """Whether a file or folder is hidden, made by the system, or a note."""
+def is_litter(path: Path, *, incidental: bool = False) -> bool:
+    """Whether a file or folder is hidden, made by the system, or a note. `incidental` spares what may be an example."""
     name = path.name.lower()
     if name.startswith(".") or name in LITTER:
         return True
+    if incidental and kind_of(path) and path.stem.lower() not in NOTE_NAMES:
+        return False
     is_note = name in NOTE_NAMES or path.suffix.lower() in NOTE_SUFFIXES
     return is_note and not path.is_dir()
 
 
-def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def walk(folder: Path, above: frozenset[Path] = frozenset(), *, incidental: bool = False) -> Iterator[Path]:
     """The files below `folder`, without litter. Links are followed, but not back to a folder in `above`."""
     real_folder = folder.resolve()
     if real_folder in above:
         return
     for path in folder.iterdir():
-        if is_litter(path):
+        if is_litter(path, incidental=incidental):
             continue
         if path.is_dir():
-            yield from walk(path, above | {real_folder})
+            yield from walk(path, above | {real_folder}, incidental=incidental)
         else:
             yield path
 
@@ -144,13 +146,33 @@ def point_out_shared_subfolders(files: pd.DataFrame) -> None:
         )
 
 # %% ../../../nbs/data/sources/folders.ipynb #07de844f
+def notes_are_the_examples(folder: Path, notes: list[Path], others: list[Path]) -> bool:
+    """Whether files that would be notes beside pictures are, in this folder, the data."""
+    if len(notes) <= len(others):
+        return False
+    classes_of_notes = {row.label for row in label_by_folder(folder, notes)}
+    other_classes = {row.label for row in label_by_folder(folder, others) if kind_of(row.file)}
+    return len(other_classes) < min(2, len(classes_of_notes))
+
+
+def find_examples(folder: Path, kind: str | None = None) -> tuple[list[Labelled], list[Path]]:
+    """The examples in a folder's class folders, and all its files that are not litter."""
+    everything = list(walk(folder, incidental=True))
+    notes = [file for file in everything if kind_of(file) and not is_surely_example(file)]
+    others = [file for file in everything if not kind_of(file) or is_surely_example(file)]
+    if kind is None:
+        take_notes = notes_are_the_examples(folder, notes, others)
+    else:
+        check_choice("kind", kind, file_modalities())
+        take_notes = file_modalities()[kind].incidental
+    found = everything if take_notes else others
+    kinds = {kind} if kind else set(map(kind_of, notes if take_notes else others)) - {None}
+    return [row for row in label_by_folder(folder, found) if kind_of(row.file) in kinds], found
+
+
 def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
     """The labelled files in a folder, sorted by id. `kind` names the one modality to take."""
-    if kind is not None:
-        check_choice("kind", kind, file_modalities())
-    kinds = [kind] if kind else list(file_modalities())
-    found = list(walk(folder))
-    examples = [row for row in label_by_folder(folder, found) if kind_of(row.file) in kinds]
+    examples, found = find_examples(folder, kind)
     taken = {row.file for row in examples}
     left_out = [file for file in found if file not in taken]
 

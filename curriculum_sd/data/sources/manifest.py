@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/manifest.ipynb #a9c13e6a
+# %% ../../../nbs/data/sources/manifest.ipynb #ad346294
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -15,7 +15,7 @@ import pandas as pd
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id
-from curriculum_sd.data.modalities.catalogue import kind_of
+from curriculum_sd.data.modalities.catalogue import is_surely_example, kind_of
 from curriculum_sd.data.sources.folders import SPLITS, listing, walk
 from curriculum_sd.data.tables import (
     LABEL_COLUMNS,
@@ -30,6 +30,7 @@ from curriculum_sd.data.tables import (
 ID_COLUMNS = ("id", "image_id", "image_name", "slice_file_name")  # these name the files where no column has paths
 SPLIT_NAMES = SPLITS | {"dev": "valid"}
 IS_VALID = {"false": "train", "true": "valid", "0": "train", "1": "valid"}
+TEXT_ADVICE = " If the table holds the texts themselves, name their column with text_column= (--text-column)."
 
 # %% ../../../nbs/data/sources/manifest.ipynb #a8cf4379
 def point_out_split_columns(table: pd.DataFrame, path: Path) -> None:
@@ -110,13 +111,16 @@ def read_labels(table: pd.DataFrame, path: Path, named: str | None) -> pd.Series
         )
     return labels
 
-# %% ../../../nbs/data/sources/manifest.ipynb #17a5c77f
+# %% ../../../nbs/data/sources/manifest.ipynb #2b1f7fc8
 def files_by_ending(base: Path) -> dict[str, list[Path]]:
     """The examples below `base`, under each ending of their paths, with and without the suffix."""
     endings = defaultdict(list)
-    for file in filter(kind_of, walk(base)):
+    files = list(filter(kind_of, walk(base, incidental=True)))
+    if any(map(is_surely_example, files)):
+        files = list(filter(is_surely_example, files))
+    for file in files:
         stem = file.with_suffix("")
-        spellings = [file] if kind_of(stem) else [file, stem]  # a.jpg.png is no a.jpg
+        spellings = [file] if is_surely_example(stem) else [file, stem]  # a.jpg.png is no a.jpg
         for spelling in spellings:
             parts = file_id(spelling, base).split("/")
             for start in range(len(parts)):
@@ -139,7 +143,7 @@ def search_files(names: pd.Series, base: Path) -> list[Path]:
         files.append(matches[0])
     return files
 
-# %% ../../../nbs/data/sources/manifest.ipynb #0595e90e
+# %% ../../../nbs/data/sources/manifest.ipynb #473ca7db
 def find_files(cells: pd.Series, path: Path, base: Path) -> list[Path]:
     """The file of each row."""
     names = cells.str.replace("\\", "/")
@@ -149,14 +153,15 @@ def find_files(cells: pd.Series, path: Path, base: Path) -> list[Path]:
     if all_absent:
         files = search_files(names, base)
     elif absent:  # accents may be spelt another way
-        on_disk = {file_id(file, base): file for file in walk(base)}
+        on_disk = {file_id(file, base): file for file in walk(base, incidental=True)}
         files = [on_disk.get(file_id(file, base), file) for file in files]
     missing = cells.iloc[[position for position in absent if not files[position].is_file()]]
     if len(missing):
         rows = first_few(f"row {row}: {name}" for row, name in missing.items())
+        advice = TEXT_ADVICE if len(missing) == len(files) else ""
         raise FileNotFoundError(
             f"{path} names {len(missing):,} files that are missing: {rows}. "
-            "Paths are relative to the manifest, or to folder= (--folder)."
+            f"Paths are relative to the manifest, or to folder= (--folder).{advice}"
         )
     if all_absent:
         folders = sorted({file_id(file.parent, base) for file in files})
@@ -164,22 +169,33 @@ def find_files(cells: pd.Series, path: Path, base: Path) -> list[Path]:
     return files
 
 
+def read_paths(table: pd.DataFrame, path: Path, named: str | None) -> pd.Series:
+    """The cells that name the files."""
+    wanted = [named] if named else PATH_COLUMNS + ID_COLUMNS
+    try:
+        return table[require_column(table, wanted, path, "path_column")]
+    except ValueError as error:
+        if find_column(table, wanted) is not None:
+            raise
+        raise ValueError(f"{error}{TEXT_ADVICE}") from None
+
+# %% ../../../nbs/data/sources/manifest.ipynb #1034aadc
 def list_manifest(
     path: Path,
+    table: pd.DataFrame | None = None,
     *,
     path_column: str | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
     folder: PathLike | None = None,
 ) -> pd.DataFrame:
-    """The files that a manifest names, in its order."""
-    table = read_table(path)
+    """The files that a manifest names, in its order. `table` is its content, if that has been read already."""
+    table = read_table(path) if table is None else table
     base = path.parent if folder is None else Path(folder).expanduser()
     if not base.is_dir():
         raise FileNotFoundError(f"folder={str(folder)!r} is not a folder.")
     table, splits = labelled_rows(table, path, label_column, split_column)
-    path_names = [path_column] if path_column else PATH_COLUMNS + ID_COLUMNS
-    paths = table[require_column(table, path_names, path, "path_column")]
+    paths = read_paths(table, path, path_column)
     labels = read_labels(table, path, label_column)
     files = find_files(paths, path, base)
     return listing(base, list(zip(files, labels, splits, strict=True)))
