@@ -1,5 +1,6 @@
 """The callbacks on Learners that we did not build, `Data.from_dls`, and the recorder for plain PyTorch."""
 
+import pickle
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import curriculum_sd as csd
+from curriculum_sd.adapters.own_history import OwnHistory
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner
 
 fastai = pytest.importorskip("fastai.vision.all")
@@ -366,3 +368,25 @@ def test_trackers_and_watchers_see_only_real_validations(folder, tmp_path, monke
     assert len(logs) == 4
     expected += [learn.recorder.values[0][1]] * 2  # the best epoch's weights are loaded at the end
     np.testing.assert_allclose(recorder.to_run().history.valid_loss.dropna(), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("epochs", "early"), [(1, 1), (5, 2), (40, 4)])
+def test_the_recorders_el2n_is_the_error_at_the_early_epoch(epochs, early, rng):
+    logits = rng.normal(size=(epochs, 6, 3))
+    labels = np.arange(6) % 3
+    recorder = csd.DynamicsRecorder(labels)
+    for epoch in logits:
+        recorder.update(np.arange(6), torch.tensor(epoch))
+        recorder.end_epoch()
+    error = softmax(logits[early - 1], axis=1) - np.eye(3)[labels]
+    scores = recorder.scores("el2n")
+    np.testing.assert_allclose(scores.values, np.linalg.norm(error, axis=1), rtol=1e-5)
+    assert scores.provenance["epochs"] == early
+
+
+def test_a_history_that_was_pickled_with_plain_rows_goes_on():
+    history = OwnHistory()
+    history.rows = [[1, 0.1, 8, 0.5, 2.0, 0.75]]
+    restored = pickle.loads(pickle.dumps(history))
+    restored.end_epoch()
+    assert restored.rows[0].valid_accuracy == 0.75

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['RecordDynamics']
 
-# %% ../../nbs/adapters/record_callback.ipynb #4466f58c
-import math
-from collections.abc import Iterator
+# %% ../../nbs/adapters/record_callback.ipynb #2a2fb162
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from curriculum_sd.adapters.curriculum_callback import CurriculumCallback
+from curriculum_sd.adapters.own_history import OwnHistory
 from curriculum_sd.adapters.own_learner import (
     Collation,
     batch_size_of,
@@ -43,186 +43,221 @@ from curriculum_sd.training.engine import Callback, MixHandler, TrainEvalCallbac
 from curriculum_sd.training.loop import history_table
 from curriculum_sd.training.run import Run, environment
 
-# %% ../../nbs/adapters/record_callback.ipynb #d8303621
+# %% ../../nbs/adapters/record_callback.ipynb #2d8bef1e
+class ServedBatch(NamedTuple):
+    """The positions that a batch is said to hold, and the labels that it did hold."""
+
+    positions: np.ndarray
+    labels: torch.Tensor
+
+
+def left_out(batches: Sequence[ServedBatch], labels: np.ndarray) -> np.ndarray:
+    """List the positions that the batches left out: all of them, if the batches contradict the data's `labels`."""
+    every_position = np.arange(len(labels))
+    if not batches:
+        return every_position
+    positions = np.concatenate([batch.positions for batch in batches])
+    served_labels = torch.cat([batch.labels for batch in batches]).cpu().numpy().ravel()
+    if not np.array_equal(labels[positions], served_labels):
+        return every_position
+    return np.setdiff1d(every_position, positions)
+
+# %% ../../nbs/adapters/record_callback.ipynb #ae352af9
+def watches_validation(callback: Any) -> bool:
+    """Say whether a callback is running, and would take an extra evaluation for the real validation."""
+    if isinstance(callback, TrainEvalCallback):  # this one puts the model in evaluation mode
+        return False
+    return callback.run and (hasattr(callback, "before_validate") or hasattr(callback, "after_validate"))
+
+
 @contextmanager
 def observers_paused(learn: Any) -> Iterator[None]:
     """Switch off the callbacks that watch validation. Those that only shape each batch stay in force."""
-    watching = [cb for cb in learn.cbs if hasattr(cb, "before_validate") or hasattr(cb, "after_validate")]
-    paused = [cb for cb in watching if cb.run and not isinstance(cb, TrainEvalCallback)]
+    paused = [callback for callback in learn.cbs if watches_validation(callback)]
     try:
-        for cb in paused:
-            cb.run = False
+        for callback in paused:
+            callback.run = False
         yield
     finally:
-        for cb in paused:
-            cb.run = True
+        for callback in paused:
+            callback.run = True
 
 
-class OwnHistory:
-    """The history of a user's Learner, with no wait for the device inside a step."""
+def evaluate_training_examples(learn: Any, positions: np.ndarray) -> None:
+    """Run a validation pass over these training examples, and leave the Learner's place in its epoch as it was."""
+    place = {name: getattr(learn, name) for name in ("dl", "n_iter", "iter", "loss")}
+    device = next(learn.model.parameters()).device
+    dataset = learn.dls.train.dataset
+    with seeded(0, device), unaugmented(dataset), observers_paused(learn):
+        loader = serving(plain_loader(learn.dls), dataset, positions.tolist())
+        learn._do_epoch_validate(dl=loader)
+    for name, value in place.items():
+        setattr(learn, name, value)
 
-    def __init__(self) -> None:
-        self.rows: list[list[Any]] = []
-        self.epoch = self.count = 0
-        self.sums: Any = 0
-
-    def step(self, learn: Any, pool: int) -> None:
-        loss = learn.loss.detach().as_subclass(torch.Tensor)
-        self.rows.append([self.epoch, learn.opt.hypers[-1]["lr"], pool, loss, math.nan, math.nan])
-
-    def validation_batch(self, loss: torch.Tensor, right: torch.Tensor) -> None:
-        self.sums = self.sums + torch.stack([loss.as_subclass(torch.Tensor).float() * len(right), right.sum()])
-        self.count += len(right)
-
-    def end_epoch(self) -> None:
-        for row in self.rows[::-1]:
-            if not torch.is_tensor(row[3]):
-                break
-            row[3] = float(row[3])
-        if self.count and self.rows:
-            self.rows[-1][4:] = [total / self.count for total in self.sums.tolist()]
-        self.sums = self.count = 0
-
-# %% ../../nbs/adapters/record_callback.ipynb #1effc725
+# %% ../../nbs/adapters/record_callback.ipynb #caee7db9
 class RecordDynamics(Callback):
-    """Records a fastai Learner's training, for the scoring functions."""
+    """Records a fastai Learner's training, for the scoring functions. Pass it in `cbs=`.
+
+    Args:
+        record: Where each epoch's record comes from: "online" for the training batches, "exact" for one more pass
+            over the training data, or "auto" for the first where it is sound and the second elsewhere.
+        relative_to: The folder that the ids of files start from. None takes `dls.path` if one was given, and
+            otherwise the deepest folder that holds all the files.
+    """
 
     order = 70  # after fastai's own have ended the training pass
 
-    def __init__(
-        self,
-        *,
-        record: str = "auto",
-        relative_to: PathLike | None = None,  # the folder that the ids of files start from
-    ) -> None:
+    def __init__(self, *, record: str = "auto", relative_to: PathLike | None = None) -> None:
         check_choice("record", record, ["auto", "online", "exact"])
-        self._record, self._relative_to = record, relative_to
-        self._history, self._modes, self._phase = OwnHistory(), set[str](), "idle"
-        self._followed: Any = None
-        self._ids, self._labels = np.arange(0), np.arange(0)
-        self._fault: str | None = None
+        self._record = record
+        self._relative_to = relative_to
+        self._history = OwnHistory()
+        self._modes: set[str] = set()  # how the epochs so far were recorded: "online", "exact" or both
+        self._phase = "idle"  # or "fit", or "evaluating" during this callback's own pass
+        self._followed: Any = None  # stands for the model that is being recorded
+        self._ids = np.arange(0)
+        self._labels = np.arange(0)
+        self._fault: str | None = None  # why the record cannot be scored, if it cannot
 
     def _meet_data(self, dls: Any) -> None:
-
-        ids, labels = list_loaders(dls, self._relative_to)[0].ids, dataset_labels(dls.train.dataset)
+        """Make the recorder for these training examples, or check that they are still the same."""
+        ids = list_loaders(dls, self._relative_to)[0].ids
+        labels = dataset_labels(dls.train.dataset)
         if not len(self._ids):
             self._recorder = DynamicsRecorder(labels, ids=ids, classes=loader_classes(dls, labels))
         elif not (np.array_equal(ids, self._ids) and np.array_equal(labels, self._labels)):
             raise ValueError("The Learner's training examples are not those recorded, or not in that order.")
-        self._ids, self._labels = ids, labels
+        self._ids = ids
+        self._labels = labels
 
-    def _others(self, kind: type) -> list[Any]:
-        return [cb for cb in self.learn.cbs if isinstance(cb, kind)]
+    def _callbacks_of(self, kind: type) -> list[Any]:
+        return [callback for callback in self.learn.cbs if isinstance(callback, kind)]
 
     def before_fit(self) -> None:
-        """Stay idle until a training pass begins: `get_preds` and `validate` are fits too."""
+        """Internal. Stay idle until a training pass begins, because `get_preds` and `validate` are fits too."""
         self._phase = "idle"
         self._history.end_epoch()  # early stopping cancels the last one before this callback sees its end
 
     def before_train(self) -> None:
-        """Open the epoch's record."""
+        """Internal. Open the epoch's record."""
         if is_trial(self.learn):
             return
         if self._phase == "idle":
             require_one_process("RecordDynamics")
             self._followed = require_same_model("RecordDynamics", self._followed, self.learn)
             self._meet_data(self.learn.dls)
-        self._learner, self._phase, self._paced = self.learn, "fit", self._others(CurriculumCallback)
-        self._online = self._record != "exact" and not self._others(MixHandler) and not self._paced
-        self._served: list[tuple[np.ndarray, torch.Tensor]] = []
+        self._phase = "fit"
+        self._learner = self.learn  # fastai clears `learn` when it removes the callback
+        self._paced = self._callbacks_of(CurriculumCallback)
+        self._online = self._record != "exact" and not self._callbacks_of(MixHandler) and not self._paced
+        self._served: list[ServedBatch] = []
         self._history.epoch += 1
 
     def after_loss(self) -> None:
-        """Note one batch."""
+        """Internal. Note one batch: of this callback's own evaluation, of training, or of validation."""
         learn = self.learn
         if self._phase == "idle":
             return
         if self._phase == "evaluating":
-            self._note(self._wanted[sum(len(at) for at, _ in self._served) :][: len(learn.y)])
-        elif not learn.training:
-            self._history.validation_batch(
-                learn.loss, learn.pred.argmax(1).as_subclass(torch.Tensor) == learn.y.as_subclass(torch.Tensor)
-            )
+            start = sum(len(batch.positions) for batch in self._served)
+            self._note(self._wanted[start : start + len(learn.y)])
+        elif learn.training:
+            self._note_training_step()
         else:
-            self._history.step(learn, self._paced[0].pools[-1] if self._paced else len(self._labels))
-            positions = served_positions(learn.dl, learn.iter)
-            self._online = self._online and positions is not None and len(positions) == len(learn.y)
-            if self._online and positions is not None:
-                self._note(positions)
+            predicted = learn.pred.argmax(1).as_subclass(torch.Tensor)
+            self._history.validation_batch(learn.loss, predicted == learn.y.as_subclass(torch.Tensor))
+
+    def _note_training_step(self) -> None:
+        """Add the step to the history, and its batch to the record for as long as the loader says what it serves."""
+        learn = self.learn
+        pool = self._paced[0].pools[-1] if self._paced else len(self._labels)
+        self._history.step(learn.opt.hypers[-1]["lr"], pool, learn.loss)
+        positions = served_positions(learn.dl, learn.iter)
+        if positions is None or len(positions) != len(learn.y):
+            self._online = False
+        elif self._online:
+            self._note(positions)
 
     def _note(self, positions: np.ndarray) -> None:
+        """Record the Learner's current batch as the examples at `positions`."""
         self._recorder.update(positions, self.learn.pred)
-        self._served.append((positions, self.learn.y.as_subclass(torch.Tensor)))
-
-    def _unseen(self) -> np.ndarray:
-        """The positions that the pass left out: all of them if its labels show that it served others than it said."""
-        everything = np.arange(len(self._labels))
-        if not self._served:
-            return everything
-        positions, labels = np.concatenate([at for at, _ in self._served]), torch.cat([y for _, y in self._served])
-        honest = np.array_equal(self._labels[positions], labels.cpu().numpy().ravel())
-        return np.setdiff1d(everything, positions) if honest else everything
+        self._served.append(ServedBatch(positions, self.learn.y.as_subclass(torch.Tensor)))
 
     def _evaluate(self, positions: np.ndarray) -> None:
-        learn, device = self.learn, next(self.learn.model.parameters()).device
-        state = learn.dl, learn.n_iter, learn.iter, learn.loss
-        self._phase, self._wanted, self._served = "evaluating", positions, []
-        with seeded(0, device), unaugmented(dataset := learn.dls.train.dataset), observers_paused(learn):
-            learn._do_epoch_validate(dl=serving(plain_loader(learn.dls), dataset, positions.tolist()))
-        self._phase, (learn.dl, learn.n_iter, learn.iter, learn.loss) = "fit", state
-        if np.isin(positions, self._unseen()).any():
+        """Record the examples at `positions` in a pass of their own."""
+        self._phase = "evaluating"
+        self._wanted = positions
+        self._served = []
+        evaluate_training_examples(self.learn, positions)
+        self._phase = "fit"
+        if np.isin(positions, left_out(self._served, self._labels)).any():
             self._fault = "the validation loader skips examples, or changes their order or their labels"
 
     def after_train(self) -> None:
-        """Evaluate the examples that have no sound record yet, and close the epoch's."""
+        """Internal. Evaluate the examples that have no sound record yet, and close the epoch's."""
         if self._phase == "idle":
             return
-        missing = self._unseen()
-        online = self._online and len(missing) < min(batch_size_of(self.learn.dl), len(self._labels))
-        if not online and self._record == "online":
+        missing = left_out(self._served, self._labels)
+        is_sound = self._online and len(missing) < min(batch_size_of(self.learn.dl), len(self._labels))
+        if is_sound:
+            if len(missing):
+                self._evaluate(missing)
+        elif self._record == "online":
             self._fault = "the training batches are mixed, or do not show every example. Use record='exact'"
-        elif not online or len(missing):
-            self._evaluate(missing if online else np.arange(len(self._labels)))
-        self._modes.add("online" if online else "exact")
+        else:
+            self._evaluate(np.arange(len(self._labels)))
+        self._modes.add("online" if is_sound else "exact")
         self._recorder.end_epoch()
         self._served = []
 
     def after_epoch(self) -> None:
-        """Close the epoch's history."""
+        """Internal. Close the epoch's history."""
         self._history.end_epoch()
 
-    def _checked(self) -> DynamicsRecorder:
+    def _checked_recorder(self) -> DynamicsRecorder:
         if not self._modes:
             raise ValueError("Nothing is recorded yet. Pass this callback in cbs=, and fit for at least one epoch.")
         if self._fault:
             raise ValueError(f"The record cannot be scored, because {self._fault}.")
         return self._recorder
 
+    def _mode(self) -> str:
+        return " and ".join(sorted(self._modes))
+
     def scores(self, name: str = "aum") -> Scores:
-        """One of the eight scores of a run, with no pass over the data. `ce_loss` is that of the last record."""
-        scores = self._checked().scores(name)
-        return replace(scores, provenance={**scores.provenance, "record": " and ".join(sorted(self._modes))})
+        """Compute one of the eight scores of a run, with no pass over the data.
+
+        Args:
+            name: "aum", "ce_loss", "confidence", "cum_acc", "el2n", "first_iteration", "forgetting" or "variability".
+                Each means what it does in `scoring`, except that `ce_loss` is that of the last record.
+        """
+        scores = self._checked_recorder().scores(name)
+        return replace(scores, provenance={**scores.provenance, "record": self._mode()})
 
     def to_run(self) -> Run:
-        """A `Run` with no recipe, for any scoring function. It reads the data once, as `Data.from_dls` does."""
-        dynamics, learn = self._checked().dynamics, self._learner
+        """Make a `Run` with no recipe, for any scoring function. It reads the data once, as `Data.from_dls` does."""
+        dynamics = self._checked_recorder().dynamics
+        learn = self._learner
         self._meet_data(learn.dls)
         self._history.end_epoch()
+        curriculum_name = self._paced[0].curriculum.scores.name if self._paced else None
         run = Run(
             model=learn.model,
             data=Data.from_dls(learn.dls, relative_to=self._relative_to, valid_fraction=0),
             recipe=None,
             seed=None,
             history=history_table(self._history.rows),
-            dynamics=replace(dynamics, mode=" and ".join(sorted(self._modes))),
+            dynamics=replace(dynamics, mode=self._mode()),
             prepare=Collation(learn.dls),
-            provenance={"curriculum": None, **environment(next(learn.model.parameters()).device)},
+            provenance={"curriculum": curriculum_name, **environment(next(learn.model.parameters()).device)},
             other_state={},
             alignment={},
         )
-        run.provenance["curriculum"] = self._paced[0].curriculum.scores.name if self._paced else None
         if not run.data.self_validating:  # a callback may have loaded other weights since the last validation
-            logits, labels = run.logits(), run.data.valid.labels
-            run.history.iloc[-1, -2:] = losses(logits, labels).mean(), (logits.argmax(axis=1) == labels).mean()
+            logits = run.logits()
+            labels = run.data.valid.labels
+            last_step = run.history.index[-1]
+            run.history.loc[last_step, "valid_loss"] = losses(logits, labels).mean()
+            run.history.loc[last_step, "valid_accuracy"] = (logits.argmax(axis=1) == labels).mean()
         run.learner = learn
         return run

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['DynamicsRecorder']
 
-# %% ../../nbs/adapters/recorder.ipynb #b166532c
+# %% ../../nbs/adapters/recorder.ipynb #26bda9d7
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,102 +19,171 @@ from curriculum_sd.data.arrays import as_codes, as_labels, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, plain_text
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.scoring.formulas import FORMULAS, early_epoch, score_dynamics
+from curriculum_sd.scoring.formulas import FORMULAS, epochs_scored, score_dynamics
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
 
-# %% ../../nbs/adapters/recorder.ipynb #5f52e73c
-def from_all_ranks(record: np.ndarray, batch_size: int) -> tuple[np.ndarray, int]:
-    """An epoch's record with the examples of every rank, and the size of all their batches together."""
-    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        return record, batch_size
-    gathered: list[Any] = [None] * torch.distributed.get_world_size()
-    torch.distributed.all_gather_object(gathered, (record, batch_size))
-    for other, _ in gathered:
-        record = np.where(np.isnan(other[-1]), record, other)
-    return record, sum(size for _, size in gathered)
+# %% ../../nbs/adapters/recorder.ipynb #5c671d07
+def blank_scores(labels: Data | Any, ids: Iterable[Any] | None, classes: Sequence[str] | None) -> Scores:
+    """Make scores of zero for the examples that the arguments of `DynamicsRecorder` describe."""
+    if isinstance(labels, Data):
+        if ids is not None or classes is not None:
+            raise ValueError("Data has its own ids and classes, so ids= and classes= would be ignored.")
+        return Scores.from_values(np.zeros(len(labels.train)), labels)
+    codes = as_labels(labels, "labels")
+    if codes.dtype == object:
+        raise ValueError("labels must be class numbers, the positions in the logits. Give names as classes=.")
+    given_names = range(codes.max() + 1) if classes is None else classes
+    names = tuple(map(plain_text, given_names))
+    example_ids = np.arange(len(codes)) if ids is None else as_ids(ids)
+    if len(example_ids) != len(codes):
+        raise ValueError(f"The lengths differ: {len(example_ids):,} ids for {len(codes):,} labels.")
+    codes = as_codes(codes, names, "labels")
+    return Scores(values=np.zeros(len(codes)), ids=example_ids, name="score", labels=codes, classes=names)
 
-# %% ../../nbs/adapters/recorder.ipynb #3d1980fb
+# %% ../../nbs/adapters/recorder.ipynb #684fc6ac
+def as_positions(positions: Any, example_count: int) -> np.ndarray:
+    """Copy a batch's positions into an int64 array, if each is that of an example."""
+    array = to_numpy(positions, "positions")
+    is_integer_list = array.ndim == 1 and array.dtype.kind in "iu"
+    if not is_integer_list or (array < 0).any() or (array >= example_count).any():
+        raise ValueError(
+            f"positions must be whole numbers from 0 to {example_count - 1:,}, not {first_few(array.ravel())}."
+        )
+    return np.array(array, dtype=np.int64)
+
+
+def check_logits(logits: Any, batch_size: int, class_count: int) -> None:
+    """Refuse anything but a tensor with a row for each example of the batch, and a column for each class at least."""
+    shape = tuple(getattr(logits, "shape", ()))
+    if torch.is_tensor(logits) and len(shape) == 2:
+        rows, columns = shape
+        if rows == batch_size and columns >= max(2, class_count):
+            return
+    raise ValueError(
+        f"logits must be a tensor with a row for each of the {batch_size} positions and a column for each of the "
+        f"{class_count} classes, not a {type(logits).__name__} of shape {shape}."
+    )
+
+# %% ../../nbs/adapters/recorder.ipynb #2133d0d1
+class EpochRecord(NamedTuple):
+    """What one rank, or all of them together, saw in an epoch."""
+
+    record: np.ndarray
+    batch_size: int
+
+
+def was_seen(records: np.ndarray) -> np.ndarray:
+    """Say which examples came: `(N,)` for one record, and `(epochs, N)` for a stack of them."""
+    predicted = records[..., -1, :]
+    return ~np.isnan(predicted)
+
+
+def from_all_ranks(local: EpochRecord) -> EpochRecord:
+    """Gather the examples of every rank into one record, with the size of all their batches together."""
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return local
+    ranks: list[Any] = [None] * torch.distributed.get_world_size()
+    torch.distributed.all_gather_object(ranks, local)
+    record = local.record
+    for rank in ranks:
+        record = np.where(was_seen(rank.record), rank.record, record)
+    return EpochRecord(record=record, batch_size=sum(rank.batch_size for rank in ranks))
+
+# %% ../../nbs/adapters/recorder.ipynb #73ff3ded
+NOTHING_RECORDED = "Nothing is recorded yet. Call update for each batch, and end_epoch after each epoch."
+
+
+def usable_epochs(seen: np.ndarray, batch_size: int) -> int:
+    """Count the epochs to score: all but a short last one. Any other short epoch is refused."""
+    example_count = seen.shape[1]
+    is_short = example_count - seen.sum(axis=1) >= batch_size
+    if len(seen) > 1 and is_short[-1]:
+        seen = seen[:-1]
+        is_short = is_short[:-1]
+    if not seen.any():
+        raise ValueError(NOTHING_RECORDED)
+    if is_short.any():
+        epoch = np.flatnonzero(is_short)[0]
+        raise ValueError(
+            f"Epoch {epoch + 1} recorded {seen[epoch].sum():,} of {example_count:,} examples. "
+            "For an exact record, call update from an evaluation pass over all of them each epoch."
+        )
+    return len(seen)
+
+
+def nearest_seen_epoch(seen: np.ndarray) -> np.ndarray:
+    """Give, for each epoch and example, the latest epoch so far in which it came, or failing that its first."""
+    never_seen = (~seen.any(axis=0)).sum()
+    if never_seen:
+        raise ValueError(f"{never_seen:,} examples were left out of every epoch. Use drop_last=False, or more epochs.")
+    epoch_numbers = np.arange(len(seen))[:, None]
+    with_gaps = pd.DataFrame(np.where(seen, epoch_numbers, np.nan))
+    return with_gaps.ffill().bfill().to_numpy(int)
+
+# %% ../../nbs/adapters/recorder.ipynb #2c74d1d7
 class DynamicsRecorder:
-    """Keeps four numbers for each example and epoch, from the logits of your own loop."""
+    """Keeps four numbers for each example and epoch, from the logits of your own loop.
+
+    Args:
+        labels: Each example's class number, in your data set's order. A `Data` stands for its training split, and
+            brings its own ids and classes.
+        ids: Each example's id, in the same order. None takes the positions.
+        classes: The name of each class number. None calls the classes by their numbers.
+    """
 
     def __init__(
-        self,
-        labels: Data | Any,  # each example's class number, in your data set's order; or `Data`, for its training split
-        *,
-        ids: Iterable[Any] | None = None,  # by default the positions
-        classes: Sequence[str] | None = None,  # names for the class numbers
+        self, labels: Data | Any, *, ids: Iterable[Any] | None = None, classes: Sequence[str] | None = None
     ) -> None:
-        if isinstance(labels, Data):
-            if ids is not None or classes is not None:
-                raise ValueError("Data has its own ids and classes, so ids= and classes= would be ignored.")
-            self._examples = Scores.from_values(np.zeros(len(labels.train)), labels)
-        else:
-            if (codes := as_labels(labels, "labels")).dtype == object:
-                raise ValueError("labels must be class numbers, the positions in the logits. Give names as classes=.")
-            names = tuple(map(plain_text, range(codes.max() + 1) if classes is None else classes))
-            if len(own := np.arange(len(codes)) if ids is None else as_ids(ids)) != len(codes):
-                raise ValueError(f"The lengths differ: {len(own):,} ids for {len(codes):,} labels.")
-            codes = as_codes(codes, names, "labels")
-            self._examples = Scores(values=np.zeros(len(own)), ids=own, name="score", labels=codes, classes=names)
-        self._open: EpochRecorder | None = None
+        self._examples = blank_scores(labels, ids, classes)
+        self._open: EpochRecorder | None = None  # made at the first batch, on its device
         self._records: list[np.ndarray] = []
-        self._batch_size = self._slack = 0
+        self._batch_size = 0  # the largest batch of this rank
+        self._slack = 0  # that of all ranks together: `drop_last` leaves out fewer examples than this
 
     def update(self, positions: Any, logits: torch.Tensor) -> None:
-        """Note the logits `(B, C)` of the examples at `positions`."""
-        at, known = np.array(to_numpy(positions, "positions")), self._examples
-        if at.ndim != 1 or at.dtype.kind not in "iu" or not ((0 <= at) & (at < len(known))).all():
-            raise ValueError(
-                f"positions must be whole numbers from 0 to {len(known) - 1:,}, not {first_few(at.ravel())}."
-            )
-        shape = tuple(getattr(logits, "shape", ()))
-        if (
-            not torch.is_tensor(logits)
-            or len(shape) != 2
-            or shape[0] != len(at)
-            or shape[1] < max(2, len(known.classes))
-        ):
-            raise ValueError(
-                f"logits must be a tensor with a row for each of the {len(at)} positions and a column for each of the "
-                f"{len(known.classes)} classes, not a {type(logits).__name__} of shape {shape}."
-            )
-        self._open = self._open or EpochRecorder(torch.tensor(known.labels, device=logits.device))
-        self._open.update(at.astype(np.int64), logits.detach().as_subclass(torch.Tensor).clone())
-        self._batch_size = max(self._batch_size, len(at))
+        """Note one batch. An example that comes twice in an epoch keeps its last visit.
+
+        Args:
+            positions: The index in your data set of each example of the batch, as a list, array or tensor.
+            logits: The model's outputs before the softmax, of shape `(batch, classes)`, on any device.
+        """
+        positions = as_positions(positions, len(self._examples))
+        check_logits(logits, len(positions), len(self._examples.classes))
+        if self._open is None:
+            self._open = EpochRecorder(torch.tensor(self._examples.labels, device=logits.device))
+        self._open.update(positions, logits.detach().as_subclass(torch.Tensor).clone())
+        self._batch_size = max(self._batch_size, len(positions))
 
     def end_epoch(self) -> None:
-        """Close the epoch's record."""
-        own = self._open or EpochRecorder(torch.tensor(self._examples.labels))
-        record, self._slack = from_all_ranks(own.close(), self._batch_size)
-        self._records.append(record)
+        """Close the epoch's record. In distributed training, every rank must call this."""
+        epoch = self._open or EpochRecorder(torch.tensor(self._examples.labels))
+        gathered = from_all_ranks(EpochRecord(record=epoch.close(), batch_size=self._batch_size))
+        self._records.append(gathered.record)
+        self._slack = gathered.batch_size
 
     @property
     def dynamics(self) -> Dynamics:
-        """The record so far. Raises an error if it cannot be scored."""
-        records, total = np.array(self._records).reshape(-1, 4, len(self._examples)), len(self._examples)
-        seen = ~np.isnan(records[:, -1])
-        if len(seen) > 1 and total - seen[-1].sum() >= self._slack:
-            records, seen = records[:-1], seen[:-1]
-        if not seen.any():
-            raise ValueError("Nothing is recorded yet. Call update for each batch, and end_epoch after each epoch.")
-        if len(short := np.flatnonzero(total - seen.sum(1) >= self._slack)):
-            raise ValueError(
-                f"Epoch {short[0] + 1} recorded {seen[short[0]].sum():,} of {total:,} examples. "
-                "For an exact record, call update from an evaluation pass over all of them each epoch."
-            )
-        if never := (~seen.any(0)).sum():
-            raise ValueError(f"{never:,} examples were left out of every epoch. Use drop_last=False, or more epochs.")
-        nearest = pd.DataFrame(np.where(seen, np.arange(len(seen))[:, None], np.nan)).ffill().bfill().to_numpy(int)
-        records = np.take_along_axis(records, nearest[:, None], 0)
-        if not np.isfinite(records).all():
+        """The record of the epochs that have ended. Asking for it raises an error if it cannot be scored."""
+        if not self._records:
+            raise ValueError(NOTHING_RECORDED)
+        records = np.array(self._records)
+        seen = was_seen(records)
+        epochs = usable_epochs(seen, self._slack)
+        source_epochs = nearest_seen_epoch(seen[:epochs])
+        filled = np.take_along_axis(records, source_epochs[:, None], axis=0)
+        if not np.isfinite(filled).all():
             raise FloatingPointError("Training diverged: some logits were NaN or infinite. Lower the learning rate.")
-        return Dynamics._from_records(records, np.asarray(self._examples.labels), "own loop")
+        return Dynamics._from_records(filled, np.asarray(self._examples.labels), "own loop")
 
     def scores(self, name: str = "aum") -> Scores:
-        """One of the eight scores of a run. `ce_loss` is that of the last record."""
-        check_choice("name", name, FORMULAS)
-        dynamics, known = self.dynamics, self._examples
-        dynamics = dynamics.first(early_epoch(len(dynamics))) if name == "el2n" else dynamics
-        made = {**known.provenance, "method": name, "record": dynamics.mode, "epochs": len(dynamics)}
+        """Compute one of the eight scores of a run, from the record so far.
 
-        return replace(known, values=score_dynamics(dynamics, name), name=name, provenance=made)
+        Args:
+            name: "aum", "ce_loss", "confidence", "cum_acc", "el2n", "first_iteration", "forgetting" or "variability".
+                Each means what it does in `scoring`, except that `ce_loss` is that of the last record.
+        """
+        check_choice("name", name, FORMULAS)
+        dynamics = self.dynamics
+        epochs = epochs_scored(dynamics, name)
+        provenance = {**self._examples.provenance, "method": name, "record": dynamics.mode, "epochs": epochs}
+        return replace(self._examples, values=score_dynamics(dynamics, name), name=name, provenance=provenance)

@@ -14,43 +14,51 @@ import numpy as np
 
 from curriculum_sd.base.checks import check_integer
 
-# %% ../../nbs/base/seeds.ipynb #45265d91
+# %% ../../nbs/base/seeds.ipynb #ebef3327
 def stream(seed: int, purpose: str, *position: int) -> np.random.Generator:
-    """The generator for one purpose, at one position (a step, an epoch or a fold)."""
-    key = (zlib.crc32(purpose.encode()), *position)
-    return np.random.default_rng(np.random.SeedSequence(check_integer("seed", seed, 0), spawn_key=key))
+    """Make the generator for one purpose, at one position (a step, an epoch or a fold)."""
+    seed = check_integer("seed", seed, minimum=0)
+    purpose_code = zlib.crc32(purpose.encode())
+    sequence = np.random.SeedSequence(seed, spawn_key=(purpose_code, *position))
+    return np.random.default_rng(sequence)
 
 
 def derive(seed: int, purpose: str, *position: int) -> int:
-    """A seed for another library's generator."""
+    """Draw a 32-bit seed from that stream, for another library's generator."""
     return int(stream(seed, purpose, *position).integers(2**32))
 
-# %% ../../nbs/base/seeds.ipynb #a4569b52
+# %% ../../nbs/base/seeds.ipynb #3d887a0f
 def digest(content: bytes) -> int:
-    """A 64-bit hash that is the same on every platform."""
-    return int.from_bytes(hashlib.sha256(content).digest()[:8], "little")
+    """Hash `content` to 64 bits, in the same way on every platform."""
+    first_bytes = hashlib.sha256(content).digest()[:8]
+    return int.from_bytes(first_bytes, "little")
 
 
 def id_noise(ids: Iterable[object], seed: int, purpose: str) -> np.ndarray:
-    """A uniform number in [0, 1) for each id, which depends on nothing but the id, the seed and the purpose."""
-    salt = f"{purpose}:{check_integer('seed', seed, 0)}:"
-    return np.array([digest(f"{salt}{name}".encode()) >> 11 for name in ids], dtype=np.float64) / 2**53
+    """Give each id a uniform number in [0, 1), which depends on nothing but the id, the seed and the purpose."""
+    seed = check_integer("seed", seed, minimum=0)
+    salt = f"{purpose}:{seed}:"
+    top_bits = [digest(f"{salt}{example_id}".encode()) >> 11 for example_id in ids]
+    return np.array(top_bits, dtype=np.float64) / 2**53
 
-
+# %% ../../nbs/base/seeds.ipynb #f98a2965
 def rank_in_class(labels: np.ndarray) -> np.ndarray:
-    """For each position, how many earlier positions have the same label."""
+    """Count, for each position, the earlier positions that have the same label."""
     by_class = np.argsort(labels, kind="stable")
+    sorted_labels = labels[by_class]
+    class_starts = np.searchsorted(sorted_labels, sorted_labels)
     ranks = np.empty(len(labels), dtype=np.int64)
-    ranks[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    ranks[by_class] = np.arange(len(labels)) - class_starts
     return ranks
 
-# %% ../../nbs/base/seeds.ipynb #60d486db
+# %% ../../nbs/base/seeds.ipynb #8b3d587f
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
-    """0 to `seeds` − 1, or the given seeds."""
+    """List the given seeds, or those from 0 to `seeds` − 1 if it is a count."""
     if isinstance(seeds, Iterable):
-        chosen = [check_integer("A seed", seed, 0) for seed in seeds]
+        chosen = [check_integer("A seed", seed, minimum=0) for seed in seeds]
     else:
         chosen = list(range(check_integer("seeds", seeds)))
-    if not chosen or len(set(chosen)) < len(chosen):
+    has_repeats = len(set(chosen)) < len(chosen)
+    if not chosen or has_repeats:
         raise ValueError(f"seeds must be a count or a list of different seeds, not {chosen}.")
     return chosen

@@ -23,29 +23,32 @@ import platformdirs
 
 PathLike = str | os.PathLike[str]
 
-# %% ../../nbs/base/storage.ipynb #d08341f0
+# %% ../../nbs/base/storage.ipynb #197d6ea9
 def data_root(root: PathLike | None = None) -> Path:
-    """The folder that holds data sets, weights and decoded files."""
-    chosen = root or os.environ.get("CURRICULUM_SD_DATA") or platformdirs.user_cache_dir("curriculum_sd", False)
+    """Find the folder that holds data sets, weights and decoded files."""
+    chosen = root or os.environ.get("CURRICULUM_SD_DATA")
+    if not chosen:
+        chosen = platformdirs.user_cache_dir("curriculum_sd", appauthor=False)
     return Path(chosen).expanduser()
 
-# %% ../../nbs/base/storage.ipynb #53aeb3d3
+# %% ../../nbs/base/storage.ipynb #21595074
 def require_writable(path: PathLike) -> Path:
-    """The file that writing to `path` would make or replace, behind any links, if that is allowed."""
+    """Return the file that writing to `path` would make or replace, behind any links, if that is allowed."""
     target = Path(path).expanduser().resolve()
     if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
         raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
-    folder = next(parent for parent in target.parents if parent.exists())
-    if not folder.is_dir():
-        raise NotADirectoryError(f"{path} cannot be written, because {folder} is a file.")
-    if locked := [place for place in (folder, target) if place.exists() and not os.access(place, os.W_OK)]:
-        raise PermissionError(f"{path} cannot be written, because {locked[0]} is read-only.")
+    nearest_existing = next(parent for parent in target.parents if parent.exists())
+    if not nearest_existing.is_dir():
+        raise NotADirectoryError(f"{path} cannot be written, because {nearest_existing} is a file.")
+    for place in (nearest_existing, target):
+        if place.exists() and not os.access(place, os.W_OK):
+            raise PermissionError(f"{path} cannot be written, because {place} is read-only.")
     return target
 
-
+# %% ../../nbs/base/storage.ipynb #c8b73bf9
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """A temporary path that replaces `path` when the block ends without an error."""
+    """Yield a temporary path, which replaces `path` when the block ends without an error."""
     target = require_writable(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".partial-{uuid.uuid4().hex}{target.suffix}")
@@ -63,25 +66,14 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 
 def write_text(path: PathLike, text: str) -> Path:
-    """Write UTF-8 text atomically."""
+    """Write UTF-8 text atomically, and return the file's path."""
     with atomic(path) as partial:
         partial.write_bytes(text.encode())
     return Path(path).expanduser()
 
-# %% ../../nbs/base/storage.ipynb #b2225d78
-class Damaged(ValueError):
-    """A stored file is not what was written."""
-
-
-def to_json(value: Any, *, sort: bool = True) -> str:
-    """JSON, by default with sorted keys. NumPy values become numbers or lists, and anything else its text."""
-    return json.dumps(
-        value, sort_keys=sort, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
-    )
-
-
+# %% ../../nbs/base/storage.ipynb #b9ce3cb7
 def read_npz(path: PathLike) -> dict[str, np.ndarray]:
-    """Every array of an `.npz` file. Nothing is unpickled."""
+    """Read every array of an `.npz` file. Nothing is unpickled."""
     try:
         with open(path, "rb") as file:
             return dict(np.lib.npyio.NpzFile(file))
@@ -92,57 +84,75 @@ def read_npz(path: PathLike) -> dict[str, np.ndarray]:
 
 
 def checksum(path: PathLike) -> str:
-    """A file's SHA-256."""
+    """Compute a file's SHA-256, in hexadecimal."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
+# %% ../../nbs/base/storage.ipynb #312970da
+def json_stand_in(value: Any) -> Any:
+    """Turn a value that JSON lacks into one that it has: numbers or lists for NumPy's, and text for any other."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
+
+def to_json(value: Any, *, sort: bool = True) -> str:
+    """Write any value as JSON, by default with sorted keys."""
+    return json.dumps(value, sort_keys=sort, default=json_stand_in)
+
+# %% ../../nbs/base/storage.ipynb #5e640393
 def content_key(value: Any) -> str:
     """A name for `value` that changes whenever any part of it does."""
     return hashlib.sha256(to_json(value).encode()).hexdigest()[:24]
 
+# %% ../../nbs/base/storage.ipynb #a6332e40
+class Damaged(ValueError):
+    """A stored file is not what was written."""
+
 
 def write_header(kind: str, version: int, **fields: Any) -> str:
-    """The JSON header of a stored result."""
-    collecting = gc.isenabled()
+    """Return the JSON header of a stored result."""
+    header = {"format": f"curriculum_sd.{kind}", "format_version": version, **fields}
+    was_collecting = gc.isenabled()
     gc.disable()  # the encoder makes a tuple for each example, and the collector would walk them again and again
     try:
-        return to_json({"format": f"curriculum_sd.{kind}", "format_version": version, **fields}, sort=False)
+        return to_json(header, sort=False)
     finally:
-        if collecting:
+        if was_collecting:
             gc.enable()
 
 
 def read_header(text: str | bytes, kind: str, version: int, path: PathLike) -> dict[str, Any]:
-    """Parse what `write_header` wrote, in format `version` or an earlier one."""
+    """Parse what `write_header` wrote, in format `version` or an earlier one. `path` is for the messages."""
+    damaged = f"{path} is damaged, or is not a curriculum_sd {kind} file."
     try:
         header = json.loads(text)
-        ours, later = header["format"] == f"curriculum_sd.{kind}", header["format_version"] > version
+        is_this_kind = header["format"] == f"curriculum_sd.{kind}"
+        is_later_version = header["format_version"] > version
     except (ValueError, KeyError, TypeError):
-        ours = later = False
-    if not ours:
-        raise Damaged(f"{path} is damaged, or is not a curriculum_sd {kind} file.")
-    if later:
+        raise Damaged(damaged) from None
+    if not is_this_kind:
+        raise Damaged(damaged)
+    if is_later_version:
         raise ValueError(
             f"{path} has format version {header['format_version']}, and this release reads up to {version}. "
             "Upgrade curriculum_sd."
         )
     return header
 
-# %% ../../nbs/base/storage.ipynb #51ec8da4
+# %% ../../nbs/base/storage.ipynb #6f3e5811
 def unavailable(what: str, address: str, folder: PathLike, cause: object) -> FileNotFoundError:
-    """The error for a data set or weight file that is not on disk and could not be fetched."""
+    """Make the error for a data set or weight file that is not on disk and could not be fetched."""
     return FileNotFoundError(f"{what} is not available ({cause}). Get it from {address} and put it in {folder}.")
 
 
 def download(url: str, path: Path, *, md5: str | None = None) -> Path:
-    """`path`, fetched from `url` if it is missing."""
-    if not path.exists():
-        from torchvision.datasets.utils import download_url
+    """Return `path`, after fetching it from `url` if it is missing."""
+    if path.exists():
+        return path
+    from torchvision.datasets.utils import download_url  # slow to import
 
-        try:
-            with atomic(path) as partial:
-                download_url(url, partial.parent, partial.name, md5)
-        except (OSError, RuntimeError) as error:
-            raise unavailable(path.name, url, path.parent, error) from error
+    try:
+        with atomic(path) as partial:
+            download_url(url, partial.parent, partial.name, md5)
+    except (OSError, RuntimeError) as error:
+        raise unavailable(path.name, url, path.parent, error) from error
     return path

@@ -15,21 +15,14 @@ import pandas as pd
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.ids import as_ids, locate, plain_text
 
-# %% ../../nbs/data/arrays.ipynb #c70ec753
-def blocks(count: int, width: int, budget: int = 2**22) -> Iterator[slice]:
-    """Slices that cover `count` rows of `width` values, with about `budget` values in each."""
-    rows = max(1, budget // max(1, width))
-    return (slice(start, min(start + rows, count)) for start in range(0, count, rows))
-
-
+# %% ../../nbs/data/arrays.ipynb #dfaecdfd
 def to_numpy(values: Any, name: str) -> np.ndarray:
-    """An array from an array, tensor, list or table."""
-    if hasattr(values, "detach"):
+    """Make a NumPy array of an array, tensor, list or table. `name` is what the messages call it."""
+    if hasattr(values, "detach"):  # a tensor
         values = values.detach().cpu()
-        values = (
-            values.float() if values.is_floating_point() and values.itemsize < 4 else values
-        )  # NumPy lacks bfloat16
-    elif hasattr(values, "toarray"):
+        if values.is_floating_point() and values.itemsize < 4:  # NumPy lacks bfloat16
+            values = values.float()
+    elif hasattr(values, "toarray"):  # a sparse matrix
         values = values.toarray()
     elif isinstance(values, np.ma.MaskedArray):
         if np.ma.is_masked(values):
@@ -40,111 +33,181 @@ def to_numpy(values: Any, name: str) -> np.ndarray:
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length. Each example needs one shape and one label.") from error
 
+# %% ../../nbs/data/arrays.ipynb #4d2e4629
+def blocks(count: int, width: int, budget: int = 2**22) -> Iterator[slice]:
+    """Cover `count` rows of `width` values with slices of about `budget` values each."""
+    rows_per_block = max(1, budget // max(1, width))
+    starts = range(0, count, rows_per_block)
+    return (slice(start, min(start + rows_per_block, count)) for start in starts)
+
+# %% ../../nbs/data/arrays.ipynb #2ae4cb57
+CHANNEL_LIKELIHOOD = {1: 2, 3: 2, 2: 1, 4: 1}  # by an axis's length; higher is more likely, and any other is 0
+
+
+def guess_layout(shape: tuple[int, ...], name: str) -> str:
+    """Tell from the shape of four axes whether the channels come first or last."""
+    likelihood_first = CHANNEL_LIKELIHOOD.get(shape[1], 0)
+    likelihood_last = CHANNEL_LIKELIHOOD.get(shape[3], 0)
+    if likelihood_first == likelihood_last:
+        raise ValueError(f"{name} has shape {shape}: say where the channels are with layout='NCHW' or 'NHWC'.")
+    return "NCHW" if likelihood_first > likelihood_last else "NHWC"
+
 
 def channels_first(x: np.ndarray, name: str, layout: str | None) -> np.ndarray:
-    """A view of 4-D `x` as NCHW. The channel axis is the one of length 1 or 3, failing that 2 or 4."""
+    """View an array of four axes as NCHW. A `layout` of None is guessed."""
     if layout is None:
-        first, last = ({1: 2, 3: 2, 2: 1, 4: 1}.get(x.shape[axis], 0) for axis in (1, 3))
-        if first == last:
-            raise ValueError(f"{name} has shape {x.shape}: say where the channels are with layout='NCHW' or 'NHWC'.")
-        layout = "NCHW" if first > last else "NHWC"
+        layout = guess_layout(x.shape, name)
     check_choice("layout", layout, ["NCHW", "NHWC"])
     return x if layout == "NCHW" else x.transpose(0, 3, 1, 2)
 
-
-def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.ndarray:
-    """A private copy in the library's layout. A memory-mapped array is viewed, not copied."""
-    if isinstance(values, pd.DataFrame):
-        kinds = {column: getattr(kind, "categories", kind) for column, kind in values.dtypes.items()}
-        if text := [column for column, kind in kinds.items() if not pd.api.types.is_numeric_dtype(kind)]:
-            raise ValueError(f"{name} must hold numbers, and these columns do not: {first_few(text)}.")
-        values = values.to_numpy(np.float32, na_value=np.nan) if values.dtypes.ne(np.uint8).any() else values
-    x = to_numpy(values, name)
-    if x.dtype.kind not in "buif" or x.ndim not in (2, 3, 4) or x.size == 0:
-        raise ValueError(f"{name} must hold numbers as NHWC, NCHW, NHW or N×D, not {x.dtype} of shape {x.shape}.")
-    x = channels_first(x, name, layout) if x.ndim == 4 else x[:, None] if x.ndim == 3 else x
-    if not isinstance(x, np.memmap):
-        pixels = x.dtype == np.uint8 or (x.dtype.kind in "ui" and x.ndim == 4 and 0 <= x.min() and x.max() <= 255)
-        x = x.astype(np.uint8 if pixels else np.float32)
-    if x.dtype.kind == "f":
-        finite = [np.isfinite(x[rows]).all(axis=tuple(range(1, x.ndim))) for rows in blocks(len(x), x[0].size)]
-        if len(bad := np.flatnonzero(~np.concatenate(finite))):
-            raise ValueError(f"{name} has NaN or infinite values in rows {first_few(bad)}. Remove or fill them.")
-    return x
+# %% ../../nbs/data/arrays.ipynb #8152461a
+def table_values(table: pd.DataFrame, name: str) -> np.ndarray:
+    """Return a table's numbers: as uint8 if every column is, and otherwise as float32 with NaN in the gaps."""
+    text_columns = []
+    for column, dtype in table.dtypes.to_dict().items():
+        value_type = getattr(dtype, "categories", dtype)  # a categorical column may hold numbers
+        if not pd.api.types.is_numeric_dtype(value_type):
+            text_columns.append(column)
+    if text_columns:
+        raise ValueError(f"{name} must hold numbers, and these columns do not: {first_few(text_columns)}.")
+    if table.dtypes.ne(np.uint8).any():
+        return table.to_numpy(np.float32, na_value=np.nan)
+    return np.asanyarray(table)
 
 
 def same_columns(x_valid: Any, x: Any) -> Any:
-    """`x_valid`, with its columns in the order of `x` if both are tables."""
-    if not (isinstance(x, pd.DataFrame) and isinstance(x_valid, pd.DataFrame)) or x.columns.equals(x_valid.columns):
+    """Return `x_valid`, with its columns in the order of `x` if both are tables."""
+    both_are_tables = isinstance(x, pd.DataFrame) and isinstance(x_valid, pd.DataFrame)
+    if not both_are_tables or x.columns.equals(x_valid.columns):
         return x_valid
-    if len(odd := x.columns.symmetric_difference(x_valid.columns)):
-        raise ValueError(f"x and x_valid must have the same columns, and only one has {first_few(odd)}.")
+    unmatched = x.columns.symmetric_difference(x_valid.columns)
+    if len(unmatched):
+        raise ValueError(f"x and x_valid must have the same columns, and only one has {first_few(unmatched)}.")
     return x_valid[x.columns]
 
+# %% ../../nbs/data/arrays.ipynb #47a2ba1f
+def holds_pixels(x: np.ndarray) -> bool:
+    """Say whether `x` holds 8-bit values, or images of other integers that fit in 8 bits."""
+    if x.dtype == np.uint8:
+        return True
+    is_integer_images = x.dtype.kind in "ui" and x.ndim == 4
+    return is_integer_images and 0 <= x.min() and x.max() <= 255
 
+
+def require_finite(x: np.ndarray, name: str) -> None:
+    """Refuse NaN and infinite values, and name their rows."""
+    example_axes = tuple(range(1, x.ndim))
+    is_finite = [np.isfinite(x[rows]).all(axis=example_axes) for rows in blocks(len(x), x[0].size)]
+    bad_rows = np.flatnonzero(~np.concatenate(is_finite))
+    if len(bad_rows):
+        raise ValueError(f"{name} has NaN or infinite values in rows {first_few(bad_rows)}. Remove or fill them.")
+
+
+def as_inputs(values: Any, name: str = "x", layout: str | None = None) -> np.ndarray:
+    """Make a private copy of the inputs in the library's layout. A memory-mapped array is viewed, not copied."""
+    x = table_values(values, name) if isinstance(values, pd.DataFrame) else to_numpy(values, name)
+    holds_numbers = x.dtype.kind in "buif"  # booleans, unsigned and signed integers, floats
+    if not holds_numbers or x.ndim not in (2, 3, 4) or x.size == 0:
+        raise ValueError(f"{name} must hold numbers as NHWC, NCHW, NHW or N×D, not {x.dtype} of shape {x.shape}.")
+    if x.ndim == 4:
+        x = channels_first(x, name, layout)
+    elif x.ndim == 3:
+        x = x[:, None]  # grey images get their one channel
+    if not isinstance(x, np.memmap):
+        x = x.astype(np.uint8 if holds_pixels(x) else np.float32)
+    if x.dtype.kind == "f":
+        require_finite(x, name)
+    return x
+
+
+def to_unit(x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """Convert inputs to floats, with `uint8` pixels scaled to [0, 1]."""
+    if x.dtype == np.uint8:
+        return np.divide(x, 255, dtype=dtype)
+    return x.astype(dtype)
+
+# %% ../../nbs/data/arrays.ipynb #792da0a5
 def in_id_order(values: Any, ids: np.ndarray, name: str) -> Any:
-    """A mapping or a Series by id, put in the order of `ids`. Anything else is in that order already."""
+    """Put a mapping or a Series by id in the order of `ids`. Anything else is taken to be in that order already."""
     if isinstance(values, Mapping):
         values = pd.Series(values).rename_axis("id")
     if not isinstance(values, pd.Series):
         return values
     index = values.index
-    if index.name != "id" and pd.api.types.is_numeric_dtype(index):
-        numbered = index.equals(pd.RangeIndex(len(ids)))
-        if numbered or not set(map(str, ids)) <= set(map(str, index)):
+    may_be_row_numbers = index.name != "id" and pd.api.types.is_numeric_dtype(index)
+    if may_be_row_numbers:
+        if index.equals(pd.RangeIndex(len(ids))):
+            return values
+        holds_every_id = set(map(str, ids)) <= set(map(str, index))
+        if not holds_every_id:
             return values
         if not np.array_equal(index, ids):
             notify(f"The index of {name} is read as the examples' ids. To go by position, pass an array.")
-    return values.iloc[locate(ids, as_ids(index), f"the index of {name} (to go by position, pass an array)")]
+    positions = locate(ids, as_ids(index), f"the index of {name} (to go by position, pass an array)")
+    return values.iloc[positions]
+
+# %% ../../nbs/data/arrays.ipynb #eac450ac
+def has_one_label_each(y: np.ndarray) -> bool:
+    """Say whether each example has one value, or none, rather than a list of them."""
+    if y.ndim != 1:
+        return False
+    if y.dtype != object:
+        return True
+    return all(np.isscalar(label) or pd.isna(label) is True for label in y)
 
 
-def to_unit(x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-    """Floats, with `uint8` pixels scaled to [0, 1]."""
-    return np.divide(x, 255, dtype=dtype) if x.dtype == np.uint8 else x.astype(dtype)
-
-# %% ../../nbs/data/arrays.ipynb #27af85df
 def as_labels(values: Any, name: str = "y") -> np.ndarray:
-    """One label for each example, as int64 or as text."""
+    """Return one label for each example, as int64 or as text."""
     y = to_numpy(values, name)
-    y = np.array(values, dtype=object) if y.dtype.kind == "U" else y  # in a list of text, NaN would become "nan"
-    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    if y.ndim != 1 or (y.dtype == object and not all(np.isscalar(label) or pd.isna(label) is True for label in y)):
+    if y.dtype.kind == "U":  # in a list of text, NumPy has turned NaN into "nan"
+        y = np.array(values, dtype=object)
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    if not has_one_label_each(y):
         raise ValueError(
             f"{name} must hold one class for each example: multi-label targets are not supported. "
             "For one-hot labels, pass y.argmax(1)."
         )
-    if len(empty := np.flatnonzero(pd.isna(y) | pd.Series(y).isin([""]))):
-        raise ValueError(f"{name} is NaN or missing in rows {first_few(empty)}. Every example needs a label.")
-    y = np.array(y.tolist()) if y.dtype == object else y
-    if y.dtype.kind == "f" and not (np.isfinite(y) & (y == np.round(y))).all():
-        raise ValueError(f"{name} holds continuous values. Only classification is supported: give class labels.")
+    empty_rows = np.flatnonzero(pd.isna(y) | pd.Series(y).isin([""]))
+    if len(empty_rows):
+        raise ValueError(f"{name} is NaN or missing in rows {first_few(empty_rows)}. Every example needs a label.")
+    if y.dtype == object:  # let NumPy find out whether the objects are all numbers
+        y = np.array(y.tolist())
+    if y.dtype.kind == "f":
+        is_integer = np.isfinite(y) & (y == np.round(y))
+        if not is_integer.all():
+            raise ValueError(f"{name} holds continuous values. Only classification is supported: give class labels.")
     if y.dtype.kind in "buif":
         return y.astype(np.int64)
-    return np.array(list(map(plain_text, y)), dtype=object)
+    return np.array([plain_text(label) for label in y], dtype=object)
 
-
+# %% ../../nbs/data/arrays.ipynb #e7c2009f
 def find_classes(labels: np.ndarray) -> tuple[str, ...]:
-    """The distinct labels, sorted."""
+    """List the distinct labels as text, sorted."""
     names = sorted(str(label) for label in pd.unique(labels))
-    return tuple(sorted(names, key=int) if all(name.removeprefix("-").isdecimal() for name in names) else names)
+    if all(name.removeprefix("-").isdecimal() for name in names):
+        names.sort(key=int)
+    return tuple(names)
 
 
 def encode(labels: np.ndarray, classes: Sequence[str], name: str) -> np.ndarray:
-    """The position of each label in `classes`."""
+    """Return the position of each label in `classes`."""
     codes = pd.Index(classes, dtype=object).get_indexer(labels.astype(str))
-    if (codes < 0).any():
-        unknown = first_few(find_classes(labels[codes < 0]))
-        raise ValueError(f"{name} has classes that the training data lacks: {unknown}. Remove or rename them.")
+    unknown = labels[codes < 0]
+    if len(unknown):
+        unknown_classes = first_few(find_classes(unknown))
+        raise ValueError(f"{name} has classes that the training data lacks: {unknown_classes}. Remove or rename them.")
     return codes.astype(np.int64)
 
 
 def as_codes(labels: np.ndarray, classes: Sequence[str], name: str) -> np.ndarray:
-    """Like `encode`, but integers are already positions in `classes`."""
+    """Encode labels that are text. Integers are taken to be positions in `classes` already, and are only checked."""
     if labels.dtype == object:
         return encode(labels, classes, name)
-    if (outside := (labels < 0) | (labels >= len(classes))).any():
+    out_of_range = labels[(labels < 0) | (labels >= len(classes))]
+    if len(out_of_range):
         raise ValueError(
             f"{name} must be class names or positions from 0 to {len(classes) - 1}, "
-            f"not {first_few(np.unique(labels[outside]))}."
+            f"not {first_few(np.unique(out_of_range))}."
         )
     return labels

@@ -19,59 +19,73 @@ import pandas as pd
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import PathLike
 
-# %% ../../nbs/data/ids.ipynb #6da3321e
+# %% ../../nbs/data/ids.ipynb #d82e185c
 def plain_text(value: object) -> str:
-    """Text in Unicode's composed form: macOS and Linux spell an accented file name differently."""
-    return unicodedata.normalize("NFC", value.decode() if isinstance(value, bytes) else str(value))
+    """Spell `value` as text in Unicode's composed form."""
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text)
 
 
 def file_id(file: PathLike, base: PathLike) -> str:
-    """The id of a file: its POSIX path from `base`."""
-    return plain_text(Path(os.path.relpath(file, base)).as_posix())
+    """Return the id of a file, which is its POSIX path from `base`."""
+    relative = Path(os.path.relpath(file, base))
+    return plain_text(relative.as_posix())
 
-
+# %% ../../nbs/data/ids.ipynb #e8412b06
 def read_only(values: Any, dtype: Any = None) -> np.ndarray:
-    """A copy that cannot be written to."""
+    """Copy `values` into an array that cannot be written to."""
     array = np.array(values, dtype=dtype)
     array.flags.writeable = False
     return array
 
 
-def as_ids(ids: Iterable[Any]) -> np.ndarray:
-    """Unique ids as a read-only array: int64 if all are integers, else text."""
-    if isinstance(ids, str) or getattr(ids, "ndim", 1) != 1:
-        raise ValueError("ids must be a flat list of ids.")
-    items = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-    kinds = set(map(type, items))
-    if kinds & {bool, np.bool_}:
-        raise ValueError("ids holds True or False. To select by a mask, pass data.train.ids[mask].")
-    if not kinds <= {int, str} and pd.Series(items, dtype=object).isna().any():
-        raise ValueError("ids has missing values. Every example needs an id.")
-    if all(issubclass(kind, Integral) for kind in kinds) and max(items, default=0) < 2**63:
-        array = read_only(items, np.int64)
-    else:
-        array = read_only([plain_text(item) for item in items], object)
-    index = pd.Index(array)
+def require_unique(ids: np.ndarray) -> None:
+    """Refuse ids that come more than once, and name them."""
+    index = pd.Index(ids)
     if index.has_duplicates:
         repeated = index[index.duplicated()].unique()
         raise ValueError(
             f"Ids must be unique, but {len(repeated):,} are repeated (duplicate ids): {first_few(repeated)}."
         )
+
+
+def as_ids(ids: Iterable[Any]) -> np.ndarray:
+    """Return unique ids as a read-only array: of int64 if all are integers, and otherwise of text."""
+    if isinstance(ids, str) or getattr(ids, "ndim", 1) != 1:
+        raise ValueError("ids must be a flat list of ids.")
+    items = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    types = set(map(type, items))
+    if types & {bool, np.bool_}:
+        raise ValueError("ids holds True or False. To select by a mask, pass data.train.ids[mask].")
+    may_have_gaps = not types <= {int, str}
+    if may_have_gaps and pd.Series(items, dtype=object).isna().any():
+        raise ValueError("ids has missing values. Every example needs an id.")
+    all_integers = all(issubclass(item_type, Integral) for item_type in types)
+    if all_integers and max(items, default=0) < 2**63:
+        array = read_only(items, np.int64)
+    else:
+        array = read_only([plain_text(item) for item in items], object)
+    require_unique(array)
     return array
 
-
+# %% ../../nbs/data/ids.ipynb #045be212
 def find(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The position in `known` of each wanted id, or -1."""
+    """Return the position in `known` of each wanted id, or -1 for one that is not there."""
     if wanted.dtype != known.dtype:
-        wanted, known = wanted.astype(str), known.astype(str)
+        wanted = wanted.astype(str)
+        known = known.astype(str)
     return pd.Index(known).get_indexer(wanted)
 
 
+def is_among(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Say of each wanted id whether it is in `known`."""
+    return find(wanted, known) >= 0
+
+
 def locate(wanted: np.ndarray, known: np.ndarray, where: str) -> np.ndarray:
-    """The position in `known` of each wanted id. All must be there."""
+    """Return the position in `known` of each wanted id. All must be there; `where` names `known` in the error."""
     positions = find(wanted, known)
-    if (missing := positions < 0).any():
-        raise ValueError(
-            f"{missing.sum():,} of {len(wanted):,} ids are missing from {where}: {first_few(wanted[missing])}."
-        )
+    missing = wanted[positions < 0]
+    if len(missing):
+        raise ValueError(f"{len(missing):,} of {len(wanted):,} ids are missing from {where}: {first_few(missing)}.")
     return positions

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Scores']
 
-# %% ../../nbs/data/scores.ipynb #53a49a31
+# %% ../../nbs/data/scores.ipynb #f74f8716
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,57 +22,143 @@ from curriculum_sd.data.arrays import in_id_order, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, locate, plain_text, read_only
-from curriculum_sd.data.score_files import read_scores, write_scores
+from curriculum_sd.data.score_files import write_scores
+from curriculum_sd.data.score_reader import read_scores
 
 TIES = ("random", "index")
+OPTIONAL_ARRAYS = ("labels", "digests", "uncertainty")  # the fields that have an entry for each example, or are None
 
-# %% ../../nbs/data/scores.ipynb #afda2f1c
+# %% ../../nbs/data/scores.ipynb #b3ff4b45
+def check_scores(values: np.ndarray, ids: np.ndarray, name: str, uncertainty: np.ndarray | None) -> None:
+    """Refuse fields that do not make a `Scores`."""
+    if values.shape != ids.shape:
+        raise ValueError(f"There must be one score for each of the {len(ids):,} examples, not shape {values.shape}.")
+    bad_ids = ids[~np.isfinite(values)]
+    if len(bad_ids):
+        raise ValueError(f"{len(bad_ids):,} scores are NaN or infinite: ids {first_few(bad_ids)}.")
+    if not isinstance(name, str) or name.strip().lower() in ("", "id", "label"):
+        raise ValueError(f"A score's name must be text, and not 'id' or 'label'; it is {name!r}.")
+    if uncertainty is not None and np.shape(uncertainty) != ids.shape:
+        raise ValueError(f"There must be one uncertainty for each of the {len(ids):,} examples.")
+
+# %% ../../nbs/data/scores.ipynb #08c1402c
+def label_names(labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+    """Return the name of each label's class."""
+    return np.array(classes, dtype=object)[labels]
+
+
+def require_equal(aspect: str, scored: np.ndarray, expected: np.ndarray, ids: np.ndarray, name: str) -> None:
+    """Refuse the scores called `name` if their examples differ from the expected ones in "content" or in "label"."""
+    differs = scored != expected
+    if not differs.any():
+        return
+    culprits = f"ids {first_few(ids[differs])}"
+    if aspect == "label":
+        culprits += f"; the first has {scored[differs][0]!r} for {expected[differs][0]!r}"
+    raise ValueError(
+        f"The scores {name!r} are of other data: {differs.sum():,} of {len(differs):,} examples differ "
+        f"in {aspect} ({culprits}). To use the values all the same, pass them to Scores.from_values."
+    )
+
+# %% ../../nbs/data/scores.ipynb #c92a4603
+MAX_CLASSES_SHOWN = 20
+
+
+def extremes(easiest_first: list[int], n: int) -> dict[str, list[int]]:
+    """Take up to `n` positions from each end of a class, the most extreme first."""
+    easy_count = min(n, len(easiest_first) // 2)
+    hardest_first = easiest_first[easy_count:][::-1]
+    return {"easiest": easiest_first[:easy_count], "hardest": hardest_first[:n]}
+
+
+def gallery_of(scores: "Scores", data: Data, n: int, classes: Sequence[str] | None) -> Gallery:
+    """Make the gallery of scores that are in the order of the data's training examples."""
+    labels = data.train.labels
+    title = f"The easiest and hardest examples of each class by {scores.name} (higher is harder)."
+    if classes is None:
+        class_means = pd.Series(scores.values).groupby(labels).mean()
+        hardest_labels = sorted(class_means.nlargest(MAX_CLASSES_SHOWN).index)
+        classes = [data.classes[label] for label in hardest_labels]
+        if len(class_means) > MAX_CLASSES_SHOWN:
+            title += f" Only the {MAX_CLASSES_SHOWN} hardest classes are shown."
+    order = scores.order()
+    rows = {}
+    for class_name in map(str, classes):
+        check_choice("classes", class_name, data.classes)
+        in_class = labels[order] == data.classes.index(class_name)
+        rows[class_name] = extremes(order[in_class].tolist(), n)
+    return Gallery(data, scores.values, rows, title)
+
+# %% ../../nbs/data/scores.ipynb #5a3f7062
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Scores:
-    """A difficulty for each example. The `scoring` functions, `Scores.from_values` and `Scores.load` make these."""
+    """A difficulty for each example. The `scoring` functions, `Scores.from_values` and `Scores.load` make these.
 
-    values: np.ndarray  # float64; higher is harder
+    `len(scores)` counts the examples, and `-scores` turns the ranking round.
+
+    Args:
+        values: Each example's difficulty, as a finite float64. Higher is harder.
+        ids: Each example's id, in the same order. No id comes twice.
+        name: What the score is called in tables, files and plots. It cannot be "id" or "label".
+        labels: Each example's position in `classes`, or None for scores from a file without labels.
+        classes: The class names that `labels` point to.
+        provenance: How the scores were made, such as the method and its options. It is kept as read-only JSON values.
+        digests: A hash of each example's content, by which other data is told apart. None skips that check.
+        uncertainty: Each value's standard error, or None if the method gives none.
+    """
+
+    values: np.ndarray
     ids: np.ndarray
     name: str
-    labels: np.ndarray | None = None  # positions in `classes`; None only for a file without labels
+    labels: np.ndarray | None = None
     classes: tuple[str, ...] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
-    digests: np.ndarray | None = None  # a hash of each example's content, where it is known
-    uncertainty: np.ndarray | None = None  # each value's standard error, where the method gives one
+    digests: np.ndarray | None = None
+    uncertainty: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        values, ids = read_only(to_numpy(self.values, "values"), np.float64), as_ids(self.ids)
-        if values.shape != ids.shape:
-            raise ValueError(
-                f"There must be one score for each of the {len(ids):,} examples, not shape {values.shape}."
-            )
-        if len(bad := ids[~np.isfinite(values)]):
-            raise ValueError(f"{len(bad):,} scores are NaN or infinite: ids {first_few(bad)}.")
-        if not isinstance(self.name, str) or self.name.strip().lower() in ("", "id", "label"):
-            raise ValueError(f"A score's name must be text, and not 'id' or 'label'; it is {self.name!r}.")
-        frozen = {"values": values, "ids": ids, "name": plain_text(self.name)}
-        frozen["provenance"] = json.loads(to_json(dict(self.provenance)), object_hook=FrozenDict)
-        if self.uncertainty is not None and np.shape(self.uncertainty) != ids.shape:
-            raise ValueError(f"There must be one uncertainty for each of the {len(ids):,} examples.")
-        frozen |= {
-            key: read_only(array)
-            for key in ("labels", "digests", "uncertainty")
-            if (array := getattr(self, key)) is not None
-        }
-        for key, value in frozen.items():
-            object.__setattr__(self, key, value)
+        """Check the fields, and replace each with a copy that cannot change."""
+        values = read_only(to_numpy(self.values, "values"), np.float64)
+        ids = as_ids(self.ids)
+        check_scores(values, ids, self.name, self.uncertainty)
+        provenance = json.loads(to_json(dict(self.provenance)), object_hook=FrozenDict)
+        frozen = {"values": values, "ids": ids, "name": plain_text(self.name), "provenance": provenance}
+        for field_name, array in self._optional_arrays().items():
+            frozen[field_name] = read_only(array)
+        for field_name, value in frozen.items():
+            object.__setattr__(self, field_name, value)
+
+    def _optional_arrays(self) -> dict[str, Any]:
+        """Return the optional arrays that these scores have, by the name of their field."""
+        return {name: getattr(self, name) for name in OPTIONAL_ARRAYS if getattr(self, name) is not None}
 
     @classmethod
     def from_values(
         cls, values: Any, data: Data, *, name: str = "score", provenance: Mapping[str, Any] | None = None
     ) -> Self:
-        """Scores from a value for each training example, in its order. A Series or mapping by id is joined."""
+        """Make scores of your own numbers.
+
+        Args:
+            values: A number for each training example, where higher is harder. An array, tensor or list is in the
+                order of `data.train`; a mapping or a Series by id is joined.
+            data: The data whose training examples the numbers belong to.
+            name: What the score is called in tables, files and plots.
+            provenance: Notes on how the numbers were made, to be saved with them. The data's name and fingerprint
+                are noted even with None.
+        """
         train = data.train
         values = to_numpy(in_id_order(values, train.ids, "values"), "values")
-        values = values[:, 0] if values.shape == (len(train), 1) else values
-        made = {"data": data.name, "fingerprint": data.fingerprint, **(provenance or {})}
-        shared = {"ids": train.ids, "labels": train.labels, "digests": train.digests}
-        return cls(values=values, name=name, classes=data.classes, provenance=made, **shared)
+        if values.shape == (len(train), 1):
+            values = values[:, 0]
+        return cls(
+            values=values,
+            ids=train.ids,
+            name=name,
+            labels=train.labels,
+            classes=data.classes,
+            provenance={"data": data.name, "fingerprint": data.fingerprint, **(provenance or {})},
+            digests=train.digests,
+        )
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -86,105 +172,147 @@ class Scores:
         return replace(self, values=-self.values, name=name, provenance=provenance)
 
     def order(self, *, ties: str = "random", seed: int = 0) -> np.ndarray:
-        """Positions, easiest first. Ties go by a seeded shuffle of the ids, or with `ties="index"` by position."""
+        """Sort the examples from the easiest to the hardest.
+
+        Args:
+            ties: How equal values are ordered: "random" by a seeded shuffle of their ids, or "index" by position.
+            seed: Decides that shuffle.
+
+        Returns:
+            Positions in `ids` and `values`, the easiest first.
+        """
         check_choice("ties", ties, TIES)
-        return np.lexsort((id_noise(self.ids, seed, "ties") if ties == "random" else np.arange(len(self)), self.values))
+        tie_breaker = id_noise(self.ids, seed, "ties") if ties == "random" else np.arange(len(self))
+        return np.lexsort((tie_breaker, self.values))
 
     @property
     def reliability(self) -> float | None:
-        """The Spearman correlation between two independent halves of the method's models, where it has them."""
+        """The Spearman correlation between two independent halves of the method's models, or None if it has none."""
         return self.provenance.get("reliability")
 
     @property
     def granularity(self) -> dict[str, int]:
-        """The number of distinct values, and the size of the largest tie."""
-        counts = np.unique(self.values, return_counts=True)[1]
+        """The number of distinct values (`"unique"`), and the size of the largest tie (`"largest_tie"`)."""
+        _, counts = np.unique(self.values, return_counts=True)
         return {"unique": len(counts), "largest_tie": int(counts.max())}
 
     def select(self, ids: Iterable[Any]) -> Self:
-        """The scores of these ids, in their order."""
-        at = locate(as_ids(ids), self.ids, f"the scores {self.name!r}")
-        if self.provenance.get("by_position") and len(at) != len(self):
+        """Take the scores of some examples.
+
+        Args:
+            ids: The examples to take, in the order that the result is to have. Each must have a score.
+        """
+        positions = locate(as_ids(ids), self.ids, f"the scores {self.name!r}")
+        if self.provenance.get("by_position") and len(positions) != len(self):
             raise ValueError(
-                f"The scores {self.name!r} have no ids, and {len(self):,} rows for {len(at):,} examples. "
+                f"The scores {self.name!r} have no ids, and {len(self):,} rows for {len(positions):,} examples. "
                 "Pass the data that they belong to to Scores.load."
             )
-        parts = {
-            key: array[at]
-            for key in ("values", "ids", "labels", "digests", "uncertainty")
-            if (array := getattr(self, key)) is not None
-        }
-        return replace(self, **parts)
+        optional = {name: array[positions] for name, array in self._optional_arrays().items()}
+        return replace(self, values=self.values[positions], ids=self.ids[positions], **optional)
 
     def align(self, to: "Data | Scores") -> Self:
-        """These scores for the training examples of `to`, in its order. Scores of other data are refused."""
+        """Take the scores of the examples of `to`, in its order. Scores of other data are refused.
+
+        Args:
+            to: The data whose training examples are wanted, or other scores whose examples are. Where both sides
+                know an example's content or label, they must agree.
+        """
         target = to.train if isinstance(to, Data) else to
-        mine = self.select(target.ids)
-        known = {}
-        for key, what in (("digests", "content"), ("labels", "label")):
-            ours, theirs = getattr(mine, key), getattr(target, key)
-            known[key] = ours if theirs is None else theirs
-            if ours is None or theirs is None:
-                continue
-            if key == "labels":
-                ours, theirs = np.array(self.classes, object)[ours], np.array(to.classes, object)[theirs]
-            if (differ := ours != theirs).any():
-                first = f"; the first has {ours[differ][0]!r} for {theirs[differ][0]!r}" if key == "labels" else ""
-                raise ValueError(
-                    f"The scores {self.name!r} are of other data: {differ.sum():,} of {len(differ):,} examples differ "
-                    f"in {what} (ids {first_few(target.ids[differ])}{first}). To use the values all the same, pass them to "
-                    "Scores.from_values."
-                )
-        return replace(mine, ids=target.ids, classes=self.classes if target.labels is None else to.classes, **known)
+        selected = self.select(target.ids)
+        if target.digests is not None and selected.digests is not None:
+            require_equal("content", selected.digests, target.digests, target.ids, self.name)
+        if target.labels is not None and selected.labels is not None:
+            scored_labels = label_names(selected.labels, self.classes)
+            require_equal("label", scored_labels, label_names(target.labels, to.classes), target.ids, self.name)
+        digests = selected.digests if target.digests is None else target.digests
+        if target.labels is None:
+            return replace(selected, ids=target.ids, digests=digests)
+        return replace(selected, ids=target.ids, digests=digests, labels=target.labels, classes=to.classes)
 
     def to_frame(self) -> pd.DataFrame:
-        """A table with the columns `id`, `label`, the score's name, and `uncertainty` if there is one."""
-        errors = {} if self.uncertainty is None else {"uncertainty": self.uncertainty}
-        labels = {} if self.labels is None else {"label": np.array(self.classes, dtype=object)[self.labels]}
-        return pd.DataFrame({"id": self.ids, **labels, **{self.name: self.values} | errors})
+        """Make a table with the columns `id`, `label`, the score's name, and `uncertainty` if there is one."""
+        columns = {"id": self.ids}
+        if self.labels is not None:
+            columns["label"] = label_names(self.labels, self.classes)
+        columns[self.name] = self.values
+        if self.uncertainty is not None:
+            columns["uncertainty"] = self.uncertainty
+        return pd.DataFrame(columns)
 
     def gallery(self, data: Data, *, n: int = 5, classes: Sequence[str] | None = None) -> Gallery:
-        """What `show` displays, without displaying it."""
-        scores, labels = self.align(data), data.train.labels
+        """Make what `show` displays, without displaying it.
+
+        Args:
+            data: The data that was scored, or a subset of it. The pictures or sounds come from here.
+            n: How many of the easiest, and how many of the hardest, to show of each class.
+            classes: The names of the classes to show. None shows all, or the 20 hardest if there are more.
+        """
+        scores = self.align(data)
         check_integer("n", n)
-        title = f"The easiest and hardest examples of each class by {self.name} (higher is harder)."
-        if classes is None:
-            hardest = pd.Series(scores.values).groupby(labels).mean().nlargest(20).sort_index()
-            classes = [data.classes[label] for label in hardest.index]
-            title += " Only the 20 hardest classes are shown." if len(np.unique(labels)) > 20 else ""
-        order, rows = scores.order(), {}
-        for name in map(str, classes):
-            check_choice("classes", name, data.classes)
-            members = order[labels[order] == data.classes.index(name)].tolist()
-            easy = min(n, len(members) // 2)
-            rows[name] = {"easiest": members[:easy], "hardest": members[easy:][::-1][:n]}
-        return Gallery(data, scores.values, rows, title)
+        return gallery_of(scores, data, n, classes)
 
     def show(self, data: Data, *, n: int = 5, classes: Sequence[str] | None = None) -> Gallery:
-        """Display the `n` easiest and hardest examples of each class, or of the named `classes`."""
+        """Display the easiest and the hardest examples of each class. Outside a notebook, print their ids.
+
+        Args:
+            data: The data that was scored, or a subset of it. The pictures or sounds come from here.
+            n: How many of the easiest, and how many of the hardest, to show of each class.
+            classes: The names of the classes to show. None shows all, or the 20 hardest if there are more.
+
+        Returns:
+            The gallery, whose `save` method writes it to a file.
+        """
         gallery = self.gallery(data, n=n, classes=classes)
         gallery.display()
         return gallery
 
     def save(self, path: PathLike) -> Path:
-        """Write a CSV file of `id,label,<name>`, with its provenance and uncertainty in `<path>.json`."""
+        """Write a CSV file of `id,label,<name>`, with the provenance and uncertainty beside it in `<path>.json`.
+
+        Args:
+            path: The file to write or replace. One that ends in `.tsv` is separated by tabs.
+
+        Returns:
+            The path of the CSV file.
+        """
         return save_scores([self], path)
 
     @classmethod
     def load(
         cls, path: PathLike, data: Data | None = None, *, column: str | None = None, higher_is: str | None = None
     ) -> Self:
-        """Read a score file, ours or another tool's. With `data`, it is checked against it and put in its order."""
-        scores = cls(**read_scores(Path(path).expanduser(), data, column, higher_is))
+        """Read a score file, ours or another tool's.
+
+        Args:
+            path: A CSV or TSV table, or an `.npz` file of published C-scores.
+            data: The data to check the file against, and whose training order the result takes. With None, the
+                result has all the file's rows in their order.
+            column: The name of the column that holds the scores. None takes the only numeric one.
+            higher_is: What a higher number in the file means: "harder", or "easier" to have the numbers negated.
+                None serves for our own files, aucurriculum's ranks and the published C-scores.
+        """
+        in_file = read_scores(Path(path).expanduser(), data, column=column, higher_is=higher_is)
+        scores = cls(
+            values=in_file.values,
+            ids=in_file.ids,
+            name=in_file.name,
+            labels=in_file.labels.codes,
+            classes=in_file.labels.classes,
+            provenance=in_file.provenance,
+            digests=in_file.digests,
+            uncertainty=in_file.uncertainty,
+        )
         return scores if data is None else scores.align(data)
 
-# %% ../../nbs/data/scores.ipynb #7d214e67
+# %% ../../nbs/data/scores.ipynb #689aae97
 def aligned(scores: Iterable[Scores]) -> list[Scores]:
-    """Scores of the same examples, all in the order of the first."""
+    """Put scores of the same examples all in the order of the first."""
     items = list(scores)
     if not items or not all(isinstance(item, Scores) for item in items):
         raise ValueError("Give a list of one or more Scores.")
-    if len(sizes := {len(item) for item in items}) > 1:
+    sizes = {len(item) for item in items}
+    if len(sizes) > 1:
         raise ValueError(f"The scores cover different examples: {sorted(sizes)}. Use .align(data) on each first.")
     return [item.align(items[0]) for item in items]
 
@@ -192,12 +320,13 @@ def aligned(scores: Iterable[Scores]) -> list[Scores]:
 def save_scores(scores: Iterable[Scores], path: PathLike) -> Path:
     """Write scores of the same examples as the columns of one file."""
     items = aligned(scores)
-    if len({item.name for item in items}) < len(items):
-        raise ValueError(f"Scores in one file need different names, not {first_few(item.name for item in items)}.")
-    table = replace(items[0], uncertainty=None).to_frame()
-    errors = {item.name: item.uncertainty for item in items if item.uncertainty is not None}
+    names = [item.name for item in items]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Scores in one file need different names, not {first_few(names)}.")
+    first = items[0]
+    table = replace(first, uncertainty=None).to_frame()  # uncertainties go in the companion file
     for item in items:
         table[item.name] = item.values
-    return write_scores(
-        table, path, {item.name: item.provenance for item in items}, items[0].classes, items[0].digests, errors
-    )
+    provenance = {item.name: item.provenance for item in items}
+    uncertainty = {item.name: item.uncertainty for item in items if item.uncertainty is not None}
+    return write_scores(table, path, provenance, first.classes, first.digests, uncertainty)

@@ -5,69 +5,68 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/tables.ipynb #e2c31180
+# %% ../../nbs/data/tables.ipynb #563dcddb
 import io
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.data.ids import plain_text
 
-PATH_COLUMNS = (
-    "path",
-    "filepath",
-    "filename",
-    "file",
-    "fname",
-    "image_path",
-    "audio_path",
-    "image",
-    "audio",
-)
-INDEX = "(unnamed)"  # the name under which an index column is kept, unless it only counts the rows
-LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "target", "labels")
-
-# %% ../../nbs/data/tables.ipynb #8fdc6342
+# %% ../../nbs/data/tables.ipynb #e273f375
 def needs_guard(text: str) -> bool:
-    """Whether `text` would be run as a formula or trimmed, were it written as it is."""
+    """Say whether `text` would be run as a formula or trimmed, were it written as it is."""
     bare = text.lstrip("'")
-    return bare != bare.strip() or (bare.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+(\.\d+)?", bare))
+    if bare != bare.strip():
+        return True
+    starts_like_formula = bare.startswith(("=", "+", "-", "@"))
+    return starts_like_formula and not re.fullmatch(r"-\d+(\.\d+)?", bare)  # a negative number is harmless
 
 
 def guard(text: str) -> str:
-    """`text` as it is written in a cell."""
+    """Spell `text` as it is written in a cell."""
     return f"'{text}" if needs_guard(text) else text
 
 
 def unguard(cell: str) -> str:
-    """The text that a cell stands for."""
-    return plain_text(cell[1:] if cell.startswith("'") and needs_guard(cell) else cell.strip())
+    """Return the text that a cell stands for."""
+    is_guarded = cell.startswith("'") and needs_guard(cell)
+    text = cell[1:] if is_guarded else cell.strip()
+    return plain_text(text)
 
-# %% ../../nbs/data/tables.ipynb #20a82836
+# %% ../../nbs/data/tables.ipynb #ec4b2879
 def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
     """Write a CSV file (tab-separated for `.tsv`) in which text stays text."""
-    safe = frame.rename(columns=guard)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(lambda cell: guard(cell) if isinstance(cell, str) else cell)
+    guarded = frame.rename(columns=guard)
+    for column in guarded.select_dtypes(exclude=["number", "bool"]):
+        guarded[column] = guarded[column].map(lambda cell: guard(cell) if isinstance(cell, str) else cell)
     separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
-    return write_text(path, safe.to_csv(index=False, sep=separator, lineterminator="\n"))
+    text = guarded.to_csv(index=False, sep=separator, lineterminator="\n")
+    return write_text(path, text)
 
-
-def read_table(path: PathLike) -> pd.DataFrame:
-    """A table of text, indexed by row number as a spreadsheet counts."""
+# %% ../../nbs/data/tables.ipynb #c10b48ee
+def read_utf8(path: PathLike) -> str:
+    """Read a table's text, without its byte-order mark."""
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} is not UTF-8 text. Save a table as CSV with the UTF-8 encoding, unpack an archive, "
             "and pass a NumPy array to Data.from_arrays or Scores.from_values."
         ) from error
+
+
+def read_cells(path: PathLike) -> pd.DataFrame:
+    """Read every row that is not blank as text, indexed by its row number from 1."""
+    text = read_utf8(path)
     body = text.lstrip("\n")
-    separator = max(",;\t", key=body.partition("\n")[0].count)
+    first_line = body.partition("\n")[0]
+    separator = max(",;\t", key=first_line.count)
     try:
         cells = pd.read_csv(
             io.StringIO(body), sep=separator, header=None, dtype=str, na_filter=False, skip_blank_lines=False
@@ -77,52 +76,105 @@ def read_table(path: PathLike) -> pd.DataFrame:
             f"{path} is not a regular table ({str(error).strip()}). The header must be the first row, with no title "
             "above it, and a cell with a comma in it, a decimal comma too, needs quotes."
         ) from error
-    cells = cells.set_axis(cells.index + 1 + len(text) - len(body)).map(unguard)
-    cells = cells[(cells != "").any(axis=1)]
-    if len(cells) < 2:
-        raise ValueError(f"{path} has no rows below its header.")
-    table = cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis=1)
-    unnamed = table.columns.str.fullmatch(r"(Unnamed: [\d.]+)?")
-    if (unnamed & ((~unnamed).cumsum() > 0) & (table != "").any().to_numpy()).any():  # neither an index nor empty
+    blank_lines_above = len(text) - len(body)
+    cells.index += 1 + blank_lines_above
+    cells = cells.map(unguard)
+    has_content = (cells != "").any(axis=1)
+    return cells[has_content]
+
+# %% ../../nbs/data/tables.ipynb #625c8af0
+def unnamed_columns(table: pd.DataFrame) -> np.ndarray:
+    """Say of each column whether its name is empty, or is one that pandas made up."""
+    return table.columns.str.fullmatch(r"(Unnamed: [\d.]+)?")
+
+
+def require_header(table: pd.DataFrame, path: PathLike) -> None:
+    """Refuse a table whose first row is a title, or is already data."""
+    is_unnamed = unnamed_columns(table)
+    follows_a_name = (~is_unnamed).cumsum() > 0
+    has_content = (table != "").any().to_numpy()
+    if (is_unnamed & follows_a_name & has_content).any():
         raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
-    if table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False).all():
+    is_decimal_number = table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False)
+    if is_decimal_number.all():
         raise ValueError(
             f"{path} has no header: its first row is {first_few(table.columns)}. Add a row of column names."
         )
-    index, table = table.iloc[:, 0], table.loc[:, ~unnamed]
-    counting = [list(map(str, range(first, first + len(table)))) for first in (0, 1)]
-    if unnamed[0] and index.ne("").all() and index.tolist() not in counting:
-        table = table.assign(**{INDEX: index})
+
+
+def could_be_ids(index: pd.Series) -> bool:
+    """Say whether an index column has no gaps, and does more than count the rows."""
+    row_numbers = [str(row) for row in range(len(index) + 1)]
+    from_zero = row_numbers[:-1]
+    from_one = row_numbers[1:]
+    return index.ne("").all() and index.tolist() not in (from_zero, from_one)
+
+# %% ../../nbs/data/tables.ipynb #f176737f
+INDEX = "(unnamed)"  # the name under which an index column is kept, if it could be the ids
+
+
+def column_key(name: str) -> str:
+    """Strip a column's name of its case, spaces and underscores, none of which tells two columns apart."""
+    return re.sub(r"[\s_]", "", name.casefold())
+
+
+def read_table(path: PathLike) -> pd.DataFrame:
+    """Read a table of text, indexed by row number as a spreadsheet counts."""
+    cells = read_cells(path)
+    if len(cells) < 2:
+        raise ValueError(f"{path} has no rows below its header.")
+    header = cells.iloc[0].tolist()
+    table = cells.iloc[1:].set_axis(header, axis=1)
+    require_header(table, path)
+
+    is_unnamed = unnamed_columns(table)
+    first_column = table.iloc[:, 0]
+    table = table.loc[:, ~is_unnamed]
+    if is_unnamed[0] and could_be_ids(first_column):
+        table = table.assign(**{INDEX: first_column})
+
     keys = table.columns.map(column_key)
     if keys.has_duplicates:
         raise ValueError(f"{path} repeats columns in its header: {first_few(table.columns[keys.duplicated()])}.")
     return table
 
+# %% ../../nbs/data/tables.ipynb #0c35a22d
+PATH_COLUMNS = ("path", "filepath", "filename", "file", "fname", "image_path", "audio_path", "image", "audio")
+LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "target", "labels")
 
-def whole_numbers(cells: pd.Series) -> pd.Series:
-    """The cells, with `1.0` spelt `1` if all are numbers. pandas writes integers so once they have had a gap."""
-    return cells.str.replace(r"\.0+$", "", regex=True) if cells.str.fullmatch(r"-?\d+(\.\d+)?").all() else cells
 
-
-def column_key(name: str) -> str:
-    """A header without its case, spaces and underscores."""
-    return re.sub(r"[\s_]", "", name.casefold())
+def find_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """List those of `names` that the table has, as the table spells them."""
+    spellings = {column_key(column): column for column in table.columns}
+    keys = map(column_key, names)
+    return [spellings[key] for key in keys if key in spellings]
 
 
 def find_column(table: pd.DataFrame, names: Iterable[str]) -> str | None:
-    """The first of `names` that the table has, as the table spells it."""
-    columns = {column_key(column): column for column in table.columns}
-    return next((columns[key] for key in map(column_key, names) if key in columns), None)
+    """Return the first of `names` that the table has, as the table spells it, or None."""
+    found = find_columns(table, names)
+    return found[0] if found else None
 
 
 def require_column(table: pd.DataFrame, names: Iterable[str], path: PathLike, option: str) -> str:
-    """Like `find_column`, where the column must be there and have no empty cell."""
+    """Find a column that must be there and have no empty cell. `option` is how the user can name another."""
     wanted = list(names)
-    if (column := find_column(table, wanted)) is None:
+    column = find_column(table, wanted)
+    if column is None:
         raise ValueError(
             f"{path} has no column called {first_few(wanted, 3)}: its first row has {first_few(table.columns, 10)}. "
             f"The header must be the first row, with no title above it. Name another column with {option}=."
         )
-    if len(empty := table.index[table[column] == ""]):
-        raise ValueError(f"{path}: the column {column!r} is empty in {len(empty):,} rows: {first_few(empty)}.")
+    empty_rows = table.index[table[column] == ""]
+    if len(empty_rows):
+        raise ValueError(
+            f"{path}: the column {column!r} is empty in {len(empty_rows):,} rows: {first_few(empty_rows)}."
+        )
     return column
+
+# %% ../../nbs/data/tables.ipynb #a2bd325b
+def whole_numbers(cells: pd.Series) -> pd.Series:
+    """Return the cells, with `1.0` spelt `1` if all of them are numbers."""
+    if not cells.str.fullmatch(r"-?\d+(\.\d+)?").all():
+        return cells
+    return cells.str.replace(r"\.0+$", "", regex=True)

@@ -5,66 +5,96 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/fastai_loaders.ipynb #4366fb57
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #62076f48
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.storage import PathLike, content_key
+from curriculum_sd.base.identity import content_key
+from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.arrays import as_codes, as_labels
 from curriculum_sd.data.cache import file_digest
 from curriculum_sd.data.ids import as_ids, file_id, plain_text
 from curriculum_sd.data.sources.torch_datasets import class_names, file_ids, is_subset, read_dataset, read_item
 from curriculum_sd.data.split import Split, array_split
 
-# %% ../../../nbs/data/sources/fastai_loaders.ipynb #08c3e868
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #75f0666f
+def is_file(item: Any) -> bool:
+    """Say whether `item` is the path of a file that exists."""
+    return isinstance(item, str | Path) and os.path.isfile(item)
+
+
+def file_behind(item: Any, transforms: Iterable[Any]) -> Path | None:
+    """Apply the transforms in turn until the item is a file, and return its absolute path. None if it never is."""
+    for transform in transforms:
+        if is_file(item):
+            break
+        item = transform(item)
+    return Path(os.path.abspath(item)) if is_file(item) else None
+
+
 def item_files(dataset: Any) -> list[Path] | None:
-    """The file of each item of a fastai `Datasets`, or None if the items are not files."""
+    """List the file of each item of a fastai `Datasets`. Any other items or data set give None."""
     if not hasattr(dataset, "tls"):
         return None
-    items, files = dataset.tls[0].items, []
-    for item in (row for _, row in items.iterrows()) if isinstance(items, pd.DataFrame) else items:
-        steps = iter(dataset.tls[0].tfms.fs)
-        while not (isinstance(item, str | Path) and os.path.isfile(item)):
-            if (step := next(steps, None)) is None:
-                return None
-            item = step(item)
-        files.append(Path(os.path.abspath(item)))
+    inputs = dataset.tls[0]
+    items = inputs.items
+    if isinstance(items, pd.DataFrame):
+        items = (row for _, row in items.iterrows())
+    files = []
+    for item in items:
+        file = file_behind(item, inputs.tfms.fs)
+        if file is None:
+            return None
+        files.append(file)
     return files
 
 
 def base_folder(dls: Any, files: Sequence[Path]) -> Path:
-    """The folder that the ids of these files, those of all the splits, start from."""
-    common, given = Path(os.path.commonpath([file.parent for file in files])), Path(getattr(dls, "path", "."))
-    return Path(os.path.abspath(given)) if given != Path() and common.is_relative_to(os.path.abspath(given)) else common
-
-
-def row_numbers(dataset: Any) -> Any:
-    """The rows of the source that a data set of other items than files holds."""
-    if is_subset(dataset):
-        return np.asarray(row_numbers(dataset.dataset))[np.asarray(dataset.indices)]
-    if not hasattr(dataset, "tls"):
-        return np.arange(len(dataset))
-    items, rows = dataset.tls[0].items, dataset.splits[dataset.split_idx or 0]
-    if not isinstance(items, pd.DataFrame) and all(isinstance(item, Integral) for item in items):
-        rows = items if len(set(items)) == len(items) else rows
-    return list(rows) if not isinstance(rows, slice) and len(rows) == len(dataset) else np.arange(len(dataset))
+    """Find the folder that the ids of these files, those of all the splits, start from."""
+    common = Path(os.path.commonpath([file.parent for file in files]))
+    given = Path(getattr(dls, "path", "."))
+    if given == Path("."):  # fastai's default, so the user gave none
+        return common
+    given = Path(os.path.abspath(given))
+    return given if common.is_relative_to(given) else common
 
 
 def relative_ids(files: Sequence[Path], base: PathLike) -> np.ndarray:
-    """The files' POSIX paths from `base`."""
+    """Return the files' POSIX paths from `base`."""
     if len(set(files)) < len(files):
         raise ValueError("The loader lists some files more than once. To oversample, use weighted_dataloaders instead.")
     return as_ids([file_id(file, base) for file in files])
 
-# %% ../../../nbs/data/sources/fastai_loaders.ipynb #233275c3
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #ba3129cb
+def are_distinct_integers(items: Any) -> bool:
+    """Say whether a data set's raw items could serve as their own ids."""
+    if isinstance(items, pd.DataFrame):
+        return False
+    return all(isinstance(item, Integral) for item in items) and len(set(items)) == len(items)
+
+
+def row_numbers(dataset: Any) -> Any:
+    """List the rows of the source that a data set holds, for items that are not files."""
+    if is_subset(dataset):
+        parent_rows = np.asarray(row_numbers(dataset.dataset))
+        return parent_rows[np.asarray(dataset.indices)]
+    if not hasattr(dataset, "tls"):
+        return np.arange(len(dataset))
+    items = dataset.tls[0].items
+    rows = items if are_distinct_integers(items) else dataset.splits[dataset.split_idx or 0]
+    if isinstance(rows, slice) or len(rows) != len(dataset):
+        return np.arange(len(dataset))
+    return list(rows)
+
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #9c7b0313
 @dataclass(frozen=True)
 class Listing:
     """What can be known of one loader's examples without decoding them."""
@@ -73,25 +103,33 @@ class Listing:
     files: list[Path] | None
 
 
-def list_loaders(dls: Any, relative_to: PathLike | None = None) -> list[Listing]:
-    """The training examples, and the validation examples if there are any."""
+def require_indexed_loaders(dls: Any) -> None:
+    """Refuse anything but a `DataLoaders` whose loaders serve whole data sets, by index."""
     if not hasattr(dls, "loaders"):
         raise TypeError(f"This takes a fastai DataLoaders, not a {type(dls).__name__}. For a Learner, pass learn.dls.")
-    if not hasattr(dls.loaders[0].dataset, "__getitem__") or getattr(dls.loaders[0], "indexed", True) is False:
+    train_loader = dls.loaders[0]
+    if not hasattr(train_loader.dataset, "__getitem__") or getattr(train_loader, "indexed", True) is False:
         raise ValueError("The training loader must read a data set that has items by index, not a stream.")
-    samplers = [vars(loader).get("sampler") for loader in dls.loaders[:2]]
-    if any(hasattr(sampler, "indices") or isinstance(sampler, Sequence) for sampler in samplers):
-        raise ValueError("A loader's sampler picks part of its data set. Give it that part as a Subset instead.")
+    for loader in dls.loaders[:2]:
+        sampler = vars(loader).get("sampler")
+        if hasattr(sampler, "indices") or isinstance(sampler, Sequence):
+            raise ValueError("A loader's sampler picks part of its data set. Give it that part as a Subset instead.")
+
+
+def list_loaders(dls: Any, relative_to: PathLike | None = None) -> list[Listing]:
+    """List the training examples, and the validation examples if there are any."""
+    require_indexed_loaders(dls)
     datasets = [loader.dataset for loader in dls.loaders[:2] if len(loader.dataset)]
-    found = [item_files(dataset) for dataset in datasets]
-    if files := [part for part in found if part and all(found)]:
-        base = relative_to or base_folder(dls, [file for part in files for file in part])
-        return [Listing(relative_ids(part, base), part) for part in files]
-    return [Listing(as_ids(file_ids(dataset) or row_numbers(dataset)), None) for dataset in datasets]
+    file_lists = [files for files in map(item_files, datasets) if files]
+    if file_lists and len(file_lists) == len(datasets):
+        all_files = [file for files in file_lists for file in files]
+        base = relative_to or base_folder(dls, all_files)
+        return [Listing(ids=relative_ids(files, base), files=files) for files in file_lists]
+    return [Listing(ids=as_ids(file_ids(dataset) or row_numbers(dataset)), files=None) for dataset in datasets]
 
-
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #9918b1e7
 def dataset_labels(dataset: Any) -> np.ndarray:
-    """Each example's label as a position in the model's logits. Inputs are decoded only where there is no other way."""
+    """Read each label as a position in the model's logits. Inputs are decoded only where there is no other way."""
     if is_subset(dataset):
         return dataset_labels(dataset.dataset)[np.asarray(dataset.indices)]
     if len(getattr(dataset, "tls", ())) > 1:
@@ -99,7 +137,7 @@ def dataset_labels(dataset: Any) -> np.ndarray:
     elif hasattr(dataset, "targets") and not getattr(dataset, "target_transform", None):
         labels = dataset.targets
     else:
-        labels = [read_item(dataset, row)[1] for row in range(len(dataset))]
+        labels = [read_item(dataset, row).label for row in range(len(dataset))]
     codes = as_labels(labels, "The loader's target")
     if codes.dtype == object or codes.min() < 0:
         raise ValueError("The loader's targets must be class numbers from 0, as fastai's CategoryBlock gives.")
@@ -107,20 +145,25 @@ def dataset_labels(dataset: Any) -> np.ndarray:
 
 
 def loader_classes(dls: Any, labels: np.ndarray) -> tuple[str, ...]:
-    """The class names, in the order of the model's logits."""
+    """List the class names, in the order of the model's logits. Classes with no names go by their numbers."""
     dataset = dls.loaders[0].dataset
-    names = list(getattr(dataset, "vocab", ())) or class_names(dataset) or range(labels.max() + 1)
+    names: Sequence[Any] = list(getattr(dataset, "vocab", ())) or class_names(dataset)
+    if not names:
+        names = range(labels.max() + 1)
     return tuple(map(plain_text, names))
 
-# %% ../../../nbs/data/sources/fastai_loaders.ipynb #52b37507
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #a81756aa
+VALIDATION = 1  # fastai's `split_idx` for the validation set
+
+
 def unaugmented(dataset: Any) -> AbstractContextManager[Any]:
-    """While it lasts, fastai treats the data set as a validation set."""
-    return dataset.set_split_idx(1) if hasattr(dataset, "set_split_idx") else nullcontext()
+    """Return a context in which fastai treats the data set as a validation set."""
+    return dataset.set_split_idx(VALIDATION) if hasattr(dataset, "set_split_idx") else nullcontext()
 
 
 def plain_loader(dls: Any) -> Any:
-    """The loader whose transforms are those for validation."""
-    return dls.loaders[:2][-1]
+    """Return the validation loader, whose transforms do not augment, or the training loader if it is the only one."""
+    return dls.loaders[1] if len(dls.loaders) > 1 else dls.loaders[0]
 
 
 class PlainItems:
@@ -128,25 +171,44 @@ class PlainItems:
 
     def __init__(self, dls: Any, dataset: Any) -> None:
         steps: Any = getattr(plain_loader(dls), "after_item", None)
-        self.source, self.steps = dataset, type(steps)(steps.fs, split_idx=1) if hasattr(steps, "fs") else steps
+        if hasattr(steps, "fs"):  # a fastai Pipeline, which is copied so that the user's keeps its split
+            steps = type(steps)(steps.fs, split_idx=VALIDATION)
+        self.source = dataset
+        self.steps = steps
 
     def __len__(self) -> int:
         return len(self.source)
 
     def __getitem__(self, row: int) -> Any:
         with unaugmented(self.source):
-            return self.source[row] if self.steps is None else self.steps(self.source[row])
+            item = self.source[row]
+            return item if self.steps is None else self.steps(item)
+
+# %% ../../../nbs/data/sources/fastai_loaders.ipynb #98f96b4f
+class LoaderContents(NamedTuple):
+    """All that `Data.from_dls` needs of a `DataLoaders`."""
+
+    splits: dict[str, Split]  # "train", and "valid" if it has examples
+    classes: tuple[str, ...]
+    decoding: str  # a hash of the decoded inputs
 
 
-def read_loaders(dls: Any, relative_to: PathLike | None) -> tuple[dict[str, Split], tuple[str, ...], str]:
-    """The splits, the classes, and a hash of the decoded inputs."""
-    listings, splits, content = list_loaders(dls, relative_to), {}, []
-    read = [read_dataset(PlainItems(dls, loader.dataset)) for loader in dls.loaders[: len(listings)]]
+def with_files(split: Split, files: Sequence[Path]) -> Split:
+    """Return the split with its examples' files, and with their hashes in place of those of the inputs."""
+    digests = np.array([file_digest(file) for file in files], dtype=np.uint64)
+    return replace(split, digests=digests, files=np.array(files, dtype=object))
+
+
+def read_loaders(dls: Any, relative_to: PathLike | None) -> LoaderContents:
+    """Decode every example of the training and validation loaders, once."""
+    listings = list_loaders(dls, relative_to)
+    decoded = [read_dataset(PlainItems(dls, loader.dataset)) for loader in dls.loaders[: len(listings)]]
     classes = loader_classes(dls, dataset_labels(dls.loaders[0].dataset))
-    for name, listing, (x, y) in zip(["train", "valid"], listings, read, strict=False):
-        split = splits[name] = array_split(x, as_codes(y, classes, f"The {name} labels"), name, "NCHW", listing.ids)
-        content.append(split.digests)
-        if listing.files:  # a file's own hash, as `load` has it, so that each accepts the other's scores
-            digests = np.array([file_digest(file) for file in listing.files], dtype=np.uint64)
-            splits[name] = replace(split, digests=digests, files=np.array(listing.files, dtype=object))
-    return splits, classes, content_key(content)
+    splits = {}
+    input_digests = []
+    for name, listing, examples in zip(["train", "valid"], listings, decoded, strict=False):
+        codes = as_codes(examples.labels, classes, f"The {name} labels")
+        split = array_split(examples.inputs, codes, name, "NCHW", listing.ids)
+        input_digests.append(split.digests)
+        splits[name] = with_files(split, listing.files) if listing.files else split
+    return LoaderContents(splits=splits, classes=classes, decoding=content_key(input_digests))

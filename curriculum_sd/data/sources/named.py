@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/named.ipynb #21f1eb97
+# %% ../../../nbs/data/sources/named.ipynb #6f66aaca
 import pickle
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,84 +24,124 @@ from curriculum_sd.data.sources.decoding import data_from_files
 from curriculum_sd.data.sources.folders import list_folder, listing, walk
 from curriculum_sd.data.tables import read_table, require_column
 
-# %% ../../../nbs/data/sources/named.ipynb #7ca49c86
+# %% ../../../nbs/data/sources/named.ipynb #ec9f3193
 def unpack(url: str, archive: Path, folder: Path, *, md5: str | None = None) -> None:
-    """Make `folder` from the one top-level folder of an archive, unless it exists. It appears whole or not at all."""
+    """Make `folder` from the one top-level folder of an archive, unless it exists."""
     from torchvision.datasets.utils import extract_archive
 
-    if not folder.exists():
-        download(url, archive, md5=md5)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            extract_archive(archive, scratch)
-            next(path for path in Path(scratch).iterdir() if path.is_dir()).rename(folder)
+    if folder.exists():
+        return
+    download(url, archive, md5=md5)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        extract_archive(archive, scratch)
+        top_folder = next(path for path in Path(scratch).iterdir() if path.is_dir())
+        top_folder.rename(folder)
 
-
+# %% ../../../nbs/data/sources/named.ipynb #66e777f8
 def digits(root: Path) -> Data:
+    """Load scikit-learn's 8×8 digits, with their grey levels of 0 to 16 stretched to 8 bits."""
     from sklearn.datasets import load_digits
 
     bundle = load_digits()
-    with warnings.catch_warnings(action="ignore", category=Notice):
-        return Data.from_arrays(np.round(bundle.images * (255 / 16)).astype(np.uint8), bundle.target)
+    pixels = np.round(bundle.images * (255 / 16)).astype(np.uint8)
+    with warnings.catch_warnings(action="ignore", category=Notice):  # the hold-out is part of this set's definition
+        return Data.from_arrays(pixels, bundle.target)
 
 
-def mnist(root: Path, *, fashion: bool = False) -> Data:
-    from torchvision import datasets
-
-    source = datasets.FashionMNIST if fashion else datasets.MNIST
+def read_mnist(source: Any, root: Path, classes: Sequence[str] | None) -> Data:
+    """Load a set in MNIST's format through `source`, its class in torchvision."""
     try:
-        train, test = (source(root, train=train, download=True) for train in (True, False))
+        train = source(root, train=True, download=True)
+        test = source(root, train=False, download=True)
     except (OSError, RuntimeError) as error:
         folder = root / source.__name__ / "raw"
-        raise unavailable(
-            source.__name__, source.mirrors[0], folder, "its four idx files could not be fetched"
-        ) from error
-    data = Data.from_arrays(
-        train.data, train.targets, test.data, test.targets, classes=source.classes if fashion else None
-    )
-    return replace(data, augment="flip") if fashion else data
+        cause = "its four idx files could not be fetched"
+        raise unavailable(source.__name__, source.mirrors[0], folder, cause) from error
+    return Data.from_arrays(train.data, train.targets, test.data, test.targets, classes=classes)
+
+
+def mnist(root: Path) -> Data:
+    """Load MNIST, whose classes are called by their digits."""
+    from torchvision.datasets import MNIST
+
+    return read_mnist(MNIST, root, classes=None)
+
+
+def fashion_mnist(root: Path) -> Data:
+    """Load Fashion-MNIST."""
+    from torchvision.datasets import FashionMNIST
+
+    data = read_mnist(FashionMNIST, root, classes=FashionMNIST.classes)
+    return replace(data, augment="flip")
+
+# %% ../../../nbs/data/sources/named.ipynb #1ee8c712
+ARRAY_BUILDERS = {"numpy": ("ndarray", "dtype", "_reconstruct", "_frombuffer"), "_codecs": ("encode",)}
 
 
 class ArrayUnpickler(pickle.Unpickler):
     """Reads CIFAR's pickled arrays, and refuses to build anything else."""
 
     def find_class(self, module: str, name: str) -> Any:
-        allowed = {"numpy": ("ndarray", "dtype", "_reconstruct", "_frombuffer"), "_codecs": ("encode",)}
-        if name not in allowed.get(module.partition(".")[0], ()):
+        package = module.partition(".")[0]
+        if name not in ARRAY_BUILDERS.get(package, ()):
             raise pickle.UnpicklingError(f"it holds a {module}.{name}")
         return super().find_class(module.replace("numpy.core", "numpy._core"), name)
 
 
 def read_cifar_file(path: Path) -> dict[str, Any]:
+    """Read one of CIFAR's files: a batch of images and labels, or the names of the classes."""
     with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # NumPy warns of the files' age
         try:
             return ArrayUnpickler(file, encoding="latin1").load()
         except (pickle.UnpicklingError, EOFError) as error:
             raise ValueError(f"{path} is damaged ({error}). Delete {path.parent} to fetch it again.") from error
 
+# %% ../../../nbs/data/sources/named.ipynb #d796c9cb
+class CifarSplit(NamedTuple):
+    """The images that are kept of one published split."""
 
-def cifar(root: Path, *, hundred: bool = False, only: tuple[str, ...] = ()) -> Data:
-    from torchvision import datasets
+    images: np.ndarray
+    labels: np.ndarray  # class names
+    rows: np.ndarray  # in the published split
 
-    source = datasets.CIFAR100 if hundred else datasets.CIFAR10
+
+def read_cifar_split(files: Sequence[Path], label_key: str, names: np.ndarray, kept: Sequence[str]) -> CifarSplit:
+    """Read a split's batches, and keep the classes called `kept`. `names` has the name of each label number."""
+    batches = [read_cifar_file(file) for file in files]
+    images = np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32)
+    labels = names[np.concatenate([batch[label_key] for batch in batches])]
+    rows = np.flatnonzero(np.isin(labels, kept))
+    return CifarSplit(images=images[rows], labels=labels[rows], rows=rows)
+
+
+def read_cifar(source: Any, root: Path, label_key: str, only: tuple[str, ...] = ()) -> Data:
+    """Load all the classes of a CIFAR set, or `only` some. `source`, its class in torchvision, names its files."""
     folder = root / source.base_folder
     unpack(source.url, root / source.filename, folder, md5=source.tgz_md5)
-    names = np.array(read_cifar_file(folder / source.meta["filename"])[source.meta["key"]], dtype=object)
-    classes, arrays, rows = only or tuple(names), [], []
-    for files in (source.train_list, source.test_list):
-        batches = [read_cifar_file(folder / name) for name, _ in files]
-        y = names[np.concatenate([batch["fine_labels" if hundred else "labels"] for batch in batches])]
-        rows.append(np.flatnonzero(np.isin(y, classes)))
-        arrays += [np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32)[rows[-1]], y[rows[-1]]]
-    data = Data.from_arrays(*arrays, ids=rows[0], classes=classes)
-    return replace(data, valid=replace(data.valid, ids=rows[1]), augment="flip")
+    meta = read_cifar_file(folder / source.meta["filename"])
+    names = np.array(meta[source.meta["key"]], dtype=object)
+    classes = only or tuple(names)
+    train = read_cifar_split([folder / name for name, _md5 in source.train_list], label_key, names, classes)
+    test = read_cifar_split([folder / name for name, _md5 in source.test_list], label_key, names, classes)
+    data = Data.from_arrays(train.images, train.labels, test.images, test.labels, ids=train.rows, classes=classes)
+    return replace(data, valid=replace(data.valid, ids=test.rows), augment="flip")
 
 
-def small_mammals(root: Path) -> Data:
-    if (root / "small-mammals").is_dir():
-        return data_from_files(list_folder(root / "small-mammals"), root=root, augment="flip")
-    return cifar(root, hundred=True, only=("hamster", "mouse", "rabbit", "shrew", "squirrel"))
+def cifar10(root: Path) -> Data:
+    """Load CIFAR-10."""
+    from torchvision.datasets import CIFAR10
+
+    return read_cifar(CIFAR10, root, "labels")
 
 
+def cifar100(root: Path) -> Data:
+    """Load CIFAR-100, with its hundred fine classes."""
+    from torchvision.datasets import CIFAR100
+
+    return read_cifar(CIFAR100, root, "fine_labels")
+
+# %% ../../../nbs/data/sources/named.ipynb #8de44f75
+SMALL_MAMMALS = ("hamster", "mouse", "rabbit", "shrew", "squirrel")
 CATS = {
     "n02123045": "tabby",
     "n02123159": "tiger cat",
@@ -113,54 +153,86 @@ CATS = {
 }
 
 
+def small_mammals(root: Path) -> Data:
+    """Load the five small mammals of CIFAR-100, from a folder of their own if there is one."""
+    folder = root / "small-mammals"
+    if folder.is_dir():
+        return data_from_files(list_folder(folder), root=root, augment="flip")
+    from torchvision.datasets import CIFAR100
+
+    return read_cifar(CIFAR100, root, "fine_labels", only=SMALL_MAMMALS)
+
+
 def imagenet_cats(root: Path, *, size: int = 56, skip_bad: bool = False) -> Data:
-    base, rows = root / "imagenet", []
-    for folder, split in (("train", "train"), ("val", "valid")):
+    """Load seven cat-like classes of the user's copy of ImageNet. The options are those of `load`."""
+    base = root / "imagenet"
+    rows = []
+    for split_folder, split in (("train", "train"), ("val", "valid")):
         for synset, label in CATS.items():
-            if not (base / folder / synset).is_dir():
-                raise unavailable("ImageNet", "https://image-net.org", base, f"it needs a login; no {folder}/{synset}")
-            rows += [(file, label, split) for file in sorted(walk(base / folder / synset))]
+            class_folder = base / split_folder / synset
+            if not class_folder.is_dir():
+                cause = f"it needs a login; no {split_folder}/{synset}"
+                raise unavailable("ImageNet", "https://image-net.org", base, cause)
+            rows += [(file, label, split) for file in sorted(walk(class_folder))]
     return data_from_files(listing(base, rows), root=root, size=size, skip_bad=skip_bad, augment="flip")
 
-# %% ../../../nbs/data/sources/named.ipynb #30689cee
+# %% ../../../nbs/data/sources/named.ipynb #3c55fae0
 FSDD_URL = "https://github.com/Jakobovski/free-spoken-digit-dataset/archive/refs/tags/v1.0.10.zip"
-DCASE = "TAU-urban-acoustic-scenes-2020-mobile-development"
-DCASE_URL = "https://zenodo.org/records/3819968/files"
 
 
 def fsdd(root: Path, *, seconds: float | None = None, audio: LogMel | None = None, skip_bad: bool = False) -> Data:
+    """Load the Free Spoken Digit Dataset. The options are those of `load`."""
     base = root / "free-spoken-digit-dataset"
     unpack(FSDD_URL, root / "free-spoken-digit-dataset-1.0.10.zip", base)
-    clips = sorted((base / "recordings").glob("[0-9]_*_*.wav"))
-    rows = [(clip, clip.name[0], "valid" if int(clip.stem.split("_")[-1]) < 5 else "train") for clip in clips]
+    rows = []
+    for clip in sorted((base / "recordings").glob("[0-9]_*_*.wav")):
+        digit, *_speaker, take = clip.stem.split("_")
+        split = "valid" if int(take) < 5 else "train"
+        rows.append((clip, digit, split))
     return data_from_files(listing(base, rows), root=root, seconds=seconds, audio=audio, skip_bad=skip_bad)
+
+# %% ../../../nbs/data/sources/named.ipynb #83ecf26c
+DCASE = "TAU-urban-acoustic-scenes-2020-mobile-development"
+DCASE_URL = "https://zenodo.org/records/3819968/files"
+DCASE_AUDIO_PARTS = 16
+
+
+def extract_dcase_part(root: Path, part: str) -> None:
+    """Unpack one of the set's archives under the root, after fetching it if it is missing."""
+    from torchvision.datasets.utils import extract_archive
+
+    name = f"{DCASE}.{part}.zip"
+    extract_archive(download(f"{DCASE_URL}/{name}", root / name), root)
+
+
+def dcase_rows(root: Path, table_name: str, split: str) -> list[tuple[Path, str, str]]:
+    """List the file, the label and the split of each clip in one of the set's tables."""
+    path = root / DCASE / "evaluation_setup" / table_name
+    if not path.exists():
+        extract_dcase_part(root, "meta")
+    table = read_table(path)
+    files = table[require_column(table, ["filename"], path, "filename")]
+    labels = table[require_column(table, ["scene_label"], path, "scene_label")]
+    return [(root / DCASE / file, label, split) for file, label in zip(files, labels, strict=True)]
 
 
 def dcase2020(root: Path, *, seconds: float | None = None, audio: LogMel | None = None, skip_bad: bool = False) -> Data:
-    from torchvision.datasets.utils import extract_archive
+    """Load the acoustic scenes of DCASE 2020. The options are those of `load`."""
+    rows = dcase_rows(root, "fold1_train.csv", "train") + dcase_rows(root, "fold1_evaluate.csv", "valid")
+    for part in range(1, DCASE_AUDIO_PARTS + 1):
+        if all(file.exists() for file, _label, _split in rows):
+            break
+        extract_dcase_part(root, f"audio.{part}")
+    clips = listing(root / DCASE, rows)
+    return data_from_files(clips, root=root, seconds=seconds, audio=audio or LogMel(), skip_bad=skip_bad)
 
-    def extract(part: str) -> None:
-        extract_archive(download(f"{DCASE_URL}/{DCASE}.{part}.zip", root / f"{DCASE}.{part}.zip"), root)
-
-    base, rows = root / DCASE, []
-    for name, split in (("fold1_train.csv", "train"), ("fold1_evaluate.csv", "valid")):
-        if not (path := base / "evaluation_setup" / name).exists():
-            extract("meta")
-        table = read_table(path)
-        files, labels = (table[require_column(table, [key], path, key)] for key in ("filename", "scene_label"))
-        rows += [(base / file, label, split) for file, label in zip(files, labels, strict=True)]
-    for part in range(1, 17):
-        if not all(file.exists() for file, _, _ in rows):
-            extract(f"audio.{part}")
-    return data_from_files(listing(base, rows), root=root, seconds=seconds, audio=audio or LogMel(), skip_bad=skip_bad)
-
-# %% ../../../nbs/data/sources/named.ipynb #7d642436
+# %% ../../../nbs/data/sources/named.ipynb #94650d45
 NAMED: dict[str, Callable[..., Data]] = {
     "digits": digits,
-    "mnist": lambda root: mnist(root),
-    "fashion_mnist": lambda root: mnist(root, fashion=True),
-    "cifar10": lambda root: cifar(root),
-    "cifar100": lambda root: cifar(root, hundred=True),
+    "mnist": mnist,
+    "fashion_mnist": fashion_mnist,
+    "cifar10": cifar10,
+    "cifar100": cifar100,
     "small_mammals": small_mammals,
     "imagenet_cats": imagenet_cats,
     "fsdd": fsdd,

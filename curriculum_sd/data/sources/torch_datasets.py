@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/torch_datasets.ipynb #e1fa9f36
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #0f585970
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -19,67 +19,98 @@ from curriculum_sd.data.cache import MEMORY_BYTES, require_space
 from curriculum_sd.data.ids import file_id, plain_text
 from curriculum_sd.data.modalities.images import eight_bit, is_grey
 
-# %% ../../../nbs/data/sources/torch_datasets.ipynb #3f814037
-def read_item(dataset: Any, row: int) -> tuple[np.ndarray, Any]:
-    """One item, as an array and a plain label."""
-    item = dataset[row]
-    if not isinstance(item, tuple | list) or len(item) != 2:
-        raise ValueError(f"Item {row} of the data set is not an (input, label) pair.")
-    x, y = item
-    if isinstance(x, Image.Image):
-        x = eight_bit(x).convert("L" if is_grey(x) else "RGB")
-    return to_numpy(x, "the data set"), y.tolist() if hasattr(y, "tolist") else y
-
-
-def read_dataset(dataset: Any, sibling: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """All the inputs and labels of a data set. If it names no classes, it shares those of the `sibling` split."""
-    if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__") or not len(dataset):
-        raise ValueError("The data set must have a length above zero and items by index. For a loader, pass .dataset.")
-    first = read_item(dataset, 0)[0]
-    if any(not np.array_equal(first, read_item(dataset, 0)[0], equal_nan=True) for _ in range(8)):
-        notify("The data set has a random transform, and only one draw of it is kept. Use Recipe(augment=...) instead.")
-    shape, size = (len(dataset), *first.shape), len(dataset) * first.nbytes
-    if size > MEMORY_BYTES:
-        require_space(Path(tempfile.gettempdir()), size)
-        with tempfile.TemporaryFile() as file:
-            x: np.ndarray = np.memmap(file, first.dtype, "w+", shape=shape)
-    else:
-        x = np.empty(shape, first.dtype)
-    labels = []
-    for row in progress(range(len(x)), len(x), "reading"):
-        example, label = read_item(dataset, row)
-        if (example.shape, example.dtype) != (first.shape, first.dtype):
-            raise ValueError(
-                f"Item {row} is {example.dtype} {example.shape}, but item 0 is {first.dtype} {first.shape}. "
-                "Give the data set a transform to one size, or load its folder with load()."
-            )
-        x[row] = example
-        labels.append(label)
-    y = as_labels(labels, "the data set's labels")
-    names = class_names(dataset) or class_names(sibling)
-    return x, np.array(names, dtype=object)[as_codes(y, names, "The data set's labels")] if names else y
-
-
-def class_names(dataset: Any) -> list[str]:
-    """What a data set's integer labels stand for, if it says."""
-    if is_subset(dataset):
-        return class_names(dataset.dataset)
-    return (
-        []
-        if getattr(dataset, "target_transform", None)
-        else [plain_text(name) for name in getattr(dataset, "classes", ())]
-    )
-
-
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #121103db
 def is_subset(dataset: Any) -> bool:
-    """Whether it is a PyTorch `Subset`, as `random_split` makes."""
+    """Say whether it is a PyTorch `Subset`, as `random_split` makes."""
     return hasattr(dataset, "dataset") and hasattr(dataset, "indices")
 
 
+def class_names(dataset: Any) -> list[str]:
+    """List what a data set's integer labels stand for, or nothing if it does not say."""
+    if is_subset(dataset):
+        return class_names(dataset.dataset)
+    if getattr(dataset, "target_transform", None):  # its labels may no longer be positions in its classes
+        return []
+    return [plain_text(name) for name in getattr(dataset, "classes", ())]
+
+
 def file_ids(dataset: Any) -> list[str] | None:
-    """The relative paths of a torchvision `ImageFolder`'s files, or None for any other data set."""
-    if is_subset(dataset) and (ids := file_ids(dataset.dataset)):
-        return [ids[row] for row in dataset.indices]
+    """List the relative paths of a torchvision `ImageFolder`'s files. Any other data set gives None."""
+    if is_subset(dataset):
+        parent_ids = file_ids(dataset.dataset)
+        if parent_ids:
+            return [parent_ids[row] for row in dataset.indices]
     if not (hasattr(dataset, "samples") and hasattr(dataset, "root")):
         return None
-    return [file_id(path, dataset.root) for path, _ in dataset.samples]
+    return [file_id(path, dataset.root) for path, _label in dataset.samples]
+
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #2dffd076
+class Item(NamedTuple):
+    """One example of a data set."""
+
+    input: np.ndarray
+    label: Any
+
+
+def read_item(dataset: Any, row: int) -> Item:
+    """Read one item, as an array and a plain label."""
+    pair = dataset[row]
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError(f"Item {row} of the data set is not an (input, label) pair.")
+    x, y = pair
+    if isinstance(x, Image.Image):
+        x = eight_bit(x).convert("L" if is_grey(x) else "RGB")
+    label = y.tolist() if hasattr(y, "tolist") else y
+    return Item(input=to_numpy(x, "the data set"), label=label)
+
+
+def has_random_transform(dataset: Any, first_input: np.ndarray) -> bool:
+    """Say whether the first item ever comes out other than `first_input`, in eight more readings."""
+    readings = (read_item(dataset, 0).input for _ in range(8))
+    return any(not np.array_equal(first_input, reading, equal_nan=True) for reading in readings)
+
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #7a1b4b3d
+class Examples(NamedTuple):
+    """All the examples of a data set."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+
+
+def allocate_inputs(count: int, like: np.ndarray) -> np.ndarray:
+    """Make room for `count` inputs of the shape and type of `like`, in memory if they fit."""
+    shape = (count, *like.shape)
+    size = count * like.nbytes
+    if size <= MEMORY_BYTES:
+        return np.empty(shape, like.dtype)
+    require_space(Path(tempfile.gettempdir()), size)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, like.dtype, "w+", shape=shape)
+
+
+def read_dataset(dataset: Any, sibling: Any = None) -> Examples:
+    """Read all the inputs and labels of a data set. If it names no classes, it shares those of the `sibling` split."""
+    if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__") or not len(dataset):
+        raise ValueError("The data set must have a length above zero and items by index. For a loader, pass .dataset.")
+    first = read_item(dataset, 0).input
+    if has_random_transform(dataset, first):
+        notify("The data set has a random transform, and only one draw of it is kept. Use Recipe(augment=...) instead.")
+
+    inputs = allocate_inputs(len(dataset), like=first)
+    given_labels = []
+    for row in progress(range(len(inputs)), len(inputs), "reading"):
+        x, label = read_item(dataset, row)
+        if x.shape != first.shape or x.dtype != first.dtype:
+            raise ValueError(
+                f"Item {row} is {x.dtype} {x.shape}, but item 0 is {first.dtype} {first.shape}. "
+                "Give the data set a transform to one size, or load its folder with load()."
+            )
+        inputs[row] = x
+        given_labels.append(label)
+
+    labels = as_labels(given_labels, "the data set's labels")
+    names = class_names(dataset) or class_names(sibling)
+    if names:
+        codes = as_codes(labels, names, "The data set's labels")
+        labels = np.array(names, dtype=object)[codes]
+    return Examples(inputs=inputs, labels=labels)
