@@ -10,14 +10,15 @@ import curriculum_sd as csd
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.optim import learning_rate, make_optimizer
-from curriculum_sd.training.train import plan_batches
+from curriculum_sd.training.recipe import setup_for
 
 EXAMPLES, PAIRS = 5000, 31  # single pairs vary by a tenth on a shared machine
 cifar = csd.load("cifar10").sample(EXAMPLES)
 data = replace(cifar, valid=cifar.valid.take(slice(100)))  # so that validation, which only `train` does, hardly counts
 recipe, cpu = csd.Recipe(epochs=1), torch.device("cpu")
 budget = recipe.budget(EXAMPLES)
-batches = [torch.from_numpy(batch) for batch, _ in plan_batches(data, recipe, None, 0).batches()]
+uniform = csd.Policy(None, setup_for(data, recipe))
+batches = [torch.from_numpy(uniform.batch(step).positions) for step in range(budget.steps)]
 pixels, labels = torch.from_numpy(data.train.inputs()), torch.tensor(data.train.labels)
 mean, std = (255 * torch.tensor(values, dtype=torch.float32)[:, None, None] for values in data.train.channel_stats)
 

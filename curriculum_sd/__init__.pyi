@@ -18,6 +18,10 @@ from .cleaning.pruning import prune as prune
 from .curriculum import pacing as pacing
 from .curriculum.dcl import DynamicCurriculum as DynamicCurriculum
 from .curriculum.ordering import Curriculum as Curriculum
+from .curriculum.protocol import BaseCurriculum as BaseCurriculum
+from .curriculum.protocol import Batch as Batch
+from .curriculum.protocol import Policy as Policy
+from .curriculum.protocol import Setup as Setup
 from .curriculum.sampler import CurriculumSampler as CurriculumSampler
 from .data.dataset import Data as Data
 from .data.modalities.audio import LogMel as LogMel

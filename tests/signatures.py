@@ -14,7 +14,8 @@ from curriculum_sd.base.reference import public_members
 from curriculum_sd.cli import parser
 from curriculum_sd.data.sources.load import OPTIONS
 from curriculum_sd.data.sources.named import NAMED
-from curriculum_sd.study.options import Grid, open_data
+from curriculum_sd.study.grids import Grid
+from curriculum_sd.study.options import open_data
 
 SNAPSHOT = Path(__file__).parent / "fixtures/signatures.json"
 RELEASED_PATHS = SNAPSHOT.with_name("released_paths.json")

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/adapters/own_learner.ipynb #c7e73ebf
-from collections.abc import Sequence
-from functools import partial
+# %% ../../nbs/adapters/own_learner.ipynb #80232f98
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,9 @@ from torch.utils.data import DataLoader
 
 from curriculum_sd.data.sources.fastai_loaders import PlainItems, plain_loader, unaugmented
 
-# %% ../../nbs/adapters/own_learner.ipynb #5f1e4553
+WORKER_OPTIONS = ("num_workers", "timeout", "worker_init_fn", "multiprocessing_context", "prefetch_factor")
+
+# %% ../../nbs/adapters/own_learner.ipynb #855c4aec
 def batch_size_of(loader: Any) -> int:
     """The number of examples in a full batch."""
     size = getattr(loader.batch_sampler, "batch_size", None) if isinstance(loader, DataLoader) else loader.bs
@@ -25,21 +26,37 @@ def batch_size_of(loader: Any) -> int:
     return size
 
 
-def serving(loader: Any, dataset: Any, positions: Sequence[int]) -> Any:
-    """A loader like `loader` that serves the examples of `dataset` at `positions`, in that order."""
+def serving(loader: Any, dataset: Any, positions: Sequence[int], *, workers: bool = True) -> Any:
+    """A loader like `loader` that serves the examples of `dataset` at `positions`, in that order.
+
+    Without `workers`, it reads no position before its batch is wanted.
+    """
     if isinstance(loader, DataLoader):
-        kept = ("num_workers", "collate_fn", "pin_memory", "timeout", "worker_init_fn", "multiprocessing_context")
-        options = {name: getattr(loader, name) for name in (*kept, "prefetch_factor")}
+        kept = ["collate_fn", "pin_memory", *(WORKER_OPTIONS if workers else ())]
+        options = {name: getattr(loader, name) for name in kept}
         return DataLoader(dataset, batch_size_of(loader), sampler=positions, **options)
-    return loader.new(dataset, get_idxs=partial(list, positions), n=len(positions), shuffle=False, drop_last=False)
+    options = {} if workers else {"num_workers": 0}
+    return loader.new(dataset, get_idxs=Always(positions), n=len(positions), shuffle=False, drop_last=False, **options)
+
+
+class Always:
+    """A function that gives one value, and that can be pickled for a worker."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
 
 
 def served_positions(loader: Any, batch: int) -> np.ndarray | None:
     """The positions in a batch of the pass that is under way, or None if the loader does not say."""
     order = vars(loader).get("_DataLoader__idxs")  # fastai's own DistributedDL reads it too
-    return None if order is None else np.asarray(order[batch * loader.bs : (batch + 1) * loader.bs], dtype=np.int64)
+    if order is None:
+        return None
+    return np.asarray(order[batch * loader.bs : (batch + 1) * loader.bs], dtype=np.int64)
 
-
+# %% ../../nbs/adapters/own_learner.ipynb #f3608822
 def is_trial(learn: Any) -> bool:
     """Whether this fit is `lr_find`, which a callback that carries on across fits must not count."""
     return hasattr(learn, "lr_finder")
@@ -54,14 +71,24 @@ def require_same_model(name: str, followed: Any, learn: Any) -> Any:
 
 def require_one_process(name: str) -> None:
     """Refuse fastai's distributed training, whose loader deals the indices out again."""
-    if (
-        torch.distributed.is_available()
-        and torch.distributed.is_initialized()
-        and torch.distributed.get_world_size() > 1
-    ):
+    is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    if is_distributed and torch.distributed.get_world_size() > 1:
         raise ValueError(f"{name} works in one process. With several, use CurriculumSampler and DynamicsRecorder.")
 
-# %% ../../nbs/adapters/own_learner.ipynb #2b8b7c0c
+# %% ../../nbs/adapters/own_learner.ipynb #93b07d68
+def plain_examples(dls: Any, device: torch.device) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """Every training example once, in order, as the validation loader would serve it."""
+    dataset = dls.loaders[0].dataset
+    batches = iter(serving(plain_loader(dls), dataset, range(len(dataset))))
+    while True:
+        with unaugmented(dataset):  # only while a batch is made, since the caller may stop early
+            batch = next(batches, None)
+        if batch is None:
+            return
+        x, y = batch
+        yield x.as_subclass(torch.Tensor).to(device), y.as_subclass(torch.Tensor).to(device)
+
+
 class Collation:
     """Turns a batch of stored examples into the model's input, as the user's validation loader does."""
 
@@ -69,13 +96,17 @@ class Collation:
 
     def __init__(self, dls: Any) -> None:
         self.dataset = dls.loaders[0].dataset
-        self.loader, self.item = serving(plain_loader(dls), self.dataset, [0]), PlainItems(dls, self.dataset)[0]
+        self.loader = serving(plain_loader(dls), self.dataset, [0])
+        self.first_input, self.first_label = PlainItems(dls, self.dataset)[0]
+
+    def as_item(self, row: torch.Tensor) -> tuple[Any, Any]:
+        """A stored example with the type of the data set's own items, and any label."""
+        like = self.first_input
+        return row.as_subclass(type(like)) if torch.is_tensor(like) else row.numpy(), self.first_label
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        like, label = self.item
-        tensor = torch.as_tensor(like)
-        rows = x.cpu().to(tensor.dtype).reshape(len(x), *tensor.shape)
-        items = [(row.as_subclass(type(like)) if torch.is_tensor(like) else row.numpy(), label) for row in rows]
+        like = torch.as_tensor(self.first_input)
+        items = [self.as_item(row) for row in x.cpu().to(like.dtype).reshape(len(x), *like.shape)]
         if isinstance(self.loader, DataLoader):
             return self.loader.collate_fn(items)[0].to(x.device)
         with unaugmented(self.dataset):

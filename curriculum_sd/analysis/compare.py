@@ -5,26 +5,23 @@
 # %% auto #0
 __all__ = ['compare']
 
-# %% ../../nbs/analysis/compare.ipynb #1e2f244b
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+# %% ../../nbs/analysis/compare.ipynb #c504f828
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import pandas as pd
 
+from curriculum_sd.analysis.arms import Arm, Planner
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.base.checks import progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import seed_list
-from curriculum_sd.curriculum.dcl import DynamicCurriculum
-from curriculum_sd.curriculum.ordering import Curriculum
+from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, setup_for
 from curriculum_sd.training.train import DivergedError, train
 
-Arm = Curriculum | DynamicCurriculum
-
-# %% ../../nbs/analysis/compare.ipynb #84245034
+# %% ../../nbs/analysis/compare.ipynb #471798e5
 class Outcome(NamedTuple):
     """What a comparison needs of one run."""
 
@@ -33,73 +30,91 @@ class Outcome(NamedTuple):
     cost: float
 
 
+def curve_points(history: pd.DataFrame) -> pd.DataFrame:
+    """The steps at which a run was validated or its pool changed."""
+    says_something = history.valid_accuracy.notna() | (history.pool.diff() != 0)
+    return history[says_something].reset_index()
+
+
 def gather(
     outcomes: Mapping[str, Mapping[int, Outcome | str]], controls: Mapping[str, str], recipe: Recipe
 ) -> Comparison:
     """A comparison from each arm's outcome on each seed, or the reason why it has none."""
     accuracies: dict[str, dict[int, float]] = {arm: {} for arm in outcomes}
-    curves, failures, costs = [], {}, {}
+    curves = []
+    failures = {}
+    costs = {}
     for arm, by_seed in outcomes.items():
         for seed, outcome in by_seed.items():
             if isinstance(outcome, str):
                 failures[arm] = outcome
             else:
-                accuracies[arm][seed], rows, costs[arm] = outcome
-                news = rows.valid_accuracy.notna() | (rows.pool.diff() != 0)
-                curves.append(rows[news].reset_index().assign(arm=arm, seed=seed))
-    table = pd.DataFrame(accuracies, dtype=float).rename_axis("seed")
-    history = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
+                accuracies[arm][seed] = outcome.accuracy
+                costs[arm] = outcome.cost
+                curves.append(curve_points(outcome.history).assign(arm=arm, seed=seed))
     return Comparison(
-        table, controls, curves=history, failures=failures, costs=costs, optimistic=recipe.select == "best"
+        pd.DataFrame(accuracies, dtype=float).rename_axis("seed"),
+        controls,
+        curves=pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(),
+        failures=failures,
+        costs=costs,
+        optimistic=recipe.select == "best",
     )
 
+# %% ../../nbs/analysis/compare.ipynb #07d28f12
+def train_arms(
+    data: Data, recipe: Recipe, arms: Mapping[str, Arm], seeds: list[int], device: Device
+) -> Iterator[tuple[str, int, Outcome | str]]:
+    """The key in `arms`, the seed and the outcome of each run, with those of uniform sampling."""
+    for seed in seeds:
+        uniform = train(data, recipe, curriculum=None, seed=seed, device=device, progress=False)
+        yield UNIFORM, seed, Outcome(uniform.accuracy, uniform.history, uniform.cost)
+        for key, arm in arms.items():
+            curriculum = arm.curriculum
+            if curriculum.needs_reference:
+                curriculum = curriculum.with_reference(uniform)
+            try:
+                run = train(data, recipe, curriculum=curriculum, seed=seed, device=device, progress=False)
+            except DivergedError as error:
+                yield key, seed, str(error)
+            else:
+                yield key, seed, Outcome(run.accuracy, run.history, run.cost)
 
-def all_arms(curricula: Mapping[str, Arm], data: Data) -> tuple[dict[str, Arm | None], dict[str, str]]:
-    """The checked arms with their controls, `uniform` first, and the name of each arm's control."""
-    if (
-        not isinstance(curricula, Mapping)
-        or not curricula
-        or not all(isinstance(arm, Arm) for arm in curricula.values())
-    ):
-        raise TypeError("curricula must map one or more names to curricula, as in {'aum': Curriculum(...)}.")
-    arms: dict[str, Arm | None] = {UNIFORM: None}
-    controls = {name: f"random({name})" for name in curricula}
-    for name, arm in curricula.items():
-        if name in (UNIFORM, *controls.values()):
-            raise ValueError(f"{name!r} is the name of a control. Give that curriculum another name.")
-        if isinstance(arm, Curriculum):
-            arm.scores.align(data)  # refuses the scores of other data before anything trains
-        arms |= {name: arm, controls[name]: arm.control()}
-    return arms, controls
-
-# %% ../../nbs/analysis/compare.ipynb #18f4c78e
+# %% ../../nbs/analysis/compare.ipynb #d7bc1c80
 def compare(
     data: Data,
     recipe: Recipe,
-    curricula: Mapping[str, Curriculum | DynamicCurriculum],  # your arms, by name
+    curricula: Mapping[str, BaseCurriculum],
     *,
-    seeds: int | Iterable[int] = 5,  # how many, or which
+    seeds: int | Iterable[int] = 5,
     device: Device = None,
 ) -> Comparison:
-    """Each curriculum against uniform sampling and against a random order. A diverged run voids its arm."""
+    """Train each curriculum, its control and uniform sampling, and say which is better.
+
+    Args:
+        data: What to train on. It needs a validation split.
+        recipe: The training that every arm gets.
+        curricula: Your arms, by name.
+        seeds: How many runs each arm gets, or which seeds. One seed gives no verdict.
+        device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+
+    Returns:
+        The table, the curves and the verdict. A run that diverges voids its arm.
+    """
     require_validation(data)
-    chosen, (arms, controls) = seed_list(seeds), all_arms(curricula, data)
-    shuffled = {
-        name: arm.settings() for name, arm in arms.items() if arm and arm.settings() == arm.control().settings()
-    }
-    twins = {name: next(first for first in shuffled if shuffled[first] == own) for name, own in shuffled.items()}
-    outcomes: dict[str, dict[int, Outcome | str]] = {name: {} for name in arms}
-    jobs = [(name, arm, seed) for seed in chosen for name, arm in arms.items() if twins.get(name, name) == name]
-    uniform = None
-    for name, arm, seed in progress(jobs, len(jobs), f"{len(jobs)} runs"):
-        if isinstance(arm, DynamicCurriculum) and arm.reference is None:
-            arm = replace(arm, reference=uniform)
-        try:
-            run = train(data, recipe, curriculum=arm, seed=seed, device=device, progress=False)
-            outcomes[name][seed] = Outcome(run.accuracy, run.history, run.cost)
-            uniform = run if arm is None else uniform
-        except DivergedError as error:
-            if arm is None:
-                raise
-            outcomes[name][seed] = str(error)
-    return gather({name: outcomes[twins.get(name, name)] for name in arms}, controls, recipe)
+    chosen_seeds = seed_list(seeds)
+    given = list(curricula.values()) if isinstance(curricula, Mapping) else []
+    if not given or not all(isinstance(curriculum, BaseCurriculum) for curriculum in given):
+        raise TypeError("curricula must map one or more names to curricula, as in {'aum': Curriculum(...)}.")
+    pairs = Planner(setup_for(data, recipe)).pairs(curricula)
+    arms = [arm for pair in pairs for arm in pair]
+    distinct = {arm.signature: arm for arm in arms}
+
+    outcomes: dict[str, dict[int, Outcome | str]] = {key: {} for key in [UNIFORM, *distinct]}
+    count = len(outcomes) * len(chosen_seeds)
+    for key, seed, outcome in progress(
+        train_arms(data, recipe, distinct, chosen_seeds, device), count, f"{count} runs"
+    ):
+        outcomes[key][seed] = outcome
+    by_name = {UNIFORM: outcomes[UNIFORM]} | {arm.name: outcomes[arm.signature] for arm in arms}
+    return gather(by_name, {arm.name: control.name for arm, control in pairs}, recipe)

@@ -5,34 +5,27 @@
 # %% auto #0
 __all__ = ['Search', 'two_stage_search']
 
-# %% ../../nbs/analysis/search.ipynb #8809c639
+# %% ../../nbs/analysis/search.ipynb #327f0426
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.analysis.compare import Arm
 from curriculum_sd.base.checks import check_choice, progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import seed_list
-from curriculum_sd.curriculum.dcl import DynamicCurriculum
+from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.training.recipe import Recipe, without_extra_passes
 from curriculum_sd.training.train import DivergedError, train
 
-# %% ../../nbs/analysis/search.ipynb #95a7717e
 Options = Mapping[str, Sequence[Any]]
 
-
-def option_names(value: Any) -> list[str]:
-    """The fields of a dataclass; none for anything else."""
-    return [option.name for option in fields(value)] if is_dataclass(value) else []
-
-
+# %% ../../nbs/analysis/search.ipynb #10a74a6d
 def combinations(options: Options, valid: Sequence[str], name: str) -> list[dict[str, Any]]:
     """Every choice of one value for each option."""
     for option, values in options.items():
@@ -44,16 +37,11 @@ def combinations(options: Options, valid: Sequence[str], name: str) -> list[dict
 
 def with_options(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     """The recipe with other options, among them those of its step decay."""
-    decay = {name: value for name, value in changes.items() if name in option_names(recipe.schedule)}
-    schedule: Any = recipe.schedule
-    own = {"schedule": replace(schedule, **decay)} if decay else {}
-    return replace(recipe, **own | {name: value for name, value in changes.items() if name not in decay})
-
-
-def with_pacing(curriculum: Any, changes: Mapping[str, Any]) -> Arm:
-    """The curriculum with other options for its pacing function."""
-    pace = replace(curriculum.pacing, **changes)
-    return replace(curriculum, **{"keep" if isinstance(curriculum, DynamicCurriculum) else "pacing": pace})
+    of_decay = {name: value for name, value in changes.items() if name in option_names(recipe.schedule)}
+    of_recipe = {name: value for name, value in changes.items() if name not in of_decay}
+    if of_decay:
+        recipe = replace(recipe, schedule=with_changes(recipe.schedule, of_decay))
+    return replace(recipe, **of_recipe)
 
 
 def tuning_data(data: Data, criterion: str) -> Data:
@@ -67,56 +55,100 @@ def tuning_data(data: Data, criterion: str) -> Data:
         raise ValueError("No class has five examples, so none can be held out. Use criterion='train'.")
     return replace(data, train=split.take(~held), valid=split.take(held))
 
-# %% ../../nbs/analysis/search.ipynb #39c4a60f
+# %% ../../nbs/analysis/search.ipynb #8f62a14a
+class Candidate(NamedTuple):
+    """One point of the grid."""
+
+    changes: dict[str, Any]
+    recipe: Recipe
+    curriculum: BaseCurriculum | None
+
+
+@dataclass
+class Trials:
+    """Trains candidates, and keeps a row for each."""
+
+    data: Data  # as `tuning_data` gives it
+    full_size: int  # of the training split, which decides the number of steps
+    seeds: list[int]
+    device: Device
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    def accuracy(self, candidate: Candidate) -> float:
+        """The mean over the seeds, or NaN if a run diverges."""
+        steps = candidate.recipe.budget(self.full_size).steps
+        recipe = without_extra_passes(replace(candidate.recipe, epochs=None, steps=steps, select="final"))
+        options: dict[str, Any] = {"curriculum": candidate.curriculum, "device": self.device, "progress": False}
+        try:
+            return float(np.mean([train(self.data, recipe, seed=seed, **options).accuracy for seed in self.seeds]))
+        except DivergedError:
+            return np.nan
+
+    def best(self, stage: str, candidates: list[Candidate]) -> Candidate:
+        """The first of the most accurate candidates."""
+        accuracies = [self.accuracy(candidate) for candidate in progress(candidates, len(candidates), stage)]
+        for candidate, accuracy in zip(candidates, accuracies, strict=True):
+            self.rows.append({"stage": stage, "accuracy": accuracy, **candidate.changes})
+        if np.isnan(accuracies).all():
+            raise DivergedError(f"Every candidate of the {stage} stage diverged. Try lower learning rates.")
+        return candidates[int(np.nanargmax(accuracies))]
+
+# %% ../../nbs/analysis/search.ipynb #11210875
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The result of `two_stage_search`."""
+    """The result of `two_stage_search`.
 
-    recipe: Recipe  # the best one
-    curriculum: Arm | None  # with the best pacing
-    table: pd.DataFrame  # each candidate's `stage`, options and mean `accuracy`, which is NaN if a run diverged
+    Args:
+        recipe: The recipe with the best optimiser options.
+        curriculum: The curriculum with the best pacing, or None if uniform sampling was tuned.
+        table: Each candidate's `stage`, options and mean `accuracy`, which is NaN if a run diverged.
+    """
 
-# %% ../../nbs/analysis/search.ipynb #91ae998b
+    recipe: Recipe
+    curriculum: BaseCurriculum | None
+    table: pd.DataFrame
+
+# %% ../../nbs/analysis/search.ipynb #67e5b46f
 def two_stage_search(
     data: Data,
     recipe: Recipe,
-    curriculum: Arm | None = None,  # None tunes uniform sampling, which has one stage
+    curriculum: BaseCurriculum | None = None,
     *,
-    optimizer: Options | None = None,  # values to try for options of the recipe, or of its `StepDecay`
-    pacing: Options | None = None,  # values to try for options of the curriculum's pacing function
-    criterion: str = "held_out",  # or "train"
+    optimizer: Options | None = None,
+    pacing: Options | None = None,
+    criterion: str = "held_out",
     seeds: int | Iterable[int] = 1,
     device: Device = None,
 ) -> Search:
-    """The best optimiser options, and then the best pacing under them."""
+    """Find the best optimiser options, and then the best pacing under them.
+
+    Args:
+        data: What to train on. Its validation split is never used.
+        recipe: The training to start from.
+        curriculum: The curriculum to tune. None tunes uniform sampling, which has only the first stage.
+        optimizer: The values to try for options of the recipe or of its `StepDecay`, such as `{"lr": [0.01, 0.1]}`.
+        pacing: The values to try for options of the curriculum's pacing function, or for the fields of a curriculum of
+            your own.
+        criterion: Judge by accuracy on a `held_out` fifth of the training examples, or on those that `train`.
+        seeds: How many runs each candidate gets, or which seeds.
+        device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+    """
     if not (optimizer or pacing) or (pacing and curriculum is None):
         raise ValueError(
             "Give optimizer= or pacing=, such as optimizer={'lr': [0.01, 0.1]}. pacing= needs a curriculum."
         )
-    chosen, tuning, rows = seed_list(seeds), tuning_data(data, criterion), list[dict[str, Any]]()
-    first = combinations(optimizer or {}, option_names(recipe) + option_names(recipe.schedule), "optimizer")
-    second = combinations(pacing or {}, option_names(curriculum and curriculum.pacing), "pacing")
-    recipes = [with_options(recipe, changes) for changes in first]
-    curricula = [with_pacing(curriculum, changes) for changes in second] if pacing else []
+    trials = Trials(tuning_data(data, criterion), len(data.train), seed_list(seeds), device)
 
-    def accuracy(candidate: Recipe, arm: Arm | None) -> float:
-        steps = candidate.budget(len(data.train)).steps
-        quick = without_extra_passes(replace(candidate, epochs=None, steps=steps, select="final"))
-        try:
-            runs = (train(tuning, quick, curriculum=arm, seed=seed, device=device, progress=False) for seed in chosen)
-            return float(np.mean([run.accuracy for run in runs]))
-        except DivergedError:
-            return np.nan
-
-    def best(stage: str, changes: list[dict[str, Any]], candidates: Sequence[tuple[Recipe, Arm | None]]) -> int:
-        found = [accuracy(*candidate) for candidate in progress(candidates, len(candidates), stage)]
-        rows.extend({"stage": stage, "accuracy": value, **own} for own, value in zip(changes, found, strict=True))
-        if np.isnan(found).all():
-            raise DivergedError(f"Every candidate of the {stage} stage diverged. Try lower learning rates.")
-        return int(np.nanargmax(found))
+    # The candidates of both stages are built first, so that a bad value fails before anything trains.
+    first_changes = combinations(optimizer or {}, option_names(recipe) + option_names(recipe.schedule), "optimizer")
+    first = [Candidate(changes, with_options(recipe, changes), curriculum) for changes in first_changes]
+    second = []
+    if pacing and curriculum is not None:
+        second_changes = combinations(pacing, curriculum.tunable(), "pacing")
+        second = [Candidate(changes, recipe, curriculum.tuned(changes)) for changes in second_changes]
 
     if optimizer:
-        recipe = recipes[best("optimizer", first, [(candidate, curriculum) for candidate in recipes])]
-    if pacing:
-        curriculum = curricula[best("pacing", second, [(recipe, arm) for arm in curricula])]
-    return Search(recipe, curriculum, pd.DataFrame(rows))
+        recipe = trials.best("optimizer", first).recipe
+    if second:
+        curriculum = trials.best("pacing", [candidate._replace(recipe=recipe) for candidate in second]).curriculum
+    return Search(recipe, curriculum, pd.DataFrame(trials.rows))

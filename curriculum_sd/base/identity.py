@@ -41,16 +41,7 @@ def literal(value: Any) -> str:
         return "(" + ", ".join(map(literal, value)) + (",)" if len(value) == 1 else ")")
     if value is None or type(value) in (bool, int, float):
         return str(value)
-    if isinstance(value, Spelt):
-        return value.text
     return repr(value)
-
-
-class Spelt:
-    """Text that `literal` passes on without quotes."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
 
 
 def call_text(name: str, arguments: Mapping[str, Any]) -> str:
@@ -93,3 +84,15 @@ def content_key(value: Any) -> str:
         return item.tolist()
 
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()[:24]
+
+# %% ../../nbs/base/identity.ipynb #30fe71ae
+def tensor_checksum(tensors: Mapping[str, Any], header: str = "") -> str:
+    """A SHA-256 of a header and of named tensors."""
+    import torch
+
+    state = hashlib.sha256(header.encode())
+    for name in sorted(tensors):
+        state.update(name.encode())
+        if tensors[name].numel():
+            state.update(tensors[name].cpu().flatten().view(torch.uint8).numpy().data)
+    return state.hexdigest()

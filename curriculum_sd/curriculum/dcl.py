@@ -5,52 +5,142 @@
 # %% auto #0
 __all__ = ['DynamicCurriculum']
 
-# %% ../../nbs/curriculum/dcl.ipynb #4d4344c2
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+# %% ../../nbs/curriculum/dcl.ipynb #22bc0f88
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import torch
 from torch import nn
 
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
+from curriculum_sd.base.identity import keyed_fields, tensor_checksum
 from curriculum_sd.base.seeds import stream
 from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
 from curriculum_sd.curriculum.pacing import Constant, Pacing
-from curriculum_sd.training.batches import Loader
-from curriculum_sd.training.learner import new_model
-from curriculum_sd.training.loop import Logbook
-from curriculum_sd.training.recipe import Budget
-from curriculum_sd.training.run import Run
-from curriculum_sd.training.tensors import State
+from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_identity, pacing_label
+from curriculum_sd.curriculum.passes import Pass, whole_batches
+from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, option_names, with_changes
 
-# %% ../../nbs/curriculum/dcl.ipynb #150d702a
+# %% ../../nbs/curriculum/dcl.ipynb #2196d621
+def pass_from(step: int, pacing: Pacing, setup: Setup) -> Pass:
+    """The pass that starts at `step`."""
+    pool = min(setup.n, max(setup.batch_size, pacing.size(step, setup.steps, setup.n)))
+    return Pass(step, math.ceil(pool / setup.batch_size), pool)
+
+
+def all_passes(pacing: Pacing, setup: Setup) -> Iterator[Pass]:
+    """The passes of a whole training."""
+    step = 0
+    while step < setup.steps:
+        current = pass_from(step, pacing, setup)
+        yield current
+        step += current.length
+
+# %% ../../nbs/curriculum/dcl.ipynb #033c8ef4
+@runtime_checkable
+class Reference(Protocol):
+    """What DCL needs of a `Run`."""
+
+    def model_at(self, state: str | None = None) -> nn.Module: ...
+
+    def _initial_model(self) -> nn.Module: ...
+
+
+def reference_weights(reference: Reference, model: nn.Module) -> dict[str, torch.Tensor]:
+    """The reference's final weights, with a notice if it did not start where `model` does."""
+    initial = dict(reference._initial_model().named_parameters())
+    if not all(name in initial and initial[name].equal(value.cpu()) for name, value in model.named_parameters()):
+        notify(
+            "The reference run started from other initial weights, so the way to it means little. Use the same seed."
+        )
+    return dict(reference.model_at("final").state_dict())
+
+# %% ../../nbs/curriculum/dcl.ipynb #4dcd0159
+class DynamicPolicy(Policy):
+    """Ranks all the examples before each pass."""
+
+    def __init__(self, curriculum: "DynamicCurriculum", setup: Setup) -> None:
+        super().__init__(curriculum, setup)
+        self.target: dict[str, torch.Tensor] = {}
+        if curriculum.rule != "random":
+            if curriculum.reference is None or setup.model is None:
+                raise ValueError("A DynamicCurriculum needs a reference run and the model. Use train(curriculum=...).")
+            self.target = reference_weights(curriculum.reference, setup.model)
+        self.current = Pass(0, 0, 0)
+        self.number = 0  # of the current pass, counted from 1
+        self.batches = np.empty((0, setup.batch_size), np.int64)
+
+    def batch(self, step: int) -> Batch:
+        if step >= self.current.first_step + self.current.length:
+            self.begin_pass(step)
+        return Batch(self.batches[step - self.current.first_step], pool=self.current.pool)
+
+    def begin_pass(self, step: int) -> None:
+        """Move on to the pass that holds `step`, and put its examples in order."""
+        while step >= self.current.first_step + self.current.length:
+            self.current = pass_from(self.current.first_step + self.current.length, self.curriculum.pacing, self.setup)
+            self.number += 1
+        order = stream(self.setup.seed, "dynamic order", self.current.first_step).permutation(self.setup.n)
+        if self.curriculum.rule != "random":
+            if step == self.current.first_step or "latest" not in self.state:
+                self.measure_alignment()
+            difficulty = as_difficulty(self.state["latest"], self.curriculum.rule)
+            order = order[np.argsort(difficulty[order], kind="stable")]
+        batches = whole_batches(order[: self.current.pool], self.setup.batch_size)
+        self.batches = batches[::-1] if self.curriculum.reverse else batches
+
+    def measure_alignment(self) -> None:
+        setup: Any = self.setup  # it has a model and its examples, as was checked at the start
+        self.state["latest"] = alignment(setup.model, self.target, setup.examples())
+        if self.number in self.curriculum.record_passes:
+            self.state[str(self.number)] = self.state["latest"].copy()
+
+    def records(self) -> dict[int, np.ndarray]:
+        return {int(number): rho for number, rho in self.state.items() if number.isdigit()}
+
+    def _checkpoint_identity(self) -> Any:
+        pools = [(each.first_step, each.pool) for each in all_passes(self.curriculum.pacing, self.setup)]
+        return [[self.curriculum.rule, self.curriculum.reverse, pools], tensor_checksum(self.target)]
+
+# %% ../../nbs/curriculum/dcl.ipynb #1de771a5
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DynamicCurriculum:
-    """Pass it to `train` as `curriculum=`, or to `compare` as an arm."""
+class DynamicCurriculum(BaseCurriculum):
+    """DCL. Pass it to `train` as `curriculum=`, or to `compare` or a study as an arm.
 
-    keep: float | Pacing  # the share of the data in each pass, or a pacing function for it
-    reverse: bool = False  # DCL−
-    rule: str = "magnitude"  # or "aligned" or "printed"; "random" is the control, a new random share in each pass
-    reference: Run | None = None  # by default, one is trained with the same recipe and seed
-    record_passes: Sequence[int] = ()  # keep ρ before these passes, counted from 1, in `Run.alignment`
+    Args:
+        keep: The share of the data in each pass, or a pacing function for it.
+        reverse: Serve each pass's batches last to first, which is DCL−.
+        rule: Which examples come first: those with the largest absolute ρ (`magnitude`), the largest ρ (`aligned`) or
+            the smallest (`printed`). `random` is the control: a new random share in each pass.
+        reference: The `Run` whose final weights to move towards. By default one is trained with the same recipe and
+            seed.
+        record_passes: The passes, counted from 1, before which ρ is kept in `Run.alignment`.
+    """
+
+    keep: float | Pacing
+    reverse: bool = False
+    rule: str = "magnitude"
+    reference: Reference | None = None
+    record_passes: Sequence[int] = ()
+    key = ""
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, [*RULES, "random"])
         check_flag("reverse", self.reverse)
         check_integer("A pacing function's size", self.pacing.size(0, 1, 1), 0)
-        if not isinstance(self.reference, Run | None):
+        if self.reference is not None and not isinstance(self.reference, Reference):
             raise TypeError("reference must be a Run, as train gives.")
-        object.__setattr__(
-            self, "record_passes", tuple(check_integer("A pass", number) for number in self.record_passes)
-        )
+        passes = tuple(check_integer("A pass", number) for number in self.record_passes)
+        object.__setattr__(self, "record_passes", passes)
 
     @property
     def pacing(self) -> Pacing:
         """`keep` as a pacing function."""
         keep: Any = self.keep
-        return keep if hasattr(keep, "size") and callable(keep.size) else Constant(keep)
+        return keep if is_pacing(keep) else Constant(keep)
 
     def control(self) -> "DynamicCurriculum":
         """The same share of the data, chosen at random in each pass."""
@@ -60,63 +150,44 @@ class DynamicCurriculum:
         """The options that shape the batches, the reference aside."""
         return {"keep": self.pacing, "reverse": self.reverse, "rule": self.rule}
 
-# %% ../../nbs/curriculum/dcl.ipynb #3494f591
-def pass_batches(order: np.ndarray, pool: int, batch_size: int, reverse: bool) -> np.ndarray:
-    """The batches of one pass over the first `pool` examples of `order`."""
-    batches = np.concatenate([order[:pool], order[: -pool % batch_size]]).reshape(-1, batch_size)
-    return batches[::-1].copy() if reverse else batches
+    def start(self, setup: Setup) -> Policy:
+        """Internal. As in `BaseCurriculum`."""
+        return DynamicPolicy(self, setup)
 
-# %% ../../nbs/curriculum/dcl.ipynb #c7c931e6
-def reference_weights(reference: Run, model: nn.Module) -> State:
-    """The reference's final weights, with a notice if it did not start where `model` does."""
-    recipe, seed = reference._made_by("A dynamic curriculum's reference must come from train.")
-    start = dict(new_model(reference.data, recipe, seed, torch.device("cpu")).named_parameters())
-    if not all(name in start and start[name].equal(value.cpu()) for name, value in model.named_parameters()):
-        notify(
-            "The reference run started from other initial weights, so the way to it means little. Use the same seed."
-        )
-    return dict(reference.model_at("final").state_dict())
+    @property
+    def name(self) -> str:
+        """Internal. As in `BaseCurriculum`."""
+        return f"{'dcl-' if self.reverse else 'dcl+'}, {self.rule}, {pacing_label(self.pacing)}"
 
+    @property
+    def needs_reference(self) -> bool:
+        """Internal. As in `BaseCurriculum`."""
+        return self.rule != "random" and self.reference is None
 
-def pool_sizes(curriculum: DynamicCurriculum, budget: Budget, n: int) -> Iterator[tuple[int, int]]:
-    """The first step and the pool size of each pass."""
-    step = 0
-    while step < budget.steps:
-        pool = min(n, max(budget.batch_size, curriculum.pacing.size(step, budget.steps, n)))
-        yield step, pool
-        step += -(-pool // budget.batch_size)
+    def cost(self, setup: Setup) -> float:
+        """Internal. The reference, the run, and each example's ρ at the price of a gradient."""
+        if self.rule == "random":
+            return 1.0
+        passes = len(list(all_passes(self.pacing, setup)))
+        gradients = setup.steps * setup.batch_size * setup.gradients_per_step
+        return 2 + passes * setup.n / gradients
 
+    def describe(self) -> dict[str, Any]:
+        """Internal. As in `BaseCurriculum`."""
+        return {**self.settings(), "keep": repr(self.pacing)}
 
-def dynamic_batches(
-    curriculum: DynamicCurriculum,
-    model: nn.Module,
-    target: State,
-    loader: Loader,
-    budget: Budget,
-    seed: int,
-    book: Logbook,
-) -> Iterator[tuple[np.ndarray, int]]:
-    """Each batch that `book` has not had yet, and its pool's size. The pass's ρ is kept there for checkpoints."""
-    done, n = len(book.rows), len(loader.dataset)
-    for number, (step, pool) in enumerate(pool_sizes(curriculum, budget, n), 1):
-        if step + -(-pool // budget.batch_size) <= done:
-            continue
-        order = stream(seed, "dynamic order", step).permutation(n)
-        if curriculum.rule != "random":
-            if step >= done:
-                book.alignment["latest"] = torch.from_numpy(alignment(model, target, loader.in_order()))
-                if number in curriculum.record_passes:
-                    book.alignment[str(number)] = book.alignment["latest"].clone()
-            difficulty = as_difficulty(book.alignment["latest"].numpy(), curriculum.rule)
-            order = order[np.argsort(difficulty[order], kind="stable")]
-        for batch in pass_batches(order, pool, budget.batch_size, curriculum.reverse)[
-            max(0, done - step) : budget.steps - step
-        ]:
-            yield batch, pool
+    def identity(self, setup: Setup) -> dict[str, Any]:
+        """Internal. A reference that is given is known by its weights."""
+        options = keyed_fields(self, ["keep", "reverse", "rule"])
+        del options["keep"]
+        if self.reference is not None:
+            options["reference"] = tensor_checksum(self.reference.model_at("final").state_dict())
+        return options | {"pacing": pacing_identity(self.pacing, setup.steps, setup.n)}
 
+    def tunable(self) -> list[str]:
+        """Internal. The search varies the pacing function's options."""
+        return option_names(self.pacing)
 
-def dynamic_cost(curriculum: DynamicCurriculum, budget: Budget, n: int, optimizer: str) -> float:
-    """The work in uniform trainings: the reference, the run, and each example's ρ at the price of a gradient."""
-    passes = sum(1 for _ in pool_sizes(curriculum, budget, n))
-    gradients = budget.steps * budget.batch_size * (2 if optimizer == "sam" else 1)
-    return 1.0 if curriculum.rule == "random" else 2 + passes * n / gradients
+    def tuned(self, changes: Mapping[str, Any]) -> Self:
+        """Internal. As in `BaseCurriculum`."""
+        return replace(self, keep=with_changes(self.pacing, changes))

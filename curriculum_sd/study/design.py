@@ -5,32 +5,51 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/design.ipynb #d12b953c
+# %% ../../nbs/study/design.ipynb #1bc88810
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeVar
 
+import numpy as np
+
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer
-from curriculum_sd.curriculum.alignment import RULES
+from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.study.entries import read_score, score_identity
-from curriculum_sd.study.options import DYNAMIC, PACINGS, Grid, changed, listed, pacing_label, recipe_label
-from curriculum_sd.study.tasks import IssuesTask, RunTask, ScoreTask, Task, recipe_identity, task_key
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.scoring.statistical import random
+from curriculum_sd.study.entries import Entry, read_score, score_identity
+from curriculum_sd.study.options import changed, listed, recipe_label
+from curriculum_sd.study.tasks import IssuesTask, RunTask, ScoreTask, Task, task_key
 from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe_keys import recipe_identity
 
-T = TypeVar("T", RunTask, ScoreTask, IssuesTask)
-BASELINES: dict[str, dict[str, Any] | None] = {
-    "passes": None,
-    "vanilla": {"pacing": Constant(1), "order": "random", "draw": "uniform", "balance_batches": True},
-}
+AnyTask = TypeVar("AnyTask", RunTask, ScoreTask, IssuesTask)
 
-# %% ../../nbs/study/design.ipynb #80499807
+# %% ../../nbs/study/design.ipynb #fda3dd4b
+VANILLA_KEY = "{'pacing': Constant(keep=1.0), 'order': 'random', 'draw': 'uniform', 'balance_batches': True}"
+
+
+def vanilla(any_scores: Scores) -> Curriculum:
+    """The baseline of Sadasivan and Dasgupta: a new class-balanced draw from all the data for each batch."""
+    return Curriculum(any_scores, Constant(1), order="random", draw="uniform", balance_batches=True)
+
+
+def variations(option: str, entries: Any) -> list[Mapping[str, Any]]:
+    """No change, and then the changes to a recipe that each entry of `models` or `optimizers` stands for."""
+    return [{}, *(entry if isinstance(entry, Mapping) else {option: entry} for entry in listed(entries))]
+
+
+def distinct(runs: list[RunTask]) -> list[RunTask]:
+    """The runs, without repeats."""
+    return list({run.key: run for run in runs}.values())
+
+
 @dataclass(frozen=True)
-class Arm:
+class ArmRuns:
     """One curriculum or control, with its run on each seed."""
 
     name: str
@@ -39,119 +58,120 @@ class Arm:
     facts: Mapping[str, Any]  # its columns in the table of runs
     control: str | None  # None for a control
 
-
+# %% ../../nbs/study/design.ipynb #738e867c
 class Design:
-    """The tasks of a study, and the part that each plays. Without `data`, only the keys are not the real ones."""
+    """The tasks of a study, and the part that each plays.
+
+    With no `data` it can list the work of a study that has not begun. Its keys then name no stored result.
+    """
 
     def __init__(
-        self,
-        data: Data | None,
-        recipe: Recipe,
-        seeds: Sequence[int],
-        ensemble: int,
-        groups: int,
-        sampling: str = "passes",
+        self, data: Data | None, recipe: Recipe, seeds: Sequence[int], ensemble: int, groups: int, sampling: str
     ) -> None:
-        check_choice("baseline", sampling, BASELINES)
-        self.sampling = BASELINES[sampling]
-        self.data, self.recipe, self.seeds, self.ensemble, self.groups = data, recipe, seeds, ensemble, groups
+        check_choice("baseline", sampling, ["passes", "vanilla"])
+        self.data = data
+        self.recipe = recipe
+        self.seeds = seeds
+        self.ensemble = ensemble
+        self.groups = groups
+        self.sampling = sampling
         self.fingerprint = "" if data is None else data.fingerprint
-        self.functions: dict[str, Any] = {}
+        # A random order needs only the ids and the labels of its scores.
+        self.any_scores = Scores(values=np.zeros(1), ids=np.arange(1), name="random") if data is None else random(data)
+        self.functions: dict[tuple[str, Any], Any] = {}  # by purpose and key
         self.tasks: dict[str, Task] = {}  # each after those that it needs
         self.varied = {"seed": [self.baseline(recipe, seed) for seed in seeds]}
         self.crossed: list[RunTask] = []
         self.scores: dict[str, dict[str, list[ScoreTask]]] = {}  # by name, and by the setting that varies
-        self.arms: list[Arm] = []
+        self.arms: list[ArmRuns] = []
         self.issues: IssuesTask | None = None
 
-    def add(self, task: T) -> T:
+    def add(self, task: AnyTask) -> AnyTask:
         self.tasks.setdefault(task.key, task)
         return task
 
-    def name_function(self, function: Any, *names: Any) -> None:
+    def name_function(self, function: Any, purpose: str, key: Any) -> None:
         """Refuse two functions that a key could not tell apart."""
-        if self.functions.setdefault(repr(names), function) != function:
-            raise ValueError(f"Two different functions have the key {names[-1]!r}. Give each its own.")
+        if self.functions.setdefault((purpose, str(key)), function) != function:
+            raise ValueError(f"Two different functions have the key {key!r}. Give each its own.")
 
     def baseline(self, recipe: Recipe, seed: int) -> RunTask:
+        """Add a run with no curriculum."""
         setting = UNIFORM if recipe == self.recipe else ", ".join(recipe_label(recipe, self.recipe))
         if callable(recipe.model):
             self.name_function(recipe.model, "model", recipe.key)
-        key = task_key(
-            self.fingerprint, recipe_identity(recipe), seed, *([repr(self.sampling)] if self.sampling else [])
-        )
-        return self.add(RunTask(key, f"{setting}, seed {seed}", recipe, seed, self.sampling))
+        parts = [recipe_identity(recipe), seed]
+        sampler = None
+        if self.sampling == "vanilla":
+            sampler = vanilla(self.any_scores)
+            parts.append(VANILLA_KEY)
+        return self.add(RunTask(task_key(self.fingerprint, *parts), f"{setting}, seed {seed}", recipe, seed, sampler))
 
     def vary(self, models: Sequence[Any], optimizers: Sequence[Any], cross: bool) -> None:
         """Add the runs of other models and optimisers, and with `cross` of each pair."""
-        changes = {
-            name: [{}, *(entry if isinstance(entry, Mapping) else {name: entry} for entry in listed(entries))]
-            for name, entries in (("model", models), ("optimizer", optimizers))
-        }
-        for name, entries in changes.items():
-            runs = {
-                run.key: run for run in (self.baseline(changed(self.recipe, entry), self.seeds[0]) for entry in entries)
-            }
+        check_flag("cross", cross)
+        seed = self.seeds[0]
+        changes = {"model": variations("model", models), "optimizer": variations("optimizer", optimizers)}
+        for setting, entries in changes.items():
+            runs = distinct([self.baseline(changed(self.recipe, entry), seed) for entry in entries])
             if len(runs) > 1:
-                self.varied[name] = list(runs.values())
-        pairs = [
-            (model, optimizer)
-            for model, optimizer in product(*changes.values())
-            if check_flag("cross", cross) or not (model and optimizer)
-        ]
-        crossed = [
-            self.baseline(changed(changed(self.recipe, model), optimizer), self.seeds[0]) for model, optimizer in pairs
-        ]
-        self.crossed = list({run.key: run for run in crossed}.values())
+                self.varied[setting] = runs
+        pairs = [pair for pair in product(*changes.values()) if cross or not all(pair)]
+        recipes = [changed(changed(self.recipe, model), optimizer) for model, optimizer in pairs]
+        self.crossed = distinct([self.baseline(recipe, seed) for recipe in recipes])
 
-    def add_score(self, entry: Any) -> str:
+    def add_score(self, given: Any) -> str:
         """Add the tasks of one entry of `scores`, and return its name."""
-        name, method, key, count, changes, models = read_score(entry, self.data)
+        entry = read_score(given, self.data)
+        name = entry.name
+        method = entry.method
         if name in self.scores:
             raise ValueError(f"Two scores are called {name!r}. Give one a name: {{'method': ..., 'name': ...}}.")
-
-        if count is not None and check_integer("seeds", count) > len(self.seeds):
-            raise ValueError(f"{name} asks for {count} seeds, but uniform sampling has only {len(self.seeds)}.")
-        identity = score_identity(name, method, key)
-        if isinstance(key, str):
-            self.name_function([method.function, *filter(callable, method.options.values())], method.name, key)
-
-        def task(run: RunTask) -> ScoreTask:
-            label = f"{name} of {run.label}"
-            if method.takes == "run":
-                return self.add(
-                    ScoreTask(task_key(run.key, identity), label, name, method, seed=run.seed, needs=(run,))
-                )
-            recipe = changed(run.recipe, changes or {})
-            return self.add(
-                ScoreTask(
-                    task_key(self.fingerprint, identity, recipe_identity(recipe), run.seed),
-                    label,
-                    name,
-                    method,
-                    recipe,
-                    run.seed,
-                )
-            )
-
+        if entry.seeds is not None:
+            self.check_seed_count(name, entry.seeds)
+        identity = score_identity(entry)
+        if isinstance(entry.key, str):
+            self.name_function([method.function, *filter(callable, method.options.values())], method.name, entry.key)
         if method.takes == "data":
-            variants = [{"model": model} for model in listed(models)] if models else [{}]
-            self.scores[name] = {"model": []}
-            for variant in variants:
-                label, own = (
-                    " of ".join([name, *variant.values()]),
-                    replace(method, options={**method.options, **variant}),
-                )
-                self.scores[name]["model"].append(
-                    self.add(ScoreTask(task_key(self.fingerprint, identity, variant), label, name, own))
-                )
-        else:
-            count = count or (len(self.seeds) if method.takes == "run" else 1 if method.is_ensemble else self.ensemble)
-            self.scores[name] = {
-                setting: [task(run) for run in runs[: count if setting == "seed" else None]]
-                for setting, runs in self.varied.items()
-            }
+            self.scores[name] = {"model": self.data_scores(entry, identity)}
+            return name
+        runs = self.varied | {"seed": self.varied["seed"][: self.seed_count(entry)]}
+        self.scores[name] = {
+            setting: [self.run_score(entry, identity, run) for run in runs[setting]] for setting in runs
+        }
         return name
+
+    def check_seed_count(self, name: str, count: int) -> None:
+        if check_integer("seeds", count) > len(self.seeds):
+            raise ValueError(f"{name} asks for {count} seeds, but uniform sampling has only {len(self.seeds)}.")
+
+    def seed_count(self, entry: Entry) -> int:
+        """On how many seeds a score is computed."""
+        if entry.seeds:
+            return entry.seeds
+        if entry.method.takes == "run":
+            return len(self.seeds)
+        return 1 if entry.method.is_ensemble else self.ensemble
+
+    def data_scores(self, entry: Entry, identity: Any) -> list[ScoreTask]:
+        """Add a score of the data alone, once for each of its models."""
+        variants = [{"model": model} for model in listed(entry.models)] if entry.models else [{}]
+        tasks = []
+        for variant in variants:
+            label = " of ".join([entry.name, *variant.values()])
+            method = replace(entry.method, options={**entry.method.options, **variant})
+            tasks.append(self.add(ScoreTask(task_key(self.fingerprint, identity, variant), label, entry.name, method)))
+        return tasks
+
+    def run_score(self, entry: Entry, identity: Any, run: RunTask) -> ScoreTask:
+        """Add a score of the run, or one that trains models of its own with that run's recipe and seed."""
+        label = f"{entry.name} of {run.label}"
+        if entry.method.takes == "run":
+            key = task_key(run.key, identity)
+            return self.add(ScoreTask(key, label, entry.name, entry.method, seed=run.seed, needs=(run,)))
+        recipe = changed(run.recipe, entry.recipe or {})
+        key = task_key(self.fingerprint, identity, recipe_identity(recipe), run.seed)
+        return self.add(ScoreTask(key, label, entry.name, entry.method, recipe, run.seed))
 
     def add_issues(self) -> None:
         """Add the search for label errors."""
@@ -163,61 +183,9 @@ class Design:
         results = self.scores[name]
         if size is None:
             return results["seed"][: self.ensemble] if "seed" in results else results["model"]
-        if size * self.groups > (count := len(results.get("seed", ()))):
+        count = len(results.get("seed", ()))
+        if size * self.groups > count:
             raise ValueError(
                 f"{self.groups} disjoint ensembles of {size} need {name} on {size * self.groups} seeds, not {count}."
             )
-        return [results["seed"][at] for at in ensemble_members(size, group, self.groups)]
-
-    def add_grid(self, grid: Grid) -> None:
-        """Add the arms of one entry of `curricula`, each pacing with its random-order control."""
-        if check_integer("seeds", grid.seeds or len(self.seeds)) > len(self.seeds):
-            raise ValueError(
-                f"{grid.name} asks for {grid.seeds} seeds, but uniform sampling has only {len(self.seeds)}."
-            )
-        names = [
-            entry if isinstance(entry, str) and entry in self.scores else self.add_score(entry) for entry in grid.scores
-        ]
-        ensembles: list[tuple[int | None, int]] = [*product(grid.ensemble_sizes, range(self.groups))] or [(None, 0)]
-        static = [order for order in grid.orders if order not in DYNAMIC]
-        for pace in grid.paces():
-            paced = ", ".join([pacing_label(pace), *(f"{key}={value}" for key, value in grid.options.items())])
-            if static:
-                control = self.add_arm(f"random({paced})", grid, grid.settings("random", pace), {"order": "random"})
-            for name, order, (size, group) in product(names or list(self.scores)[:1], static, ensembles):
-                if order != "random":
-                    label = f"{name}{'' if size is None else f' ×{size} #{group + 1}'}, {order}, {paced}"
-                    facts, members = {"order": order, "score": name, "size": size}, self.members(name, size, group)
-                    self.add_arm(label, grid, grid.settings(order, pace), facts, members, control)
-            for order, rule in product([order for order in grid.orders if order in DYNAMIC], listed(grid.rules)):
-                shuffled = {"pacing": pace, "rule": "random", "reverse": False}
-                control = self.add_arm(f"random({pacing_label(pace)} each pass)", grid, shuffled, {"order": "random"})
-                settings = {"pacing": pace, "rule": rule, "reverse": DYNAMIC[order]}
-                self.add_arm(f"{order}, {rule}, {pacing_label(pace)}", grid, settings, {"order": order}, (), control)
-
-    def add_arm(
-        self,
-        name: str,
-        grid: Grid,
-        settings: dict[str, Any],
-        facts: dict[str, Any],
-        scores: Sequence[ScoreTask] = (),
-        control: str | None = None,
-    ) -> str:
-        """Add one arm's run on each of the grid's seeds."""
-        pace = settings["pacing"]
-        shape = pacing_label(pace) + repr(pace)
-        if type(pace) not in PACINGS.values() and self.data is not None:  # a user's pacing is known by what it does
-            steps = self.recipe.budget(total := len(self.data.train)).steps
-            shape = str([pace.size(step, steps, total) for step in range(steps)])
-        identity = [recipe_identity(self.recipe), settings | {"pacing": shape}, sorted(task.key for task in scores)]
-        guided, runs = settings.get("rule") in RULES, []  # a dynamic curriculum needs its seed's uniform run
-        for uniform in self.varied["seed"][: grid.seeds]:
-            seed, needs = uniform.seed, (uniform,) if guided else tuple(scores)
-            key = task_key(self.fingerprint, identity, uniform.key if guided else seed)
-            runs.append(self.add(RunTask(key, f"{name}, seed {seed}", self.recipe, seed, settings, needs)))
-        if any(arm.name == name and arm.runs[0].key != runs[0].key for arm in self.arms):
-            raise ValueError(f"Two different curricula are called {name!r}. Give their pacing objects different reprs.")
-        paced = {"pacing": type(pace).__name__, "saturate": getattr(pace, "saturate", None)}
-        self.arms.append(Arm(name, grid.name, tuple(runs), facts | paced, control))
-        return name
+        return [results["seed"][index] for index in ensemble_members(size, group, self.groups)]

@@ -5,19 +5,21 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/entries.ipynb #a0efc0c7
+# %% ../../nbs/study/entries.ipynb #0065f0e8
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from curriculum_sd.base.checks import notify
+from curriculum_sd.base.identity import by_content
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.registry import BUILT_IN, Method
-from curriculum_sd.study.tasks import by_content
 
-# %% ../../nbs/study/entries.ipynb #d47cef79
+APPLIES_TO = {"seeds": ("run", "recipe"), "recipe": ("recipe",), "models": ("data",)}  # by what the score takes
+
+# %% ../../nbs/study/entries.ipynb #5d466560
 class Entry(NamedTuple):
     """A scoring function with its own options, and those that are for the study."""
 
@@ -32,34 +34,47 @@ class Entry(NamedTuple):
 def read_score(entry: Any, data: Data | None) -> Entry:
     """From a name, a function, `Scores` or a mapping."""
     options = dict(entry) if isinstance(entry, Mapping) else {"method": entry}
-    given, name, key = (options.pop(option, None) for option in ("method", "name", "key"))
+    given = options.pop("method", None)
+    name = options.pop("name", None)
+    key = options.pop("key", None)
     if isinstance(given, Scores):
         fixed = given if data is None else given.align(data)
-        given, name, key = (lambda data: fixed), name or fixed.name, by_content(fixed.values)
-    own = {option: options.pop(option, None) for option in ("seeds", "recipe", "models")}
-    method = Method.of(given, options | ({"model": None} if own["models"] else {}))
+        given = lambda data: fixed  # noqa: E731  (stored keys hold the name "<lambda>")
+        name = name or fixed.name
+        key = by_content(fixed.values)
+    for_study = {option: options.pop(option, None) for option in APPLIES_TO}
+    method = Method.of(given, options | ({"model": None} if for_study["models"] else {}))
     name = name or method.name
-    for option, kinds in (("seeds", "run recipe"), ("recipe", "recipe"), ("models", "data")):
-        if own[option] is not None and method.takes not in kinds:
+    for option, value in for_study.items():
+        if value is not None and method.takes not in APPLIES_TO[option]:
             raise ValueError(f"{option}= does not apply to the score {name}.")
     if "seed" in options and method.takes != "data":
         raise ValueError(f"The study gives {name} each of its seeds. Use seeds= to say on how many.")
-    return Entry(name, replace(method, options=options), key, **own)
+    return Entry(name, replace(method, options=options), key, **for_study)
+
+# %% ../../nbs/study/entries.ipynb #44969cc3
+def is_built_in(method: Method) -> bool:
+    """Whether the function is the library's own, and not one that only has its name."""
+    return method.name in BUILT_IN and method.function is Method.of(method.name, {}).function
 
 
-def score_identity(name: str, method: Method, key: Any) -> Any:
+def score_identity(entry: Entry) -> Any:
     """What a key holds of a score. Code and objects that cannot be compared need a `key`, or are never reused."""
-    built_in = method.name in BUILT_IN and method.function is Method.of(method.name, {}).function
-    plain = {}
+    method = entry.method
+    is_known = is_built_in(method)
+    set_options = {}
     for option, value in method.options.items():
         try:
             content = by_content(value)
-            if option not in method.parameters or content != method.parameters[option].default:
-                plain[option] = content
         except TypeError:
-            built_in = False
-    if not built_in and key is None:
-        notify(
-            f"The study cannot tell when the score {name} changes, so it is computed afresh. Give it a key to keep it."
-        )
-    return [method.name, plain, key if built_in or key is not None else uuid.uuid4().hex]
+            is_known = False
+            continue
+        if option not in method.parameters or content != method.parameters[option].default:
+            set_options[option] = content
+    if is_known or entry.key is not None:
+        return [method.name, set_options, entry.key]
+    notify(
+        f"The study cannot tell when the score {entry.name} changes, so it is computed afresh. "
+        "Give it a key to keep it."
+    )
+    return [method.name, set_options, uuid.uuid4().hex]

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #790d791f
-import json
+# %% ../../nbs/study/study.ipynb #3a26f1d0
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
@@ -19,15 +18,16 @@ import pandas as pd
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
 from curriculum_sd.base.devices import Device, pick_device
 from curriculum_sd.base.seeds import seed_list
-from curriculum_sd.base.storage import PathLike, write_text
+from curriculum_sd.base.storage import PathLike
+from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
-from curriculum_sd.data.scores import save_scores
 from curriculum_sd.data.sources.named import NAMED
-from curriculum_sd.data.tables import write_table
-from curriculum_sd.pages.report import ANALYSES, render_report
+from curriculum_sd.study.arm_tasks import ArmTasks
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.findings import Findings
-from curriculum_sd.study.options import Grid, listed, open_data
+from curriculum_sd.study.grids import Grid, read_curricula
+from curriculum_sd.study.options import listed, open_data, source_options
+from curriculum_sd.study.outputs import write_outputs
 from curriculum_sd.study.plan import describe_plan, plan_table
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, RunTask, Task
@@ -35,23 +35,69 @@ from curriculum_sd.study.workers import in_local_processes, in_process, on_clust
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.recipe import Recipe
 
-SCORES = (
-    "difficulty",
-    "aum",
-    "confidence",
-    "variability",
-    "ce_loss",
-    "cum_acc",
-    "first_iteration",
-    "forgetting",
-    "el2n",
-    "stddev",
-)
+SCORES = tuple("difficulty aum confidence variability ce_loss cum_acc first_iteration forgetting el2n stddev".split())
 
-# %% ../../nbs/study/study.ipynb #e1825b93
+# %% ../../nbs/study/study.ipynb #5c569ffd
+def read_study_file(file: Path, keys: Sequence[str], out: PathLike | None) -> dict[str, Any]:
+    """The arguments of a study, from TOML. The data's paths and `out` start from the file's folder."""
+    try:
+        options = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"{file} is not valid TOML in UTF-8: {error}") from error
+    for name in options:
+        check_choice(f"{file}: the key", name, keys)
+    data = source_options(options.get("data", {}))
+    paths = ["root", "folder"] if data["source"] in NAMED else ["root", "folder", "source"]
+    options["data"] = data | {name: file.parent / Path(data[name]).expanduser() for name in paths if name in data}
+    if out is None and "out" not in options:
+        raise ValueError(f"{file} names no folder for the results. Give out= (--out).")
+    options["out"] = out or file.parent / Path(options["out"]).expanduser()
+    if "recipe" in options:
+        options["recipe"] = Recipe.from_dict(options["recipe"])
+    return options
+
+
+@dataclass
+class Ticker:
+    """Prints a line for each training that ends, and for each task that fails."""
+
+    store: Store
+    total: int
+    verbose: bool
+    ended: int = 0
+
+    def __call__(self, task: Task, error: str | None) -> None:
+        self.ended += 1
+        if self.verbose and (error or isinstance(task, RunTask)):
+            result = error or f"{self.store.summary(task.key)['accuracy']:.2%}"
+            print(f"[{self.ended}/{self.total}] {task.label}: {result}", flush=True)
+
+# %% ../../nbs/study/study.ipynb #f6371a0f
 @dataclass(frozen=True, eq=False)
 class Study:
-    """What to train, score and compare, and the folder to keep it in."""
+    """What to train, score and compare, and the folder to keep it in.
+
+    Args:
+        data: A `Data`, a source for `load`, or a mapping of `source`, the options of `load`, and any of `classes`,
+            `subset`, `subset_seed`, `label_noise` and `noise_seed`.
+        recipe: The reference training. One with a model function needs a `key`.
+        out: The folder for the results and the report.
+        seeds: How many runs of the recipe, or which seeds.
+        models: Others to try on the first seed: names, or mappings of changes to the recipe. Another model drops the
+            recipe's `model_options` and `pretrained`.
+        optimizers: Likewise, such as `{"optimizer": "sgd", "lr": 0.01}`. Another optimiser drops the recipe's `lr` and
+            `weight_decay`.
+        cross: Also train each of those models with each of those optimisers.
+        scores: Names, functions, `Scores`, or mappings with options. The first leads the report.
+        ensemble: How many seeds are averaged for `scores.csv` and for curricula.
+        ensemble_sizes: The sizes at which to measure the agreement between disjoint ensembles.
+        groups: How many disjoint ensembles there are of each size.
+        curricula: Curricula, mappings of names to curricula, or grids of options. The default is the first score, easy
+            first, with `Log(0.2, 0.5)`.
+        baseline: How the `uniform` arm samples: reshuffled `passes`, or Sadasivan and Dasgupta's `vanilla`, a new
+            class-balanced draw for each batch. Under `vanilla`, the dynamics scores need `record="exact"`.
+        label_issues: Whether to search for label errors.
+    """
 
     data: Data | PathLike | Mapping[str, Any]
     recipe: Recipe = Recipe()
@@ -65,94 +111,96 @@ class Study:
     ensemble: int = 5
     ensemble_sizes: Sequence[int] = ()
     groups: int = 3
-    curricula: Sequence[Mapping[str, Any]] = ({},)
+    curricula: Sequence[BaseCurriculum | Mapping[str, Any]] | Mapping[str, Any] = ({},)
     baseline: str = "passes"
     label_issues: bool = True
 
     @classmethod
     def from_toml(cls, path: PathLike, *, out: PathLike | None = None, **overrides: Any) -> Self:
-        """A study from a file of this class's arguments. The data's paths and `out` are relative to it."""
-        file = Path(path).expanduser()
-        try:
-            options = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise ValueError(f"{file} is not valid TOML in UTF-8: {error}") from error
-        for name in options:
-            check_choice(f"{file}: the key", name, [option.name for option in fields(cls)])
-        data = source_options(options.get("data", {}))
-        for name in ("source", "root", "folder"):
-            if name in data and (name != "source" or data[name] not in NAMED):
-                data[name] = file.parent / Path(data[name]).expanduser()
-        if out is None and "out" not in options:
-            raise ValueError(f"{file} names no folder for the results. Give out= (--out).")
-        options |= {
-            "data": data,
-            "recipe": Recipe.from_dict(options.get("recipe", {})),
-            "out": out or file.parent / Path(options["out"]).expanduser(),
-        }
-        return cls(**options | overrides)
+        """A study from a file of this class's arguments.
+
+        Args:
+            path: The TOML file. Paths in it are relative to it.
+            out: The folder for the results, in place of the file's.
+            **overrides: Other arguments, in place of the file's.
+        """
+        keys = [option.name for option in fields(cls)]
+        return cls(**read_study_file(Path(path).expanduser(), keys, out) | overrides)
 
     @cached_property
     def _data(self) -> Data:
-        require_validation(data := open_data(**source_options(self.data)))
+        data = open_data(**source_options(self.data))
+        require_validation(data)
         return data
 
     @property
     def _store(self) -> Store:
         return Store(Path(self.out).expanduser().absolute())
 
+    @property
+    def _sizes(self) -> list[int]:
+        sizes = {check_integer("An ensemble size", size) for size in listed(self.ensemble_sizes)}
+        for entry in map(read_curricula, listed(self.curricula)):
+            if isinstance(entry, Grid):
+                sizes.update(entry.ensemble_sizes)
+        return sorted(sizes)
+
     def _design(self, data: Data | None) -> Design:
-        design = Design(
-            data,
-            self.recipe,
-            seed_list(self.seeds),
-            check_integer("ensemble", self.ensemble),
-            check_integer("groups", self.groups, 2),
-            self.baseline,
-        )
+        seeds = seed_list(self.seeds)
+        ensemble = check_integer("ensemble", self.ensemble)
+        design = Design(data, self.recipe, seeds, ensemble, check_integer("groups", self.groups, 2), self.baseline)
         design.vary(self.models, self.optimizers, self.cross)
         for entry in listed(self.scores):
             design.add_score(entry)
         if check_flag("label_issues", self.label_issues):
             design.add_issues()
+        arms = ArmTasks(design)
         for entry in listed(self.curricula):
-            design.add_grid(Grid.of(entry))
+            arms.add_entry(entry)
         if not design.scores:
             raise ValueError("A study needs at least one score.")
-        if (needed := self.groups * max(self._sizes, default=0)) > len(design.seeds):
+        largest = max(self._sizes, default=0)
+        if self.groups * largest > len(seeds):
             raise ValueError(
-                f"{self.groups} disjoint ensembles of {max(self._sizes)} need {needed} seeds, not {len(design.seeds)}."
+                f"{self.groups} disjoint ensembles of {largest} need {self.groups * largest} seeds, not {len(seeds)}."
             )
         return design
-
-    @property
-    def _sizes(self) -> list[int]:
-        of_grids = [size for entry in listed(self.curricula) for size in Grid.of(entry).ensemble_sizes]
-        return sorted({check_integer("An ensemble size", size) for size in listed(self.ensemble_sizes)} | set(of_grids))
 
     def plan(self) -> pd.DataFrame:
         """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
         source = source_options(self.data)["source"]
-        new = isinstance(source, str) and source in NAMED and not (self._store.folder / "results").exists()
-        return plan_table(self._design(None if new else self._data), self._store)
+        is_named = isinstance(source, str) and source in NAMED
+        has_begun = (self._store.folder / "results").exists()
+        return plan_table(self._design(None if is_named and not has_begun else self._data), self._store)
 
     def run(
         self,
         *,
-        workers: int | None = None,  # local processes: by default one a core, up to 8, or with a GPU just this one
-        threads: int | None = None,  # for each worker: by default the cores, shared out
-        client: Any = None,  # a `dask.distributed.Client` or a scheduler's address, in place of local workers
+        workers: int | None = None,
+        threads: int | None = None,
+        client: Any = None,
         device: Device = None,
         checkpoint_seconds: float = 60,
-        verbose: bool = True,  # print the plan, and each training as it ends
+        verbose: bool = True,
     ) -> Findings:
-        """Do what is not done yet, and write `report.html`, `scores.csv`, `issues.csv` and `tables/`."""
-        data, store = self._data, self._store
+        """Do what is not done yet, and write `report.html`, `scores.csv`, `issues.csv` and `tables/`.
+
+        Args:
+            workers: The number of local processes. By default there is one for each core, up to 8, or with a GPU just
+                this one.
+            threads: The threads of each worker. By default the cores are shared out.
+            client: A `dask.distributed.Client` or a scheduler's address, in place of local workers.
+            device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+            checkpoint_seconds: The least time between two checkpoints of a training.
+            verbose: Whether to print the plan, and each training as it ends.
+        """
+        data = self._data
+        store = self._store
         design = self._design(data)
         plan = plan_table(design, store)
-        todo = [design.tasks[key] for key in plan.key[plan.status != "done"]]
+        done = set(plan.key[plan.status == "done"])
         workers, threads = share_cores(workers, threads, client, device)
-        if design.varied["seed"][0] in todo:
+        if design.varied["seed"][0].key not in done:
             new_model(data, self.recipe, 0, pick_device("cpu"))  # a recipe that cannot be built fails now, and once
         store.open()
         for key in plan.key[plan.status == "damaged"]:
@@ -160,47 +208,12 @@ class Study:
         if verbose:
             print(data, describe_plan(plan), sep="\n", flush=True)
 
-        ended: list[Task] = []
-
-        def finished(task: Task, error: str | None) -> None:
-            ended.append(task)
-            if verbose and (error or isinstance(task, RunTask)):
-                result = error or f"{store.summary(task.key)['accuracy']:.2%}"
-                print(f"[{len(ended)}/{len(todo)}] {task.label}: {result}", flush=True)
-
         context = Context(data, store, device, threads, checkpoint_seconds)
+        remaining = len(plan) - len(done)
+        ticker = Ticker(store, remaining, verbose)
         local = in_process if workers == 1 else in_local_processes
         with local(context) if client is None else on_cluster(context, client) as submit:
-            done = set(plan.key[plan.status == "done"])
-            failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or len(todo), finished)
+            failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or remaining, ticker)
         findings = Findings(design, context, failed, self._sizes)
         write_outputs(findings)
         return findings
-
-# %% ../../nbs/study/study.ipynb #d166a905
-def source_options(data: Any) -> dict[str, Any]:
-    """A study's `data` as the arguments of `open_data`."""
-    options = dict(data) if isinstance(data, Mapping) else {"source": data}
-    if "source" not in options:
-        raise ValueError("A study's data needs a source: a name, a folder, a manifest or an .npz file.")
-    return options
-
-
-def write_outputs(findings: Findings) -> None:
-    """Write the tables, the scores and the report, and remove those that the study no longer has."""
-    folder = findings.report.parent
-    for name in [*ANALYSES, "runs", "comparison", "failures"]:
-        if name in findings.tables:
-            write_table(findings.tables[name], folder / "tables" / f"{name}.csv")
-        else:
-            (folder / "tables" / f"{name}.csv").unlink(missing_ok=True)
-    write_text(folder / "tables" / "environment.json", json.dumps(findings.environment, indent=1) + "\n")
-    if findings.scores:
-        save_scores(findings.scores.values(), folder / "scores.csv")
-    else:
-        (folder / "scores.csv").unlink(missing_ok=True)
-    if findings.issues is None:
-        (folder / "issues.csv").unlink(missing_ok=True)
-    else:
-        write_table(findings.issues.reset_index(), folder / "issues.csv")
-    write_text(findings.report, render_report(findings))

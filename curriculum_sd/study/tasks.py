@@ -5,28 +5,24 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/tasks.ipynb #9457bf9f
-import hashlib
-import os
-from collections.abc import Mapping
+# %% ../../nbs/study/tasks.ipynb #c64326fe
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device
-from curriculum_sd.base.storage import Damaged, checksum, content_key
+from curriculum_sd.base.identity import content_key
+from curriculum_sd.base.storage import Damaged
 from curriculum_sd.cleaning.label_errors import FOLDS, judge_labels
-from curriculum_sd.curriculum.dcl import DynamicCurriculum
-from curriculum_sd.curriculum.ordering import Curriculum
-from curriculum_sd.data.arrays import to_numpy
+from curriculum_sd.curriculum.protocol import BaseCurriculum, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.registry import Method
-from curriculum_sd.scoring.statistical import random
 from curriculum_sd.study.store import RUN_FILE, Store
 from curriculum_sd.training.loop import HISTORY
 from curriculum_sd.training.recipe import Recipe
@@ -34,46 +30,18 @@ from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
 
 RESULTS_VERSION = 2  # raise it when training or a score gives other numbers than before
-UNKEYED = [
-    ("precision", "auto"),
-    ("compile", False),
-]  # add a new option's default, so that stored results keep their keys
-Result = tuple[dict[str, Any], dict[str, np.ndarray]]
 
-# %% ../../nbs/study/tasks.ipynb #b8c9c938
-def by_content(value: Any) -> Any:
-    """A value for a key: a file stands for its content. Raises TypeError for an object whose content cannot be told."""
-    if isinstance(value, Mapping):
-        return {name: by_content(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [by_content(item) for item in value]
-    if isinstance(value, str | Path):
-        return checksum(path) if os.path.isfile(path := Path(value).expanduser()) else str(value)
-    if value is None or isinstance(value, int | float | np.generic):
-        return value
-    if hasattr(value, "__array__") and (array := to_numpy(value, "An option")).dtype != object:
-        return [array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]
-    raise TypeError(type(value).__name__)
+# %% ../../nbs/study/tasks.ipynb #49b91d72
+def task_key(fingerprint: str, *parts: Any) -> str:
+    """The name of a result."""
+    return content_key([RESULTS_VERSION, fingerprint, *parts])
 
 
-def recipe_identity(recipe: Recipe) -> dict[str, Any]:
-    """What a key holds of a recipe."""
-    options = recipe.to_dict() | dict(zip(["lr", "weight_decay"], recipe.rates, strict=True))
-    options = {name: value for name, value in options.items() if (name, value) not in UNKEYED}
-    if recipe.optimizer != "sam":
-        options["sam_radius"] = Recipe.sam_radius
-    if recipe.key is not None:
-        return options | {
-            "pretrained": by_content(recipe.pretrained),
-            "model_options": repr(dict(recipe.model_options)),
-        }
-    advice = "Give it Recipe(key='...'), and change that key whenever the model changes."
-    if callable(recipe.model):
-        raise ValueError(f"A study cannot tell when a model function changes. {advice}")
-    try:
-        return options | {name: by_content(options[name]) for name in ("pretrained", "model_options")}
-    except TypeError as error:
-        raise ValueError(f"A study cannot tell when a {error} in model_options changes. {advice}") from None
+class Result(NamedTuple):
+    """What a task leaves in the store."""
+
+    summary: dict[str, Any]
+    arrays: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -88,8 +56,9 @@ class Context:
 
     def scores(self, task: "ScoreTask") -> Scores:
         """The stored result of a score."""
-        arrays, summary = self.store.arrays(task.key), self.store.summary(task.key)
-        scores = Scores.from_values(arrays["values"], self.data, name=task.name, provenance=summary["provenance"])
+        arrays = self.store.arrays(task.key)
+        provenance = self.store.summary(task.key)["provenance"]
+        scores = Scores.from_values(arrays["values"], self.data, name=task.name, provenance=provenance)
         return replace(scores, uncertainty=arrays.get("uncertainty"))
 
     def run(self, task: "RunTask") -> Run:
@@ -97,48 +66,56 @@ class Context:
         model = task.recipe.model if callable(task.recipe.model) else None
         return Run.load(self.store.path(task.key) / RUN_FILE, self.data, model=model, device=self.device)
 
-
+# %% ../../nbs/study/tasks.ipynb #9ddb37ec
 @dataclass(frozen=True)
 class RunTask:
-    """One training. With `settings` it follows a curriculum, and `needs` its scores or its reference run."""
+    """One training."""
 
     key: str
     label: str
     recipe: Recipe
     seed: int
-    settings: Mapping[str, Any] | None = None
-    needs: tuple[Any, ...] = ()
+    curriculum: BaseCurriculum | None = None
+    ranked_by: tuple["ScoreTask", ...] = ()  # their ensemble becomes the curriculum's scores
+    reference: "RunTask | None" = None
 
-    def curriculum(self, context: Context, settings: Mapping[str, Any]) -> Curriculum | DynamicCurriculum:
-        if "rule" in settings:
-            reference = context.run(self.needs[0]) if self.needs else None
-            return DynamicCurriculum(
-                keep=settings["pacing"], rule=settings["rule"], reverse=settings["reverse"], reference=reference
-            )
-        return Curriculum(ensemble(map(context.scores, self.needs)) if self.needs else random(context.data), **settings)
+    @property
+    def needs(self) -> tuple[Any, ...]:
+        return self.ranked_by if self.reference is None else (*self.ranked_by, self.reference)
+
+    def complete_curriculum(self, context: Context) -> BaseCurriculum | None:
+        """The curriculum, with the results that it has waited for."""
+        curriculum = self.curriculum
+        if self.ranked_by:
+            curriculum = with_changes(curriculum, {"scores": ensemble(map(context.scores, self.ranked_by))})
+        if curriculum is not None and self.reference is not None:
+            curriculum = curriculum.with_reference(context.run(self.reference))
+        return curriculum
 
     def work(self, context: Context, folder: Path) -> Result:
-        curriculum, checkpoint = None, folder / "checkpoint.safetensors"
-        if self.settings is not None:
-            curriculum = self.curriculum(context, self.settings)
-        options: dict[str, Any] = {
-            "curriculum": curriculum,
-            "seed": self.seed,
-            "device": context.device,
-            "progress": False,
-        }
-        options |= {"checkpoint": checkpoint, "checkpoint_seconds": context.checkpoint_seconds}
+        checkpoint = folder / "checkpoint.safetensors"
+        attempt = partial(
+            train,
+            context.data,
+            self.recipe,
+            curriculum=self.complete_curriculum(context),
+            seed=self.seed,
+            device=context.device,
+            progress=False,
+            checkpoint=checkpoint,
+            checkpoint_seconds=context.checkpoint_seconds,
+        )
         try:
-            run = train(context.data, self.recipe, **options)
+            run = attempt()
         except Damaged:
             notify(f"{checkpoint} is damaged, so {self.label} starts again.")
             checkpoint.unlink()
-            run = train(context.data, self.recipe, **options)
+            run = attempt()
         run.save(folder / RUN_FILE)
         arrays = {"history": run.history[HISTORY].to_numpy(np.float64), "predictions": run.predict().astype(np.float32)}
-        return {"accuracy": run.accuracy, "provenance": run.provenance}, arrays
+        return Result({"accuracy": run.accuracy, "provenance": run.provenance}, arrays)
 
-
+# %% ../../nbs/study/tasks.ipynb #ca4b25f7
 @dataclass(frozen=True)
 class ScoreTask:
     """One score: of the data, of a recipe, or of the run that it `needs`."""
@@ -154,8 +131,10 @@ class ScoreTask:
     def work(self, context: Context, folder: Path) -> Result:
         subject = context.run(self.needs[0]) if self.needs else self.recipe
         scores = self.method(context.data, subject, seed=self.seed, device=context.device)
-        errors = {} if scores.uncertainty is None else {"uncertainty": scores.uncertainty}
-        return {"provenance": scores.provenance}, {"values": scores.values} | errors
+        arrays = {"values": scores.values}
+        if scores.uncertainty is not None:
+            arrays["uncertainty"] = scores.uncertainty
+        return Result({"provenance": scores.provenance}, arrays)
 
 
 @dataclass(frozen=True)
@@ -170,12 +149,7 @@ class IssuesTask:
     needs: tuple[()] = ()
 
     def work(self, context: Context, folder: Path) -> Result:
-        return {}, judge_labels(context.data, self.recipe, FOLDS, self.seed, context.device)
+        return Result({}, judge_labels(context.data, self.recipe, FOLDS, self.seed, context.device))
 
 
 Task = RunTask | ScoreTask | IssuesTask
-
-
-def task_key(fingerprint: str, *parts: Any) -> str:
-    """The name of a result."""
-    return content_key([RESULTS_VERSION, fingerprint, *parts])

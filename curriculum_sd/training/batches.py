@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/batches.ipynb #7a97f716
+# %% ../../nbs/training/batches.ipynb #f426d718
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -19,11 +19,43 @@ from torch import nn
 from torch.nn import functional as F
 
 from curriculum_sd.base.devices import send
+from curriculum_sd.curriculum.protocol import Batch
 from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
 
-# %% ../../nbs/training/batches.ipynb #9298d9ce
+# %% ../../nbs/training/batches.ipynb #bd9dc334
+def resize(x: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+    """A batch of pictures at another height and width."""
+    if x.shape[2:] == tuple(size):
+        return x
+    return F.interpolate(x, tuple(size), mode="bilinear", antialias=x.shape[2] > size[0])
+
+
+def rescale(x: torch.Tensor, scale: float) -> torch.Tensor:
+    """A batch with each side at that share of its length, as a curriculum may ask."""
+    if scale == 1:
+        return x
+    if x.ndim != 4:
+        raise ValueError("A batch's scale needs images or spectrograms, and this data holds feature vectors.")
+    return resize(x, [max(1, round(scale * side)) for side in x.shape[2:]])
+
+
+def augment_batch(x: torch.Tensor, how: str, generator: torch.Generator) -> torch.Tensor:
+    """Flip each image left to right with probability ½, or shift it with its edges repeated, or both."""
+    if "flip" in how:
+        is_flipped = torch.rand(len(x), 1, 1, 1, generator=generator, device=x.device) < 0.5
+        x = torch.where(is_flipped, x.flip(3), x)
+    if "shift" in how:
+        for axis, other_axis in ((2, 3), (3, 2)):
+            side = x.shape[axis]
+            reach = side // 8
+            offset = torch.randint(-reach, reach + 1, (len(x), 1), generator=generator, device=x.device)
+            source = (torch.arange(side, device=x.device) + offset).clamp(0, side - 1)
+            x = x.gather(axis, source[:, None].unsqueeze(other_axis).expand_as(x))
+    return x
+
+# %% ../../nbs/training/batches.ipynb #9c85934b
 class Prepare(Protocol):
     """Whatever turns a batch of stored examples into a network's input, perhaps of another `size`."""
 
@@ -44,58 +76,66 @@ class Preparation:
     @classmethod
     def of(cls, model: nn.Module, split: Split, size: Any = None) -> Self:
         """The preparation that `model` wants for the training `split`."""
-        pixels = split.store.dtype == np.uint8 and getattr(model, "pixel_stats", None)
-        mean, std = getattr(model, "input_stats", None) or pixels or split.channel_stats
+        wanted = getattr(model, "input_stats", None)
+        if wanted is None and split.store.dtype == np.uint8:
+            wanted = getattr(model, "pixel_stats", None)
+        mean, std = wanted or split.channel_stats
         return cls(tuple(map(float, mean)), tuple(map(float, std)), size)
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        mean, std = statistics(self, x.device, x.ndim, 255 if x.dtype == torch.uint8 else 1)
+        white = 255 if x.dtype == torch.uint8 else 1
+        mean, std = statistics(self, x.device, x.ndim, white)
         x = (x.float() - mean) / std
         if x.ndim != 4:
             return x
-        if self.size is not None and x.shape[2:] != tuple(self.size):
-            x = F.interpolate(x, self.size, mode="bilinear", antialias=x.shape[2] > self.size[0])
+        if self.size is not None:
+            x = resize(x, self.size)
         return x.contiguous()
 
 
 @lru_cache(maxsize=16)
-def statistics(prepare: Preparation, device: torch.device, ndim: int, scale: int) -> torch.Tensor:
-    """The mean and deviation on the device, shaped to broadcast over a batch."""
-    return scale * torch.tensor([prepare.mean, prepare.std], device=device).reshape(2, -1, *[1] * (ndim - 2))
+def statistics(prepare: Preparation, device: torch.device, ndim: int, white: int) -> torch.Tensor:
+    """The mean and deviation on the device, in the stored values' units, and shaped to broadcast over a batch."""
+    spatial = [1] * (ndim - 2)
+    return white * torch.tensor([prepare.mean, prepare.std], device=device).reshape(2, -1, *spatial)
+
+# %% ../../nbs/training/batches.ipynb #76643488
+def evaluation_slices(split: Split, prepare: Prepare, device: torch.device) -> list[slice]:
+    """The batches in which to go through a split. A CPU is fastest with one that fits its cache."""
+    values = split.shape[0] * math.prod(prepare.size or split.shape[1:])
+    if device.type == "cpu":
+        return list(blocks(len(split), max(values, 2048), 2**19))
+    return list(blocks(len(split), max(values, 512), 2**22))
 
 
-def augment_batch(x: torch.Tensor, how: str, generator: torch.Generator) -> torch.Tensor:
-    """Flip each image left to right with probability ½, or shift it with its edges repeated, or both."""
-    if "flip" in how:
-        x = torch.where(torch.rand(len(x), 1, 1, 1, generator=generator, device=x.device) < 0.5, x.flip(3), x)
-    if "shift" in how:
-        for axis in (2, 3):
-            side, reach = x.shape[axis], x.shape[axis] // 8
-            offset = torch.randint(-reach, reach + 1, (len(x), 1), generator=generator, device=x.device)
-            index = (torch.arange(side, device=x.device) + offset).clamp(0, side - 1)
-            x = x.gather(axis, index[:, None].unsqueeze(5 - axis).expand_as(x))
-    return x
+def resident_copy(split: Split, device: torch.device) -> torch.Tensor | None:
+    """The split's stored inputs on a CUDA GPU, if they fit there with room to spare."""
+    if device.type != "cuda":
+        return None
+    free_bytes, _ = torch.cuda.mem_get_info(device)
+    if len(split) * split.store[0].nbytes >= free_bytes / 4:
+        return None
+    return torch.cat([torch.from_numpy(x).to(device) for _, x in split.chunks()])
 
-# %% ../../nbs/training/batches.ipynb #af4bf839
+# %% ../../nbs/training/batches.ipynb #8837a18f
 class Loader:
     """A split in order, without augmentation."""
 
     n_inp = 1
 
     def __init__(self, split: Split, prepare: Prepare, device: torch.device) -> None:
-        self.dataset, self.prepare, self.device = split, prepare, device
+        self.dataset = split
+        self.prepare = prepare
+        self.device = device
         self.positions = np.arange(0)
-        self.resident: torch.Tensor | None = None
-        if device.type == "cuda" and len(split) * split.store[0].nbytes < torch.cuda.mem_get_info(device)[0] / 4:
-            self.resident = torch.cat([torch.from_numpy(x).to(device) for _, x in split.chunks()])
+        self.resident = resident_copy(split, device)
         self.labels = torch.tensor(split.labels, device=device)
-        values = split.shape[0] * math.prod(prepare.size or split.shape[1:])
-        least, budget = (2048, 2**19) if device.type == "cpu" else (512, 2**22)  # a CPU is fastest within its cache
-        self.slices = list(blocks(len(split), max(values, least), budget))
+        self.slices = evaluation_slices(split, prepare, device)
 
     def gather(self, positions: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         """The stored inputs and the labels at `positions`, on the device."""
-        self.positions, index = positions, send(positions, self.device)
+        self.positions = positions
+        index = send(positions, self.device)
         if self.resident is not None:
             return self.resident[index], self.labels[index]
         return send(self.dataset.inputs(positions), self.device), self.labels[index]
@@ -123,20 +163,24 @@ class Loader:
                 output = model(x)
             yield output
 
-
+# %% ../../nbs/training/batches.ipynb #b8fd8c14
 class TrainLoader(Loader):
-    """Serves `length` batches an epoch from `source`, an iterator of positions and pool sizes."""
+    """Serves `length` batches an epoch from `source`. `batch` is the latest."""
 
     def __init__(self, split: Split, prepare: Prepare, device: torch.device, augment: str) -> None:
         super().__init__(split, prepare, device)
-        self.augment, self.generator = augment, torch.Generator(device)
-        self.source: Iterator[tuple[np.ndarray, int]] = iter(())
-        self.length = self.pool = 0
+        self.augment = augment
+        self.generator = torch.Generator(device)
+        self.source: Iterator[Batch] = iter(())
+        self.length = 0
+        self.batch = Batch(np.arange(0))
 
     def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        for positions, pool in islice(self.source, self.length):
-            (x, y), self.pool = self.gather(positions), pool
-            yield self.prepare(augment_batch(x, self.augment, self.generator)), y
+        for batch in islice(self.source, self.length):
+            self.batch = batch
+            x, y = self.gather(batch.positions)
+            x = self.prepare(augment_batch(x, self.augment, self.generator))
+            yield rescale(x, batch.scale), y
 
     def __len__(self) -> int:
         return self.length

@@ -5,59 +5,108 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/checkpoint.ipynb #0af2c13f
+# %% ../../nbs/training/checkpoint.ipynb #d53f7d9c
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.storage import write_header
+from curriculum_sd.curriculum.protocol import Policy
 from curriculum_sd.training.engine import Callback, Learner
-from curriculum_sd.training.loop import Logbook
-from curriculum_sd.training.tensors import copy_state, read_tensors, write_tensors
+from curriculum_sd.training.loop import Logbook, StepRow
+from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
-# %% ../../nbs/training/checkpoint.ipynb #05c45e80
+# %% ../../nbs/training/checkpoint.ipynb #e03e3b84
+def pack_state(state: Mapping[str, Any]) -> dict[str, State]:
+    """A policy's state as groups of tensors, one for each kind of value."""
+    groups: dict[str, State] = {"policy tensors": {}, "policy arrays": {}, "policy numbers": {}}
+    for name, value in state.items():
+        is_numeric = isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "buif"
+        if not isinstance(name, str) or not (is_numeric or isinstance(value, torch.Tensor)):
+            raise TypeError(
+                f"A checkpoint cannot hold the policy's state[{name!r}], a {type(value).__name__}. Keep tensors, "
+                "arrays and numbers there, under names that are text."
+            )
+        if isinstance(value, torch.Tensor):
+            groups["policy tensors"][name] = value.detach().cpu().clone()
+        else:
+            group = "policy arrays" if isinstance(value, np.ndarray | np.generic) else "policy numbers"
+            groups[group][name] = torch.from_numpy(np.array(value))
+    return groups
+
+
+def unpack_state(groups: Mapping[str, State], devices: Mapping[str, torch.device]) -> dict[str, Any]:
+    """The state that `pack_state` or format 1 stored, with each tensor on its device."""
+    arrays = {**groups.get("alignment", {}), **groups.get("policy arrays", {})}
+    state: dict[str, Any] = {name: value.numpy()[()] for name, value in arrays.items()}
+    state |= {name: value.item() for name, value in groups.get("policy numbers", {}).items()}
+    state |= {name: value.to(devices[name]) for name, value in groups.get("policy tensors", {}).items()}
+    return state
+
+# %% ../../nbs/training/checkpoint.ipynb #0e653b9b
+def restore_optimizer(learn: Learner, groups: Mapping[str, State]) -> None:
+    """Give the Learner a new optimiser with the stored moments, which are in a group for each parameter's number."""
+    learn.create_opt()
+    optimizer = learn.opt.opt
+    moments = {int(number): state for number, state in groups.items() if number.isdigit()}
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+    for parameter, state in optimizer.state.items():  # a fused step needs each moment laid out as its parameter is
+        state.update({name: torch.empty_like(parameter).copy_(value) for name, value in state.items() if value.ndim})
+
+# %% ../../nbs/training/checkpoint.ipynb #1638c559
 class Checkpoint(Callback):
     """Writes a checkpoint at the end of an epoch, once `seconds` have passed since the last."""
 
     order = 90
 
-    def __init__(self, file: Path, identity: str, book: Logbook, seconds: float) -> None:
-        self.file, self.identity, self.book, self.seconds = file, identity, book, seconds
-        self.times = [time.monotonic()]
+    def __init__(self, file: Path, identity: str, book: Logbook, policy: Policy, seconds: float) -> None:
+        self.file = file
+        self.identity = identity
+        self.book = book
+        self.policy = policy
+        self.seconds = seconds
+        self.last_written = time.monotonic()
+        pack_state(policy.state)  # a state that cannot be saved is refused now, and not after the first minute
 
     def after_epoch(self) -> None:
-        if time.monotonic() - self.times[-1] >= self.seconds and self.learn.epoch + 1 < self.learn.n_epoch:
-            book, moments = self.book, self.learn.opt.opt.state_dict()["state"]
-            log = {
-                "rows": torch.tensor(book.rows, dtype=torch.float64),
-                "records": torch.tensor(book.recorder.stacked()),
-            }
-            groups = {"model": copy_state(self.learn.model), "best": book.best, "alignment": book.alignment, "log": log}
-            groups |= {
-                str(index): {key: value.cpu() for key, value in state.items()} for index, state in moments.items()
-            }
-            write_tensors(self.file, groups, write_header("checkpoint", CHECKPOINT_VERSION, identity=self.identity))
-            self.times.append(time.monotonic())
+        is_last = self.learn.epoch + 1 == self.learn.n_epoch
+        if not is_last and time.monotonic() - self.last_written >= self.seconds:
+            self.write()
+            self.last_written = time.monotonic()
+
+    def write(self) -> None:
+        log = {
+            "rows": torch.tensor(self.book.rows, dtype=torch.float64),
+            "records": torch.tensor(self.book.recorder.stacked()),
+        }
+        groups = {"model": copy_state(self.learn.model), "best": self.book.best, "log": log}
+        groups |= pack_state(self.policy.state)
+        for number, moments in self.learn.opt.opt.state_dict()["state"].items():
+            groups[str(number)] = {name: value.cpu() for name, value in moments.items()}
+        on_host = [name for name in groups["policy tensors"] if self.policy.state[name].is_cpu]
+        header = write_header("checkpoint", CHECKPOINT_VERSION, identity=self.identity, on_host=on_host)
+        write_tensors(self.file, groups, header)
 
     def restore(self, learn: Learner) -> None:
-        """Put `learn` and the logbook in the checkpoint's state, if there is a checkpoint."""
+        """Put the Learner, the logbook and the policy in the checkpoint's state, if there is a checkpoint."""
         if not self.file.exists():
             return
         groups, header = read_tensors(self.file, "checkpoint", CHECKPOINT_VERSION)
         if header["identity"] != self.identity:
             raise ValueError(f"{self.file} is the checkpoint of another training. Delete it, or choose another name.")
         learn.model.load_state_dict(groups["model"])
-        learn.create_opt()
-        optimizer = learn.opt.opt
-        moments = {int(index): state for index, state in groups.items() if index.isdigit()}
-        optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
-        for parameter, state in optimizer.state.items():  # a fused step needs each moment laid out as its parameter is
-            state.update({key: torch.empty_like(parameter).copy_(value) for key, value in state.items() if value.ndim})
-        self.book.rows, self.book.best = groups["log"]["rows"].tolist(), groups.get("best", {})
-        self.book.alignment = groups.get("alignment", {})
+        restore_optimizer(learn, groups)
+        self.book.rows = [StepRow(*row) for row in groups["log"]["rows"].tolist()]
+        self.book.best = groups.get("best", {})
         self.book.recorder.records = list(groups["log"]["records"].numpy())
+        devices = dict.fromkeys(groups.get("policy tensors", {}), learn.dls.train.device)
+        devices |= dict.fromkeys(header.get("on_host", []), torch.device("cpu"))
+        self.policy.state = unpack_state(groups, devices)
         notify(f"Going on from the checkpoint at step {len(self.book.rows):,}.")

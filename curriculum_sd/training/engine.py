@@ -14,5 +14,6 @@ with warnings.catch_warnings():
     from fastai.callback.fp16 import MixedPrecision  # noqa: F401
     from fastai.callback.mixup import MixHandler  # noqa: F401
     from fastai.data.core import DataLoaders  # noqa: F401
+    from fastai.layers import NoneReduce  # noqa: F401
     from fastai.learner import AvgSmoothLoss, Learner, Metric, Recorder  # noqa: F401
     from fastai.optimizer import OptimWrapper  # noqa: F401

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/learner.ipynb #22240558
+# %% ../../nbs/training/learner.ipynb #f26f75c3
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,17 +16,51 @@ from torch import nn
 
 from curriculum_sd.base.devices import seeded
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.curriculum.sampler import BatchPlan
+from curriculum_sd.curriculum.passes import BatchPlan, PlanReader
+from curriculum_sd.curriculum.protocol import Batch
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Prepare, TrainLoader
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback
+from curriculum_sd.training.feedback import example_losses
 from curriculum_sd.training.metrics import Mean, Recorder, batch_accuracy
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
 from curriculum_sd.training.recipe import Recipe, augmentation
 
-# %% ../../nbs/training/learner.ipynb #f6073091
+# %% ../../nbs/training/learner.ipynb #fcdda7d9
+def try_out(model: nn.Module, shape: tuple[int, ...], n_classes: int) -> None:
+    """Refuse a network that does not turn examples of this shape into logits. Lazy layers get their weights here."""
+    try:
+        with evaluating(model):
+            output = model(torch.zeros(2, *shape))
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(
+            f"The model cannot take inputs of shape {shape}: {error}. Recipe(size=) resizes them."
+        ) from error
+    if getattr(output, "shape", None) != (2, n_classes):
+        found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
+        raise ValueError(f"The model must give {n_classes} logits, one for each class. For 2 examples it gave {found}.")
+
+
+def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn.Module:
+    """The recipe's network, with initial weights that depend on the seed alone."""
+    shape = data.train.shape
+    n_classes = len(data.classes)
+    if len(shape) != 3 and (recipe.size or recipe.augment not in ("auto", "none")):
+        raise ValueError("size= and augment= need images or spectrograms, and this data holds feature vectors.")
+    if isinstance(recipe.size, tuple):
+        shape = (shape[0], *recipe.size)
+    with seeded(derive(seed, "weights"), torch.device("cpu")):
+        model = build_model(
+            recipe.model, shape, n_classes, pretrained=recipe.pretrained, options=recipe.model_options, root=data.root
+        )
+        try_out(model.cpu(), shape, n_classes)
+    if isinstance(recipe.model, str):  # a user's network may use `.view`, which this faster layout breaks
+        model.to(memory_format=torch.channels_last)
+    return model.to(device)
+
+# %% ../../nbs/training/learner.ipynb #9bf8c479
 class CrossEntropy(nn.CrossEntropyLoss):
     """PyTorch's loss, with what fastai's `get_preds` and `MixUp` look for."""
 
@@ -43,7 +76,9 @@ class CrossEntropy(nn.CrossEntropyLoss):
 class PlacedLearner(Learner):
     """A Learner whose loaders put each batch on the model's device, whatever fastai's default device is."""
 
-    def _set_device(self, batch: Any) -> Any:
+    example_weights: torch.Tensor | None = None  # those of this step, if a curriculum gives any
+
+    def _set_device(self, batch: object) -> object:
         return batch
 
 
@@ -54,63 +89,44 @@ class SharpnessAware(Callback):
         self.radius = radius
 
     def after_backward(self) -> None:
+        sharpness_aware_gradient(self.learn.model, self.loss_again, self.radius)
+
+    def loss_again(self) -> torch.Tensor:
         learn = self.learn
         forward = learn.fast_forward.stand_in if hasattr(learn, "fast_forward") else learn.model
-        sharpness_aware_gradient(learn.model, lambda: learn.loss_func(forward(*learn.xb), *learn.yb), self.radius)
+        logits = forward(*learn.xb)
+        if learn.example_weights is None:
+            return learn.loss_func(logits, *learn.yb)
+        return (learn.example_weights * example_losses(learn, logits)).mean()
 
-
-def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn.Module:
-    """The recipe's network, with initial weights that depend on the seed alone."""
-    if len(data.train.shape) != 3 and (recipe.size or recipe.augment not in ("auto", "none")):
-        raise ValueError("size= and augment= need images or spectrograms, and this data holds feature vectors.")
-    shape = (data.train.shape[0], *recipe.size) if isinstance(recipe.size, tuple) else data.train.shape
-    with seeded(derive(seed, "weights"), torch.device("cpu")):
-        options: dict[str, Any] = {"pretrained": recipe.pretrained, "options": recipe.model_options, "root": data.root}
-        model = build_model(recipe.model, shape, len(data.classes), **options)
-        try:
-            with evaluating(model):  # this also gives lazy layers their weights
-                output = model.cpu()(torch.zeros(2, *shape))
-        except (RuntimeError, AssertionError) as error:
-            raise ValueError(
-                f"The model cannot take inputs of shape {shape}: {error}. Recipe(size=) resizes them."
-            ) from error
-    if getattr(output, "shape", None) != (2, len(data.classes)):
-        found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
-        raise ValueError(
-            f"The model must give {len(data.classes)} logits, one for each class. For 2 examples it gave {found}."
-        )
-    if isinstance(recipe.model, str):  # a user's network may use `.view`, which this faster layout breaks
-        model.to(memory_format=torch.channels_last)
-    return model.to(device)
+# %% ../../nbs/training/learner.ipynb #375e40c6
+def endless_passes(n: int, batch_size: int, seed: int) -> Iterator[Batch]:
+    """Uniform sampling for whoever goes on training a finished run's Learner."""
+    steps = math.ceil(n / batch_size)
+    for epoch in itertools.count():
+        reader = PlanReader(BatchPlan(np.arange(n), steps, batch_size, derive(seed, "further", epoch)))
+        for step in range(steps):
+            positions, pool = reader.read(step)
+            yield Batch(positions, pool=pool)
 
 
 def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, seed: int) -> Learner:
     """A Learner that samples uniformly, until its loader is given another source."""
-    device, budget = next(model.parameters()).device, recipe.budget(len(data.train))
-    train = TrainLoader(data.train, prepare, device, augmentation(recipe, data))
-    train.source, train.length = endless_passes(len(data.train), budget.batch_size, seed), budget.per_epoch
-    dls = DataLoaders(train, Loader(data.valid, prepare, device))
+    device = next(model.parameters()).device
+    budget = recipe.budget(len(data.train))
+    training = TrainLoader(data.train, prepare, device, augmentation(recipe, data))
+    training.source = endless_passes(len(data.train), budget.batch_size, seed)
+    training.length = budget.per_epoch
+    loaders = DataLoaders(training, Loader(data.valid, prepare, device))
     rate, decay = recipe.rates
 
     def optimizer(parameters: object, lr: float) -> OptimWrapper:
         return OptimWrapper(opt=make_optimizer(model, recipe.optimizer, lr, decay, recipe.momentum))
 
-    cbs = [TrainEvalCallback(), Recorder(), *([SharpnessAware(recipe.sam_radius)] if recipe.optimizer == "sam" else [])]
+    callbacks = [TrainEvalCallback(), Recorder()]
+    if recipe.optimizer == "sam":
+        callbacks.append(SharpnessAware(recipe.sam_radius))
+    accuracy = Mean("accuracy", batch_accuracy)
     return PlacedLearner(
-        dls,
-        model,
-        CrossEntropy(),
-        optimizer,
-        rate,
-        metrics=Mean("accuracy", batch_accuracy),
-        cbs=cbs,
-        default_cbs=False,
+        loaders, model, CrossEntropy(), optimizer, rate, metrics=accuracy, cbs=callbacks, default_cbs=False
     )
-
-
-def endless_passes(n: int, batch_size: int, seed: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Uniform sampling for whoever goes on training a finished run's Learner."""
-    for epoch in itertools.count():
-        yield from BatchPlan(
-            np.arange(n), math.ceil(n / batch_size), batch_size, derive(seed, "further", epoch)
-        ).batches()

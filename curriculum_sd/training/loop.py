@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/loop.ipynb #e42d0192
+# %% ../../nbs/training/loop.ipynb #9d9b626d
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -22,8 +22,25 @@ from curriculum_sd.training.optim import learning_rate
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state
 
-# %% ../../nbs/training/loop.ipynb #6ebd2787m
-HISTORY = ["epoch", "lr", "pool", "train_loss", "valid_loss", "valid_accuracy"]
+# %% ../../nbs/training/loop.ipynb #757d834f
+class StepRow(NamedTuple):
+    """One step of a history. A figure that was not measured is NaN."""
+
+    epoch: int
+    lr: float
+    pool: int
+    train_loss: float = math.nan
+    valid_loss: float = math.nan
+    valid_accuracy: float = math.nan
+
+
+HISTORY = list(StepRow._fields)
+
+
+def history_table(rows: Any) -> pd.DataFrame:
+    """Rows with the columns of `HISTORY` as a table, by step."""
+    table = pd.DataFrame(rows, columns=HISTORY, index=pd.RangeIndex(1, len(rows) + 1, name="step"))
+    return table.astype({"epoch": int, "pool": int})
 
 
 @dataclass
@@ -31,89 +48,93 @@ class Logbook:
     """What a training has produced so far."""
 
     recorder: EpochRecorder
-    rows: list[list[float]] = field(default_factory=list)  # one for each step, with the columns of HISTORY
-    best: State = field(default_factory=dict)
-    alignment: State = field(default_factory=dict)  # a dynamic curriculum's latest ρ, and those of the passes asked for
+    rows: list[StepRow] = field(default_factory=list)
+    best: State = field(default_factory=dict)  # the weights with the highest validation accuracy
     diverged: int | None = None  # the step at which the loss stopped being finite
 
+    def note_validation(self, loss: float, accuracy: float) -> None:
+        """Fill in the latest step's validation figures."""
+        self.rows[-1] = self.rows[-1]._replace(valid_loss=loss, valid_accuracy=accuracy)
 
-def history_table(rows: Any) -> pd.DataFrame:
-    """A logbook's rows as a table, by step."""
-    table = pd.DataFrame(rows, columns=HISTORY, index=pd.RangeIndex(1, len(rows) + 1, name="step"))
-    return table.astype({"epoch": int, "pool": int})
+    def check_finite(self, loss: float, step: int) -> None:
+        """Remember the first step whose loss is not finite."""
+        if not math.isfinite(loss) and self.diverged is None:
+            self.diverged = step
 
-
+# %% ../../nbs/training/loop.ipynb #726c1950
 def validation_figures(learn: Learner) -> tuple[float, float]:
     """The loss and the exact accuracy of the latest validation."""
     count = len(learn.dls.valid.dataset)
-    return float(learn.recorder.loss.value), round(float(learn.metrics[0].value) * count) / count
+    correct = round(float(learn.metrics[0].value) * count)
+    return float(learn.recorder.loss.value), correct / count
 
 
+def epochs_between_validations(data: Data, recipe: Recipe) -> int:
+    """The recipe's own number, or one that keeps validation from costing more than training."""
+    if recipe.validate_every:
+        return recipe.validate_every
+    return 1 if recipe.select == "best" else max(1, len(data.valid) // len(data.train))
+
+# %% ../../nbs/training/loop.ipynb #a7526a1d
 class StepLoop(Callback):
     """Sets each step's learning rate, fills the logbook, and validates when that is due."""
 
     order = 55  # after fastai's Recorder, whose validation figures it reads
 
     def __init__(self, data: Data, recipe: Recipe, seed: int, book: Logbook, *, online: bool) -> None:
-        self.recipe, self.seed, self.book, self.online = recipe, seed, book, online
+        self.recipe = recipe
+        self.seed = seed
+        self.book = book
+        self.online = online
         self.budget = recipe.budget(len(data.train))
-        usual = 1 if recipe.select == "best" else max(1, len(data.valid) // len(data.train))
-        self.every = recipe.validate_every or usual
-        self.losses: list[torch.Tensor] = []
-        self.scheduled = math.nan
+        self.validation_period = epochs_between_validations(data, recipe) * self.budget.per_epoch
+        self.unread_losses: list[torch.Tensor] = []
+        self.scheduled_rate = math.nan
 
     def before_train(self) -> None:
-        loader, done = self.learn.dls.train, len(self.book.rows)
+        loader = self.learn.dls.train
+        done = len(self.book.rows)
         loader.length = min(self.budget.per_epoch, self.budget.steps - done)
         loader.generator.manual_seed(derive(self.seed, "augment", done))
         seed_globals(derive(self.seed, "dropout", done), loader.device)
 
     def before_batch(self) -> None:
-        if self.learn.training:
-            rate = learning_rate(self.recipe.schedule, self.recipe.rates[0], len(self.book.rows), self.budget.steps)
-            if rate != self.scheduled:  # so a constant schedule leaves the rate to a user's callback
-                self.scheduled = rate
-                for group in self.learn.opt.opt.param_groups:
-                    group["lr"] = rate
+        if not self.learn.training:
+            return
+        peak, _ = self.recipe.rates
+        rate = learning_rate(self.recipe.schedule, peak, len(self.book.rows), self.budget.steps)
+        if rate != self.scheduled_rate:  # so a constant schedule leaves the rate to a user's callback
+            self.scheduled_rate = rate
+            for group in self.learn.opt.opt.param_groups:
+                group["lr"] = rate
 
     def after_loss(self) -> None:
-        learn, rows = self.learn, self.book.rows
+        learn = self.learn
         if not learn.training:
             return
-        epoch, rate = len(rows) // self.budget.per_epoch + 1, learn.opt.opt.param_groups[0]["lr"]
-        rows.append([epoch, rate, learn.dl.pool, math.nan, math.nan, math.nan])
-        self.losses.append(learn.loss.detach())
+        batch = learn.dl.batch
+        epoch = len(self.book.rows) // self.budget.per_epoch + 1
+        self.book.rows.append(StepRow(epoch, learn.opt.opt.param_groups[0]["lr"], batch.pool))
+        self.unread_losses.append(learn.loss.detach())
         if self.online:
-            self.book.recorder.update(learn.dl.positions, learn.pred)
+            self.book.recorder.update(batch.positions, learn.pred)
 
     def after_batch(self) -> None:
-        learn, every = self.learn, self.recipe.validate_steps
+        learn = self.learn
+        every = self.recipe.validate_steps
         if learn.training and every and len(self.book.rows) % every == 0 and not self.validation_due():
-            logits, labels = torch.cat(list(learn.dls.valid.logits(learn.model))), learn.dls.valid.labels
-            self.log_validation(
-                float(learn.loss_func(logits, labels)), int((logits.argmax(1) == labels).sum()) / len(labels)
-            )
-
-    def after_fit(self) -> None:
-        self.log_losses()
-
-    def log_losses(self) -> None:
-        rows, losses = self.book.rows, torch.stack(self.losses).tolist() if self.losses else []
-        for step, loss in enumerate(losses, len(rows) - len(losses)):
-            rows[step][3] = self.checked(loss, step + 1)
-        self.losses.clear()
+            logits = torch.cat(list(learn.dls.valid.logits(learn.model)))
+            labels = learn.dls.valid.labels
+            correct = int((logits.argmax(1) == labels).sum())
+            self.log_validation(float(learn.loss_func(logits, labels)), correct / len(labels))
 
     def after_train(self) -> None:
-        book, loader = self.book, self.learn.dls.train
         self.log_losses()
         if self.recipe.record == "exact":
+            loader = self.learn.dls.train
             for logits in loader.logits(self.learn.model):
-                book.recorder.update(loader.positions, logits)
-        book.recorder.end_epoch()
-
-    def validation_due(self) -> bool:
-        done = len(self.book.rows)
-        return done == self.budget.steps or done % (self.every * self.budget.per_epoch) == 0
+                self.book.recorder.update(loader.positions, logits)
+        self.book.recorder.end_epoch()
 
     def before_validate(self) -> None:
         if not self.validation_due():
@@ -123,17 +144,30 @@ class StepLoop(Callback):
         if self.validation_due():
             self.log_validation(*validation_figures(self.learn))
 
-    def log_validation(self, loss: float, share: float) -> None:
-        rows = self.book.rows
-        if not any(row[5] >= share for row in rows):
-            self.book.best = copy_state(self.learn.model)
-        rows[-1][4:] = self.checked(loss, len(rows)), share
-
     def after_epoch(self) -> None:
         if self.book.diverged is not None:
             raise CancelFitException()
 
-    def checked(self, loss: float, step: int) -> float:
-        if not math.isfinite(loss) and self.book.diverged is None:
-            self.book.diverged = step
-        return loss
+    def after_fit(self) -> None:
+        self.log_losses()
+
+    def validation_due(self) -> bool:
+        done = len(self.book.rows)
+        return done == self.budget.steps or done % self.validation_period == 0
+
+    def log_losses(self) -> None:
+        if not self.unread_losses:
+            return
+        rows = self.book.rows
+        losses = torch.stack(self.unread_losses).tolist()
+        for index, loss in enumerate(losses, start=len(rows) - len(losses)):
+            rows[index] = rows[index]._replace(train_loss=loss)
+            self.book.check_finite(loss, index + 1)
+        self.unread_losses.clear()
+
+    def log_validation(self, loss: float, accuracy: float) -> None:
+        book = self.book
+        if not any(row.valid_accuracy >= accuracy for row in book.rows):
+            book.best = copy_state(self.learn.model)
+        book.note_validation(loss, accuracy)
+        book.check_finite(loss, len(book.rows))

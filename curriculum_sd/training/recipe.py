@@ -5,17 +5,20 @@
 # %% auto #0
 __all__ = ['Recipe']
 
-# %% ../../nbs/training/recipe.ipynb #b74b7094
+# %% ../../nbs/training/recipe.ipynb #e4dd2b1c
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import Any, Self
 
 from torch import nn
 
 from curriculum_sd.base.checks import FrozenDict, check_choice, check_flag, check_integer, check_number
+from curriculum_sd.curriculum.protocol import Setup
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import as_size
+from curriculum_sd.data.scores import Scores
 from curriculum_sd.models.zoo import Model, model_name
 from curriculum_sd.training.optim import DEFAULTS, StepDecay
 
@@ -33,10 +36,76 @@ class Budget:
         """The number of epochs, of which the last may be short."""
         return math.ceil(self.steps / self.per_epoch)
 
-# %% ../../nbs/training/recipe.ipynb #cbc264b5
+# %% ../../nbs/training/recipe.ipynb #9c7f8890
+def check_choices(recipe: "Recipe") -> None:
+    """Refuse options that are not among their valid values."""
+    if isinstance(recipe.model, nn.Module) or not (isinstance(recipe.model, str) or callable(recipe.model)):
+        raise TypeError("model must be a name, or a function that builds a new network, such as lambda: Net().")
+    if recipe.epochs is not None and recipe.steps is not None:
+        raise ValueError("Give epochs or steps, not both.")
+    check_choice("optimizer", recipe.optimizer, DEFAULTS)
+    check_choice("augment", recipe.augment, ["auto", "none", "flip", "shift", "flip_shift"])
+    check_choice("precision", recipe.precision, ["auto", "float32", "bfloat16"])
+    check_flag("compile", recipe.compile)
+    check_choice("record", recipe.record, ["online", "exact"])
+    check_choice("select", recipe.select, ["final", "best"])
+    if not isinstance(recipe.schedule, StepDecay) and recipe.schedule not in ("one_cycle", "constant"):
+        raise ValueError(
+            f"schedule={recipe.schedule!r} is not valid. Choose from: one_cycle, constant, StepDecay(...)."
+        )
+
+
+def normalised_options(recipe: "Recipe") -> dict[str, Any]:
+    """The options that can be spelt in several ways, each checked and in its one spelling."""
+    options: dict[str, Any] = {
+        "model_options": FrozenDict(recipe.model_options),
+        "model": model_name(recipe.model) if isinstance(recipe.model, str) else recipe.model,
+        "pretrained": recipe.pretrained if isinstance(recipe.pretrained, bool) else str(recipe.pretrained),
+        "size": None if recipe.size is None else as_size(recipe.size),
+        "batch_size": check_integer("batch_size", recipe.batch_size),
+        "momentum": check_number("momentum", recipe.momentum, 0, 0.9999),
+        "sam_radius": check_number("sam_radius", recipe.sam_radius, 0),
+    }
+    for name in ("epochs", "steps", "validate_every", "validate_steps"):
+        if getattr(recipe, name) is not None:
+            options[name] = check_integer(name, getattr(recipe, name))
+    for name in ("lr", "weight_decay"):
+        if getattr(recipe, name) is not None:
+            options[name] = check_number(name, getattr(recipe, name), 0)
+    return options
+
+# %% ../../nbs/training/recipe.ipynb #2a46d8fe
 @dataclass(frozen=True, repr=False)
 class Recipe:
-    """How to train. Derive one from another with `dataclasses.replace`."""
+    """How to train. Derive one from another with `dataclasses.replace`.
+
+    Args:
+        model: A network's name, or a function that builds a new `torch.nn.Module`.
+        epochs: The budget in epochs. With neither this nor `steps` it is 6, or on small data as many as make 240 steps,
+            up to 40.
+        steps: The budget in optimiser steps, in place of `epochs`.
+        batch_size: The examples in each step. It is never more than there are.
+        optimizer: `adamw`, `adam`, `sgd` or `sam`.
+        lr: The peak learning rate. By default it is 0.006 for AdamW, 0.003 for Adam, and 0.1 for SGD and SAM.
+        schedule: How the rate changes: `one_cycle`, `constant` or a `StepDecay`.
+        weight_decay: By default 0.1 for AdamW, and 0 for the others. Biases and norms have none.
+        momentum: SGD's momentum, or β₁ for Adam and AdamW. Use 0 for plain SGD.
+        sam_radius: How far SAM looks uphill before it takes its gradient.
+        augment: `none`; `flip`; `shift`, by up to an eighth of each side; or `flip_shift`. `auto` takes what a named
+            set declares, and none for your own data.
+        size: Resize each batch, bilinearly, to this side or (height, width).
+        pretrained: True starts from the network's published weights, and a path from that file's.
+        model_options: Keyword arguments for the network's builder.
+        record: `online` takes the dynamics from the training batches, and `exact` from an extra pass each epoch.
+        select: Keep the `final` state, or the `best` on the validation split. The accuracy of `best` is optimistic,
+            since it is chosen on the split that reports it.
+        validate_every: The epochs between validations; the last is always validated. By default it is 1, or more where
+            the validation split is several times the training split and no callback is given.
+        validate_steps: Also validate after every so many steps, for a finer learning curve.
+        precision: `float32` or `bfloat16`. `auto` takes bfloat16 on a GPU that has it.
+        compile: Whether training steps go through `torch.compile`.
+        key: Any text that stands for a model function's code, so that a study can tell when it has changed.
+    """
 
     model: Model = "quicknet"
     _: KW_ONLY
@@ -62,63 +131,53 @@ class Recipe:
     key: str | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.model, nn.Module) or not (isinstance(self.model, str) or callable(self.model)):
-            raise TypeError("model must be a name, or a function that builds a new network, such as lambda: Net().")
-        if self.epochs is not None and self.steps is not None:
-            raise ValueError("Give epochs or steps, not both.")
-        check_choice("optimizer", self.optimizer, DEFAULTS)
-        check_choice("augment", self.augment, ["auto", "none", "flip", "shift", "flip_shift"])
-        check_choice("precision", self.precision, ["auto", "float32", "bfloat16"])
-        check_flag("compile", self.compile)
-        check_choice("record", self.record, ["online", "exact"])
-        check_choice("select", self.select, ["final", "best"])
-        if not isinstance(self.schedule, StepDecay) and self.schedule not in ("one_cycle", "constant"):
-            raise ValueError(
-                f"schedule={self.schedule!r} is not valid. Choose from: one_cycle, constant, StepDecay(...)."
-            )
-        checked: dict[str, Any] = {"model_options": FrozenDict(self.model_options)}
-        checked["model"] = model_name(self.model) if isinstance(self.model, str) else self.model
-        checked["pretrained"] = self.pretrained if isinstance(self.pretrained, bool) else str(self.pretrained)
-        checked["size"] = None if self.size is None else as_size(self.size)
-        checked["batch_size"] = check_integer("batch_size", self.batch_size)
-        checked["momentum"] = check_number("momentum", self.momentum, 0, 0.9999)
-        checked["sam_radius"] = check_number("sam_radius", self.sam_radius, 0)
-        for name in ("epochs", "steps", "validate_every", "validate_steps", "lr", "weight_decay"):
-            if (value := getattr(self, name)) is not None:
-                checked[name] = (
-                    check_number(name, value, 0) if name in ("lr", "weight_decay") else check_integer(name, value)
-                )
-        for name, value in checked.items():
+        check_choices(self)
+        for name, value in normalised_options(self).items():
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        usual, own = Recipe().to_dict(), self.to_dict()
-        changed = [f"{name}={getattr(self, name)!r}" for name in own if name != "model" and own[name] != usual[name]]
-        return f"Recipe({', '.join([repr(own['model']), *changed])})"
+        defaults = Recipe().to_dict()
+        options = self.to_dict()
+        model = options.pop("model")
+        changed = [f"{name}={getattr(self, name)!r}" for name in options if options[name] != defaults[name]]
+        return f"Recipe({', '.join([repr(model), *changed])})"
 
     @property
     def rates(self) -> tuple[float, float]:
         """The learning rate and the weight decay, with the optimiser's defaults filled in."""
-        rate, decay = DEFAULTS[self.optimizer]
-        return rate if self.lr is None else self.lr, decay if self.weight_decay is None else self.weight_decay
+        default_rate, default_decay = DEFAULTS[self.optimizer]
+        rate = default_rate if self.lr is None else self.lr
+        decay = default_decay if self.weight_decay is None else self.weight_decay
+        return rate, decay
 
     def budget(self, n: int) -> Budget:
-        """The batch size and the step counts for `n` training examples."""
+        """The counts of a training: its `batch_size`, `steps`, steps `per_epoch` and `epochs`.
+
+        Args:
+            n: The number of training examples.
+        """
         batch_size = min(self.batch_size, n)
         per_epoch = math.ceil(n / batch_size)
-        epochs = self.epochs or min(40, max(6, math.ceil(240 / per_epoch)))
-        return Budget(batch_size, per_epoch, self.steps or epochs * per_epoch)
+        default_epochs = min(40, max(6, math.ceil(240 / per_epoch)))
+        steps = self.steps or (self.epochs or default_epochs) * per_epoch
+        return Budget(batch_size, per_epoch, steps)
 
     def to_dict(self) -> dict[str, Any]:
         """The options as plain values. A model function leaves only its name."""
         options = {option.name: getattr(self, option.name) for option in fields(self)}
         if callable(self.model):
             options["model"] = f"<function {getattr(self.model, '__name__', type(self.model).__name__)}>"
-        return options | ({"schedule": asdict(self.schedule)} if isinstance(self.schedule, StepDecay) else {})
+        if isinstance(self.schedule, StepDecay):
+            options["schedule"] = asdict(self.schedule)
+        return options
 
     @classmethod
     def from_dict(cls, options: Mapping[str, Any]) -> Self:
-        """The reverse of `to_dict`. `schedule` may be the mapping of a `StepDecay`."""
+        """The reverse of `to_dict`.
+
+        Args:
+            options: Any of the recipe's options, by name. `schedule` may be the mapping of a `StepDecay`'s.
+        """
         if not isinstance(options, Mapping):
             raise ValueError(
                 f"A recipe is a table of options, such as {{ model = 'cnn8', epochs = 5 }}, not {options!r}."
@@ -126,11 +185,13 @@ class Recipe:
         for name in options:
             check_choice("A recipe's option", name, [option.name for option in fields(cls)])
         schedule = options.get("schedule", "one_cycle")
-        if isinstance(schedule, Mapping) and set(schedule) - {"floor"} != {"factor", "every"}:
-            raise ValueError(f"A step decay takes factor, every and perhaps floor, not {dict(schedule)}.")
-        return cls(**{**options, "schedule": StepDecay(**schedule) if isinstance(schedule, Mapping) else schedule})
+        if isinstance(schedule, Mapping):
+            if set(schedule) - {"floor"} != {"factor", "every"}:
+                raise ValueError(f"A step decay takes factor, every and perhaps floor, not {dict(schedule)}.")
+            schedule = StepDecay(**schedule)
+        return cls(**{**options, "schedule": schedule})
 
-# %% ../../nbs/training/recipe.ipynb #09c637fa
+# %% ../../nbs/training/recipe.ipynb #9c90d7f8
 def as_recipe(recipe: Recipe | None) -> Recipe:
     """The given recipe, or the default one."""
     if not isinstance(recipe, Recipe | None):
@@ -145,5 +206,20 @@ def augmentation(recipe: Recipe, data: Data) -> str:
 
 def without_extra_passes(recipe: Recipe) -> Recipe:
     """The recipe without the passes that have no bearing on the model that it ends with."""
-    unwatched: dict[str, Any] = {"validate_every": 10**9, "validate_steps": None} if recipe.select == "final" else {}
-    return replace(recipe, record="online", **unwatched)
+    if recipe.select == "best":
+        return replace(recipe, record="online")
+    return replace(recipe, record="online", validate_every=10**9, validate_steps=None)
+
+
+def setup_for(data: Data, recipe: Recipe, seed: int = 0) -> Setup:
+    """What a curriculum is told of a training, before there is a model."""
+    budget = recipe.budget(len(data.train))
+    return Setup(
+        ids=data.train.ids,
+        labels=data.train.labels,
+        steps=budget.steps,
+        batch_size=budget.batch_size,
+        seed=seed,
+        align=partial(Scores.align, to=data),
+        gradients_per_step=2 if recipe.optimizer == "sam" else 1,
+    )

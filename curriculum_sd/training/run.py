@@ -40,36 +40,77 @@ from curriculum_sd.training.tensors import State, copy_state, read_tensors, writ
 
 RUN_VERSION = 1
 
-# %% ../../nbs/training/run.ipynb #0228def7
+# %% ../../nbs/training/run.ipynb #28b9a9ff
+def processor_name() -> str:
+    """The CPU's model where the system tells it, and otherwise its architecture."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.machine()
+
+
 def environment(device: Device = None) -> dict[str, str]:
     """The versions and the hardware that a figure comes from."""
-    chosen, cpuinfo = pick_device(device), Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    cpu = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    chosen = pick_device(device)
     return {
         "curriculum_sd": __version__,
         "python": platform.python_version(),
         **{name: version(name) for name in ("torch", "fastai", "numpy", "scikit-learn")},
-        "cpu": f"{cpu}, {os.cpu_count()} cores",
+        "cpu": f"{processor_name()}, {os.cpu_count()} cores",
         "threads": str(torch.get_num_threads()),
         "device": torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else chosen.type,
     }
 
-# %% ../../nbs/training/run.ipynb #de9ad832
+# %% ../../nbs/training/run.ipynb #cc409336
+def stored_recipe(header: dict[str, Any], data: Data, model: Any, path: PathLike) -> Recipe:
+    """The recipe in a saved run's header, once the data and the model are known to be that run's."""
+    if header["fingerprint"] != data.fingerprint:
+        raise ValueError(
+            f"{path} was trained on other data ({header['data']!r}): the examples, their order or their labels differ."
+        )
+    options = header["recipe"]
+    if model is not None:
+        return Recipe.from_dict(options | {"model": model})
+    if options["model"].startswith("<"):
+        raise ValueError(f"{path} was trained with {options['model']}. Pass that function again as model=.")
+    return Recipe.from_dict(options)
+
+
+def stored_preparation(header: dict[str, Any]) -> Preparation:
+    """The preparation in a saved run's header."""
+    stored = header["prepare"]
+    size = tuple(stored["size"]) if stored["size"] else None
+    return Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
+
+# %% ../../nbs/training/run.ipynb #b7141742
 @dataclass(eq=False, repr=False, kw_only=True)
 class Run:
-    """A trained model with its record. `train`, `Run.load` and `RecordDynamics.to_run` make these."""
+    """A trained model with its record. `train`, `Run.load` and `RecordDynamics.to_run` make these.
 
-    model: nn.Module  # in the state that the recipe selects
+    Args:
+        model: The network, in the state that the recipe selects.
+        data: What it was trained and validated on.
+        recipe: How it was trained, or None for a Learner of your own.
+        seed: The training's seed, or None for a Learner of your own.
+        history: A row for each step, with its `epoch`, `lr`, the `pool` that its batch came from and `train_loss`.
+            `valid_loss` and `valid_accuracy` are filled in where a step was validated.
+        dynamics: What was recorded of each example in each epoch.
+        prepare: Turns a tensor of stored examples into the model's input.
+        provenance: The curriculum, the seconds taken, the versions and the hardware.
+        other_state: The weights of the state that was not selected. It is empty if the final state is the best.
+        alignment: The arrays that the curriculum recorded. For a `DynamicCurriculum` they are ρ, by pass.
+    """
+
+    model: nn.Module
     data: Data
-    recipe: Recipe | None  # this and the seed are None for a Learner of your own
+    recipe: Recipe | None
     seed: int | None
     history: pd.DataFrame
     dynamics: Dynamics
-    prepare: Prepare  # turns a tensor of stored examples into the model's input
-    provenance: dict[str, Any]  # the curriculum, the seconds taken, the versions and the hardware
-    other_state: State  # the weights of the state that was not selected; empty if final and best are one
-    alignment: dict[int, np.ndarray]  # ρ at the passes that a `DynamicCurriculum` was asked to record
+    prepare: Prepare
+    provenance: dict[str, Any]
+    other_state: State
+    alignment: dict[int, np.ndarray]
 
     def __repr__(self) -> str:
         optimistic = " at its best epoch, which is optimistic" if self.selected == "best" else ""
@@ -77,10 +118,14 @@ class Run:
         result = "not validated" if math.isnan(self.accuracy) else f"accuracy {self.accuracy:.1%}{optimistic}"
         return f"Run({source}: {len(self.history):,} steps, {result})"
 
-    def _made_by(self, purpose: str) -> tuple[Recipe, int]:
+    def _made_by(self, advice: str) -> tuple[Recipe, int]:
         if self.recipe is None or self.seed is None:
-            raise ValueError(f"This run has no recipe, as it comes from a Learner of your own. {purpose}")
+            raise ValueError(f"This run has no recipe, as it comes from a Learner of your own. {advice}")
         return self.recipe, self.seed
+
+    def _initial_model(self) -> nn.Module:
+        recipe, seed = self._made_by("A dynamic curriculum's reference must come from train.")
+        return new_model(self.data, recipe, seed, torch.device("cpu"))
 
     @property
     def selected(self) -> str:
@@ -117,7 +162,11 @@ class Run:
         return self.provenance.get("cost", 1.0)
 
     def model_at(self, state: str | None = None) -> nn.Module:
-        """The model in its `final` or `best` state; by default the selected one."""
+        """The model in one of its two kept states.
+
+        Args:
+            state: `final` or `best`. By default it is the one that the recipe selects.
+        """
         if state is not None:
             check_choice("state", state, ["final", "best"])
         if state == "best":
@@ -129,45 +178,62 @@ class Run:
         return model
 
     def logits(self, split: str | Split = "valid", *, state: str | None = None) -> np.ndarray:
-        """The logits `(N, C)` of a split or a split's name, in its order: evaluation mode, no augmentation."""
+        """The logits `(N, C)` of a split, in its order: evaluation mode, no augmentation.
+
+        Args:
+            split: `train`, `valid` or `test`, or a split of other data with the same shape.
+            state: `final` or `best`. By default it is the one that the recipe selects.
+        """
         loader = Loader(self.data.split(split), self.prepare, self.device)
         return torch.cat([batch.cpu() for batch in loader.logits(self.model_at(state))]).numpy()
 
     def predict(self, split: str | Split = "valid", *, state: str | None = None) -> np.ndarray:
-        """The probabilities `(N, C)` of a split or a split's name, in its order."""
+        """The probabilities `(N, C)` of a split, in its order.
+
+        Args:
+            split: `train`, `valid` or `test`, or a split of other data with the same shape.
+            state: `final` or `best`. By default it is the one that the recipe selects.
+        """
         return softmax(self.logits(split, state=state).astype(np.float64), axis=1)
 
     def save(self, path: PathLike) -> Path:
-        """Write the run as one file. The data is not in it."""
+        """Write the run as one file. The data is not in it.
+
+        Args:
+            path: The file to write, such as `run.safetensors`.
+        """
         recipe, _ = self._made_by("Save its scores with Scores.save, and its model with learn.save.")
+        header = write_header(
+            "run",
+            RUN_VERSION,
+            seed=self.seed,
+            data=self.data.name,
+            fingerprint=self.data.fingerprint,
+            recipe=recipe.to_dict(),
+            prepare=vars(self.prepare),
+            provenance=self.provenance,
+            dynamics={"mode": self.dynamics.mode, "fault": self.dynamics.fault},
+        )
         records = {name: torch.tensor(getattr(self.dynamics, name)) for name in FIELDS}
         records["history"] = torch.tensor(self.history[HISTORY].to_numpy(dtype=np.float64))
-        fields = {"recipe": recipe.to_dict(), "prepare": vars(self.prepare), "provenance": self.provenance}
-        fields |= {"dynamics": {"mode": self.dynamics.mode, "fault": self.dynamics.fault}}
-        header = write_header(
-            "run", RUN_VERSION, seed=self.seed, data=self.data.name, fingerprint=self.data.fingerprint, **fields
-        )
         rho = {str(number): torch.tensor(values) for number, values in self.alignment.items()}
-        return write_tensors(
-            path, {"model": copy_state(self.model), "other": self.other_state, "records": records, "rho": rho}, header
-        )
+        groups = {"model": copy_state(self.model), "other": self.other_state, "records": records, "rho": rho}
+        return write_tensors(path, groups, header)
 
     @classmethod
     def load(
         cls, path: PathLike, data: Data, *, model: Callable[..., nn.Module] | None = None, device: Device = None
     ) -> Self:
-        """Read a saved run, given the data that it trained on, and its model function if it had one."""
+        """Read a saved run.
+
+        Args:
+            path: The file that `save` wrote.
+            data: The data that it was trained on. Any other is refused.
+            model: Its recipe's model function, if it had one in place of a name.
+            device: Where to put the model. By default it is a CUDA GPU if there is one, else the CPU.
+        """
         groups, header = read_tensors(path, "run", RUN_VERSION)
-        if header["fingerprint"] != data.fingerprint:
-            raise ValueError(
-                f"{path} was trained on other data ({header['data']!r}): the examples, "
-                "their order or their labels differ."
-            )
-        if header["recipe"]["model"].startswith("<") and model is None:
-            raise ValueError(
-                f"{path} was trained with {header['recipe']['model']}. Pass that function again as model=."
-            )
-        recipe = Recipe.from_dict(header["recipe"] | ({} if model is None else {"model": model}))
+        recipe = stored_recipe(header, data, model, path)
         network = new_model(data, replace(recipe, pretrained=False), header["seed"], pick_device(device))
         load_weights(network, groups["model"], path)
         records: dict[str, Any] = {name: tensor.numpy() for name, tensor in groups["records"].items()}
@@ -178,7 +244,7 @@ class Run:
             seed=header["seed"],
             history=history_table(records.pop("history")),
             dynamics=Dynamics(**records, labels=data.train.labels, **header["dynamics"]),
-            prepare=Preparation(**{key: value and tuple(value) for key, value in header["prepare"].items()}),
+            prepare=stored_preparation(header),
             provenance=header["provenance"],
             other_state=groups.get("other", {}),
             alignment={int(number): values.numpy() for number, values in groups.get("rho", {}).items()},

@@ -5,100 +5,55 @@
 # %% auto #0
 __all__ = ['DivergedError', 'train']
 
-# %% ../../nbs/training/train.ipynb #38678e7f
+# %% ../../nbs/training/train.ipynb #712f1836
 import gc
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import torch
 from torch import nn
 
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.checks import progress as progress_bar
 from curriculum_sd.base.devices import Device, pick_device, seeded
-from curriculum_sd.base.storage import PathLike, content_key
-from curriculum_sd.curriculum.dcl import DynamicCurriculum, dynamic_batches, dynamic_cost, pool_sizes, reference_weights
-from curriculum_sd.curriculum.ordering import Curriculum
-from curriculum_sd.curriculum.sampler import BatchPlan
+from curriculum_sd.base.identity import content_key
+from curriculum_sd.base.storage import PathLike
+from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, checked_batch
+from curriculum_sd.curriculum.uniform import Uniform
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.checkpoint import Checkpoint
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
-from curriculum_sd.training.engine import Callback, Learner, MixedPrecision, MixHandler
+from curriculum_sd.training.engine import Callback, MixedPrecision, MixHandler
+from curriculum_sd.training.feedback import Feedback
 from curriculum_sd.training.learner import new_learner, new_model
 from curriculum_sd.training.loop import Logbook, StepLoop, history_table, validation_figures
 from curriculum_sd.training.precision import FastForward, step_precision, training_forward
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, setup_for
+from curriculum_sd.training.recipe_keys import checkpoint_identity
 from curriculum_sd.training.run import Run, environment
-from curriculum_sd.training.tensors import State, copy_state, tensor_checksum
+from curriculum_sd.training.tensors import State, copy_state
 
 # %% ../../nbs/training/train.ipynb #0f3d1fac
 class DivergedError(FloatingPointError, RuntimeError):
     """The loss became NaN or infinite. There is no `Run`, so nothing can be scored or averaged."""
 
-# %% ../../nbs/training/train.ipynb #e6fddd6a
-Batches = Iterator[tuple[np.ndarray, int]]
-
-
-def plan_batches(data: Data, recipe: Recipe, curriculum: Curriculum | None, seed: int) -> BatchPlan:
-    """The batches of one training, as positions in the training split."""
-    budget = recipe.budget(len(data.train))
-    if curriculum is None:
-        return BatchPlan(np.arange(len(data.train)), budget.steps, budget.batch_size, seed)
-    return BatchPlan.of(
-        replace(curriculum, scores=curriculum.scores.align(data)), budget.steps, budget.batch_size, seed
-    )
-
-
-def batch_source(
-    data: Data,
-    recipe: Recipe,
-    curriculum: Curriculum | DynamicCurriculum | None,
-    seed: int,
-    learn: Learner,
-    book: Logbook,
-) -> tuple[Callable[[], Batches], Any]:
-    """A function that gives the batches that `book` has not had yet, and what tells this source from any other."""
-    if not isinstance(curriculum, DynamicCurriculum):
-        plan = plan_batches(data, recipe, curriculum, seed)
-        return lambda: plan.batches(len(book.rows)), [plan.queue, list(plan.passes()), plan.labels]
-    loader, budget, target = learn.dls.train, recipe.budget(len(data.train)), {}
-    if curriculum.rule != "random":
-        reference = curriculum.reference or train(data, recipe, seed=seed, device=loader.device, progress=False)
-        target = reference_weights(reference, learn.model)
-    identity = [curriculum.rule, curriculum.reverse, list(pool_sizes(curriculum, budget, len(data.train)))]
-    source = partial(dynamic_batches, curriculum, learn.model, target, loader, budget, seed, book)
-    return source, [identity, tensor_checksum({name: value.cpu() for name, value in target.items()}, "")]
-
-
-def describe(curriculum: Curriculum | DynamicCurriculum | None, data: Data, recipe: Recipe) -> dict[str, Any]:
-    """A run's curriculum for its provenance, and its cost in uniform trainings."""
-    if isinstance(curriculum, DynamicCurriculum):
-        cost = dynamic_cost(curriculum, recipe.budget(len(data.train)), len(data.train), recipe.optimizer)
-        return {"curriculum": {**curriculum.settings(), "keep": repr(curriculum.pacing)}, "cost": cost}
-    static = curriculum and {
-        "scores": curriculum.scores.name,
-        **curriculum.settings(),
-        "pacing": repr(curriculum.pacing),
-    }
-    return {"curriculum": static}
-
-
-def any_of(cbs: list[Any], kind: type) -> bool:
+# %% ../../nbs/training/train.ipynb #71aa4b69
+def any_of(callbacks: list[Any], kind: type) -> bool:
     """Whether one of the callbacks, given as objects or as classes, is of that kind."""
-    return any(issubclass(cb if isinstance(cb, type) else type(cb), kind) for cb in cbs)
+    classes = [callback if isinstance(callback, type) else type(callback) for callback in callbacks]
+    return any(issubclass(each, kind) for each in classes)
 
 
-def online_fault(curriculum: object, cbs: list[Any]) -> str | None:
+def online_fault(policy: Policy, callbacks: list[Any]) -> str | None:
     """Why the training batches cannot serve as a record, if they cannot."""
-    if curriculum is not None:
+    if not policy.shows_every_example:
         return "under a curriculum, an epoch does not show every example"
-    if any_of(cbs, MixHandler):
+    if any_of(callbacks, MixHandler):
         return "MixUp and CutMix blend examples and their labels"
     return None
 
@@ -113,79 +68,154 @@ def select_state(model: nn.Module, recipe: Recipe, history: pd.DataFrame, best: 
     model.load_state_dict(best)
     return final
 
-# %% ../../nbs/training/train.ipynb #4c28e02a
+# %% ../../nbs/training/train.ipynb #3255903b
+class Training:
+    """One training, from its initial weights to its `Run`."""
+
+    def __init__(
+        self,
+        data: Data,
+        recipe: Recipe,
+        curriculum: BaseCurriculum,
+        seed: int,
+        callbacks: list[Any],
+        device: torch.device,
+    ) -> None:
+        self.data = data
+        self.recipe = recipe
+        self.curriculum = curriculum
+        self.seed = seed
+        self.device = device
+        self.user_callbacks = callbacks
+        self.own_callbacks: list[Callback] = []
+        self.budget = recipe.budget(len(data.train))
+
+        self.model = new_model(data, recipe, seed, device)
+        self.prepare = Preparation.of(self.model, data.train, recipe.size)
+        self.learn = new_learner(self.model, data, recipe, self.prepare, seed)
+        self.loader = self.learn.dls.train
+        self.book = Logbook(EpochRecorder(self.loader.labels))
+        self.setup = replace(setup_for(data, recipe, seed), model=self.model, examples=self.loader.in_order)
+        with seeded(seed, device):
+            self.policy = curriculum.start(self.setup)
+        if not isinstance(self.policy, Policy):
+            raise TypeError(f"{type(curriculum).__name__}.start must return a Policy.")
+        self.fault = online_fault(self.policy, callbacks) if recipe.record == "online" else None
+
+    def resume(self, file: Path, seconds: float) -> None:
+        """Go on from the checkpoint if there is one, and write it as the training goes."""
+        parts = [self.data.fingerprint, checkpoint_identity(self.recipe), self.seed, self.policy._checkpoint_identity()]
+        checkpoint = Checkpoint(file, content_key(parts), self.book, self.policy, seconds)
+        checkpoint.restore(self.learn)
+        self.own_callbacks.append(checkpoint)
+
+    def callbacks(self) -> list[Any]:
+        """All that the fit runs with."""
+        recipe = self.recipe
+        if self.user_callbacks:  # fastai's trackers expect a validation in every epoch
+            recipe = replace(recipe, validate_every=recipe.validate_every or 1)
+        online = recipe.record == "online" and self.fault is None
+        loop = StepLoop(self.data, recipe, self.seed, self.book, online=online)
+        callbacks = [Feedback(self.policy), loop, *self.user_callbacks, *self.own_callbacks]
+        forward = training_forward(self.model, recipe)
+        return callbacks if forward is self.model else [*callbacks, FastForward(forward)]
+
+    def fit(self, show_progress: bool) -> None:
+        """Train the steps that are not done yet."""
+        done = len(self.book.rows)
+        steps = range(done, self.budget.steps)
+        batches: Iterator[Batch] = (checked_batch(self.policy, step) for step in steps)
+        uniform_source = self.loader.source
+        self.loader.source = progress_bar(batches, len(steps), "training") if show_progress else batches
+        with seeded(self.seed, self.device), self.learn.no_logging():
+            self.learn.fit(self.budget.epochs - done // self.budget.per_epoch, cbs=self.callbacks())
+            next(self.loader.source, None)  # this clears the progress bar
+            if self.user_callbacks and self.book.diverged is None:  # one may have stopped early, or loaded weights
+                self.learn.validate()
+                self.book.note_validation(*validation_figures(self.learn))
+        self.loader.source = uniform_source
+        self.loader.length = self.budget.per_epoch
+
+    def to_run(self, provenance: dict[str, Any]) -> Run:
+        """The result, unless the training diverged."""
+        book = self.book
+        if book.diverged is not None:
+            raise DivergedError(
+                f"Training diverged: the loss was NaN or infinite at step {book.diverged:,} of {self.budget.steps:,} "
+                f"(seed {self.seed}). Lower the learning rate, which is lr={self.recipe.rates[0]:g}."
+            )
+        history = history_table(book.rows)
+        fault = self.fault
+        if fault is None and not book.recorder.records:
+            fault = "the run is shorter than one epoch"
+        run = Run(
+            model=self.model.eval(),
+            data=self.data,
+            recipe=self.recipe,
+            seed=self.seed,
+            history=history,
+            dynamics=Dynamics._from_records(book.recorder.stacked(), self.data.train.labels, self.recipe.record, fault),
+            prepare=self.prepare,
+            provenance={
+                **provenance,
+                "cost": self.curriculum.cost(self.setup),
+                "precision": step_precision(self.recipe, self.device),
+                **environment(self.device),
+            },
+            other_state=select_state(self.model, self.recipe, history, book.best),
+            alignment=self.policy.records(),
+        )
+        run.learner = self.learn
+        return run
+
+# %% ../../nbs/training/train.ipynb #a2c48bee
 def train(
     data: Data,
     recipe: Recipe = Recipe(),  # noqa: B008
     *,
-    curriculum: Curriculum | DynamicCurriculum | None = None,  # None: reshuffled passes over all the data
+    curriculum: BaseCurriculum | None = None,
     seed: int = 0,
-    cbs: Callback | Iterable[Callback] = (),  # fastai callbacks of your own
+    cbs: Callback | Iterable[Callback] = (),
     device: Device = None,
-    progress: bool = True,  # show a progress bar in a notebook or terminal
-    checkpoint: PathLike | None = None,  # a file to save to and to resume from; removed at the end
-    checkpoint_seconds: float = 60,  # the least time between two checkpoints
+    progress: bool = True,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 60,
 ) -> Run:
-    """Train on a fastai Learner, recording each example's dynamics."""
-    if not all(map(isinstance, (data, recipe, curriculum), (Data, Recipe, Curriculum | DynamicCurriculum | None))):
-        raise TypeError("train takes a Data (see load), a Recipe, and a Curriculum, a DynamicCurriculum or None.")
-    started, seed, chosen = time.perf_counter(), check_integer("seed", seed, 0), pick_device(device)
-    extra: list[Any] = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
-    if any_of(extra, MixedPrecision):
+    """Train on a fastai Learner, recording each example's dynamics.
+
+    Args:
+        data: What to train and validate on, as `load` gives it.
+        recipe: The network, the optimiser and the budget.
+        curriculum: A `Curriculum`, a `DynamicCurriculum` or one of your own. None makes reshuffled passes over all the
+            data.
+        seed: Decides the initial weights, the order of the data and the augmentation.
+        cbs: fastai callbacks of your own. One that sets the learning rate needs `Recipe(schedule="constant")`.
+        device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+        progress: Whether to show how far the training is.
+        checkpoint: A file to save to and to resume from. It is removed at the end.
+        checkpoint_seconds: The least time between two checkpoints.
+
+    Returns:
+        The model with its history and dynamics. A loss that is not finite raises `DivergedError` instead.
+    """
+    if not (isinstance(data, Data) and isinstance(recipe, Recipe) and isinstance(curriculum, BaseCurriculum | None)):
+        raise TypeError("train takes a Data (see load), a Recipe, and a curriculum (see BaseCurriculum) or None.")
+    started = time.perf_counter()
+    seed = check_integer("seed", seed, 0)
+    device = pick_device(device)
+    callbacks = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
+    if any_of(callbacks, MixedPrecision):
         raise ValueError("Use Recipe(precision='bfloat16') in place of fastai's MixedPrecision callback.")
-    fault = online_fault(curriculum, extra) if recipe.record == "online" else None
-
-    if chosen.type != "cpu":
+    described = None if curriculum is None else curriculum.describe()
+    if curriculum is not None and curriculum.needs_reference:
+        curriculum = curriculum.with_reference(train(data, recipe, seed=seed, device=device, progress=False))
+    if device.type != "cpu":
         gc.collect()  # a Learner is a reference cycle, so a finished run would hold on to the device's memory
-    model = new_model(data, recipe, seed, chosen)
-    prepare = Preparation.of(model, data.train, recipe.size)
-    learn = new_learner(model, data, recipe, prepare, seed)
-    loader, book = learn.dls.train, Logbook(EpochRecorder(learn.dls.train.labels))
-    checked = replace(recipe, validate_every=recipe.validate_every or 1) if extra else recipe  # for fastai's trackers
-    loop = StepLoop(data, checked, seed, book, online=recipe.record == "online" and fault is None)
-    batches, identity = batch_source(data, recipe, curriculum, seed, learn, book)
-    if checkpoint is not None:
-        key = content_key([data.fingerprint, recipe.to_dict(), seed, identity])
-        extra.append(Checkpoint(Path(checkpoint), key, book, checkpoint_seconds))
-        extra[-1].restore(learn)
 
-    if (forward := training_forward(model, recipe)) is not model:
-        extra.append(FastForward(forward))
-    budget, done, uniform = loop.budget, len(book.rows), (loader.source, loader.length)
-    loader.source = progress_bar(batches(), budget.steps - done, "training") if progress else batches()
-    with seeded(seed, chosen), learn.no_logging():
-        learn.fit(budget.epochs - done // budget.per_epoch, cbs=[loop, *extra])
-        next(loader.source, None)  # this clears the progress bar
-        if cbs and book.diverged is None:  # a callback may have stopped the fit early, or loaded other weights
-            learn.validate()
-            book.rows[-1][-2:] = validation_figures(learn)
-    loader.source, loader.length = uniform
+    training = Training(data, recipe, Uniform() if curriculum is None else curriculum, seed, callbacks, device)
+    if checkpoint is not None:
+        training.resume(Path(checkpoint), checkpoint_seconds)
+    training.fit(progress)
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
-    if book.diverged is not None:
-        raise DivergedError(
-            f"Training diverged: the loss was NaN or infinite at step {book.diverged:,} of {budget.steps:,} "
-            f"(seed {seed}). Lower the learning rate, which is lr={recipe.rates[0]:g}."
-        )
-
-    history = history_table(book.rows)
-    fault = fault or (None if book.recorder.records else "the run is shorter than one epoch")
-    run = Run(
-        model=model.eval(),
-        data=data,
-        recipe=recipe,
-        seed=seed,
-        history=history,
-        dynamics=Dynamics._from_records(book.recorder.stacked(), data.train.labels, recipe.record, fault),
-        prepare=prepare,
-        provenance={
-            **describe(curriculum, data, recipe),
-            "seconds": time.perf_counter() - started,
-            "precision": step_precision(recipe, chosen),
-            **environment(chosen),
-        },
-        other_state=select_state(model, recipe, history, book.best),
-        alignment={int(number): rho.numpy() for number, rho in book.alignment.items() if number.isdigit()},
-    )
-    run.learner = learn
-    return run
+    return training.to_run({"curriculum": described, "seconds": time.perf_counter() - started})
