@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_rel
+from scipy.stats import t, ttest_rel
 
 import curriculum_sd as csd
 from curriculum_sd.analysis import compare as module
+from curriculum_sd.analysis.intervals import correlation_interval, paired_interval
 
 
 def comparison(values, arms=("a",), **options):
@@ -17,6 +18,36 @@ def test_intervals_equal_scipys_with_bonferroni(rng):
     for column, other in (("gain", "uniform"), ("order_gain", "random(b)")):
         expected = ttest_rel(result.accuracies.b, result.accuracies[other]).confidence_interval(0.975)
         assert result.table.loc["b", [f"{column}_low", f"{column}_high"]].tolist() == pytest.approx(list(expected))
+
+
+@pytest.mark.parametrize("arms", [1, 7])
+def test_a_paired_interval_is_the_textbook_one_of_the_seeds_that_have_a_result(rng, arms):
+    differences = rng.normal(size=6)
+    half_width = t.ppf(1 - 0.025 / arms, 5) * differences.std(ddof=1) / np.sqrt(6)
+    interval = paired_interval(pd.Series([*differences, np.nan]), arms)
+    assert interval == pytest.approx(differences.mean() + np.array([0, -half_width, half_width]))
+
+
+@pytest.mark.parametrize("values", [[0.68, -0.37, 0.49], [0.99, -0.99], [1, 1, 0.5], [-1, 1], [-0.9, -0.99, -0.8]])
+def test_an_interval_on_a_correlation_stays_within_its_range(values):
+    interval = correlation_interval(pd.Series(values))
+    assert -1 <= interval.low < interval.mean < interval.high <= 1
+
+
+def test_an_interval_on_a_correlation_covers_the_true_one_19_times_in_20(rng):
+    trials = 600
+    covered = 0
+    for _ in range(trials):
+        samples = rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], size=(3, 50))
+        interval = correlation_interval(pd.Series([np.corrcoef(sample.T)[0, 1] for sample in samples]))
+        covered += interval.low <= 0.9 <= interval.high
+    assert covered / trials == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / trials))
+
+
+def test_correlations_with_no_spread_have_no_bounds_and_other_numbers_are_refused():
+    assert correlation_interval(pd.Series([1.0, 1.0])).text(".2f") == "1.00"
+    with pytest.raises(ValueError, match="between -1 and 1"):
+        correlation_interval(pd.Series([0.5, 27]))
 
 
 @pytest.mark.parametrize("arms", [("a",), ("a", "b", "c")])

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['agreement', 'ensemble']
 
-# %% ../../nbs/analysis/agreement.ipynb #8efdc7c3
+# %% ../../nbs/analysis/agreement.ipynb #a1dbeecd
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,43 +17,88 @@ from scipy.stats import rankdata
 from curriculum_sd.base.checks import check_choice, first_few
 from curriculum_sd.data.scores import Scores, aligned
 
-# %% ../../nbs/analysis/agreement.ipynb #920cc1f4
-def agreement(
-    scores: Iterable[Scores] | Mapping[str, Scores],  # a mapping names the rows
-    *,
-    ties: str = "average",  # or "index", which ranks ties by position as Rampp et al. do
-) -> pd.DataFrame:
-    """The Spearman correlation of each pair of scores. A score that is the same for every example gives NaN."""
-    check_choice("ties", ties, ["average", "index"])
-    items = aligned(scores.values() if isinstance(scores, Mapping) else scores)
-    names = list(scores) if isinstance(scores, Mapping) else distinct([item.name for item in items])
-    ranks = [rankdata(item.values, "average" if ties == "average" else "ordinal") for item in items]
-    return pd.DataFrame(np.transpose(ranks), columns=names).corr()
-
-# %% ../../nbs/analysis/agreement.ipynb #3214ced9
+# %% ../../nbs/analysis/agreement.ipynb #2a12bc38
 def distinct(names: list[str]) -> list[str]:
     """The names, numbered where they repeat."""
-    counts = Counter(names)
-    return [f"{name} #{names[: at + 1].count(name)}" if counts[name] > 1 else name for at, name in enumerate(names)]
+    totals = Counter(names)
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} #{seen[name]}" if totals[name] > 1 else name)
+    return numbered
 
+# %% ../../nbs/analysis/agreement.ipynb #17adcc6d
+def agreement(scores: Iterable[Scores] | Mapping[str, Scores], *, ties: str = "average") -> pd.DataFrame:
+    """The Spearman correlation of each pair of scores.
 
+    Args:
+        scores: Scores of the same examples. The keys of a mapping name the rows; otherwise the scores' names do.
+        ties: `"average"` gives tied examples their average rank. `"index"` ranks them by position, as Rampp et al. do.
+
+    Returns:
+        A square table. Under average ranks, a score that is the same for every example gives NaN.
+    """
+    check_choice("ties", ties, ["average", "index"])
+    if isinstance(scores, Mapping):
+        members = aligned(scores.values())
+        names = list(scores)
+    else:
+        members = aligned(scores)
+        names = distinct([member.name for member in members])
+    method = "average" if ties == "average" else "ordinal"
+    ranks = [rankdata(member.values, method) for member in members]
+    return pd.DataFrame(np.transpose(ranks), columns=names).corr()
+
+# %% ../../nbs/analysis/agreement.ipynb #e1ddb967
 def pairwise(table: pd.DataFrame) -> np.ndarray:
     """Each pair's entry of a square table, once."""
-    return table.to_numpy()[np.triu_indices(len(table), 1)]
+    above_diagonal = np.triu_indices(len(table), 1)
+    return table.to_numpy()[above_diagonal]
 
-# %% ../../nbs/analysis/agreement.ipynb #735e1bb4
+# %% ../../nbs/analysis/agreement.ipynb #2c390db9
+def unit_ranks(scores: Scores) -> np.ndarray:
+    """Each example's rank, from 0 for the easiest to 1 for the hardest."""
+    return (rankdata(scores.values) - 1) / max(1, len(scores) - 1)
+
+
+def uncertainty_of_mean(members: Sequence[Scores]) -> np.ndarray | None:
+    """The standard error of the members' mean value, or None unless each member has its own."""
+    errors = [member.uncertainty for member in members if member.uncertainty is not None]
+    if len(errors) < len(members):
+        return None
+    return np.linalg.norm(errors, axis=0) / len(members)
+
+# %% ../../nbs/analysis/agreement.ipynb #2cabd009
 def ensemble(scores: Iterable[Scores], *, by: str = "value") -> Scores:
-    """The mean of scores of one kind, or with `by="rank"` the mean of any scores' ranks, from 0 to 1."""
+    """Average several scores of the same examples.
+
+    Args:
+        scores: The scores to average, such as one method's on several seeds.
+        by: `"value"` averages the values, which must be of one kind. `"rank"` averages ranks from 0 to 1, and suits
+            any mix of scores.
+
+    Returns:
+        The mean, in the order of the first scores.
+    """
     check_choice("by", by, ["value", "rank"])
-    items = aligned(scores)
-    names = list(dict.fromkeys(item.name for item in items))
-    computed = any("method" in item.provenance or "members" in item.provenance for item in items)
-    if by == "value" and len(names) > 1 and computed:  # the names of plain values say nothing about their kind
+    members = aligned(scores)
+    names = list(dict.fromkeys(member.name for member in members))
+    # The names of a user's plain values say nothing about their kind.
+    names_are_kinds = any("method" in member.provenance or "members" in member.provenance for member in members)
+    if by == "value" and len(names) > 1 and names_are_kinds:
         raise ValueError(f"{first_few(names)} are different kinds of score, on different scales. Use by='rank'.")
-    values = [item.values if by == "value" else (rankdata(item.values) - 1) / max(1, len(item) - 1) for item in items]
-    made: dict[str, object] = {"by": by, "members": [{"name": item.name, **item.provenance} for item in items]}
+
+    if by == "value":
+        values = [member.values for member in members]
+        uncertainty = uncertainty_of_mean(members)
+    else:
+        values = [unit_ranks(member) for member in members]
+        uncertainty = None
     mean = np.sort(values, axis=0).mean(axis=0)  # sorted, so that equal sets of values tie exactly
-    errors = [item.uncertainty for item in items if item.uncertainty is not None]
-    error = np.linalg.norm(errors, axis=0) / len(items) if by == "value" and len(errors) == len(items) else None
-    made |= {"reliability": items[0].reliability} if len(items) == 1 and items[0].reliability is not None else {}
-    return replace(items[0], values=mean, name="+".join(names), provenance=made, uncertainty=error)
+
+    sources = [{"name": member.name, **member.provenance} for member in members]
+    provenance: dict[str, object] = {"by": by, "members": sources}
+    if len(members) == 1 and members[0].reliability is not None:
+        provenance["reliability"] = members[0].reliability
+    return replace(members[0], values=mean, name="+".join(names), provenance=provenance, uncertainty=uncertainty)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Comparison']
 
-# %% ../../nbs/analysis/comparison.ipynb #096c2195
+# %% ../../nbs/analysis/comparison.ipynb #1383ba42
 import html
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -13,130 +13,174 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t
 
-from curriculum_sd.analysis.plots import Plot, plot_curves
+from curriculum_sd.analysis.figures import Plot
+from curriculum_sd.analysis.intervals import Interval, paired_interval
+from curriculum_sd.analysis.plots import plot_curves
 
 UNIFORM = "uniform"
+MOST_UNCLEAR_ARMS = 5  # the verdict sums up more than these in one line
 
-# %% ../../nbs/analysis/comparison.ipynb #38f73031
-def paired_interval(differences: pd.Series, arms: int) -> tuple[float, float, float]:
-    """The mean and its corrected 95% interval. The bounds are NaN where there is nothing to estimate a spread from."""
-    d = differences.dropna()
-    if len(d) < 2 or d.std() < 1e-12:
-        return d.mean(), np.nan, np.nan
-    half = t.ppf(1 - 0.025 / arms, len(d) - 1) * d.sem()
-    return d.mean(), d.mean() - half, d.mean() + half
+# %% ../../nbs/analysis/comparison.ipynb #5fdccc88
+GAIN_COLUMNS = ["accuracy", "gain", "gain_low", "gain_high", "order_gain", "order_gain_low", "order_gain_high"]
 
 
+def gain_table(accuracies: pd.DataFrame, controls: Mapping[str, str]) -> pd.DataFrame:
+    """A row for each arm, with its mean accuracy and its two gains."""
+    judged_arms = max(1, len(controls))
+    rows = {}
+    for arm, accuracy in accuracies.items():
+        gain = Interval(0.0) if arm == UNIFORM else paired_interval(accuracy - accuracies[UNIFORM], judged_arms)
+        order_gain = Interval(np.nan)
+        if arm in controls:
+            order_gain = paired_interval(accuracy - accuracies[controls[arm]], judged_arms)
+        rows[arm] = (accuracy.mean(), *gain, *order_gain)
+    return pd.DataFrame.from_dict(rows, orient="index", columns=GAIN_COLUMNS).rename_axis("arm")
+
+
+def interval_in(row: pd.Series, column: str) -> Interval:
+    """The `gain` or the `order_gain` in one row of that table."""
+    return Interval(row[column], row[f"{column}_low"], row[f"{column}_high"])
+
+# %% ../../nbs/analysis/comparison.ipynb #a422231e
+def steps_to_reach(targets: pd.Series, curves: pd.DataFrame) -> float:
+    """The mean over seeds of one arm's first step with that seed's target accuracy. NaN if a seed never gets there."""
+    reached = curves[curves.valid_accuracy >= curves.seed.map(targets)]
+    first_steps = reached.groupby("seed").step.min()
+    return first_steps.reindex(curves.seed.unique()).mean(skipna=False)
+
+# %% ../../nbs/analysis/comparison.ipynb #8d04cc5c
 def in_points(row: pd.Series, column: str, *, brief: bool = False) -> str:
-    """A gain and its interval, in percentage points."""
-    mean, low, high = 100 * row[[column, f"{column}_low", f"{column}_high"]].astype(float)
-    unit, interval = ("", " ({})") if brief else (" points", ", 95% interval {}")
-    return f"{mean:+z.2f}{unit}" + ("" if np.isnan(low) else interval.format(f"{low:+.2f} to {high:+.2f}"))
+    """A gain and its interval, in percentage points. The brief form is for a table's cell."""
+    gain = interval_in(row, column)
+    mean = f"{100 * gain.mean:+z.2f}"
+    if not gain.has_bounds:
+        return mean if brief else f"{mean} points"
+    bounds = f"{100 * gain.low:+.2f} to {100 * gain.high:+.2f}"
+    return f"{mean} ({bounds})" if brief else f"{mean} points, 95% interval {bounds}"
 
-# %% ../../nbs/analysis/comparison.ipynb #887f9e60
+
+def judge_order(row: pd.Series) -> str:
+    """A sentence on whether an arm differs from its random-order control."""
+    order_gain = interval_in(row, "order_gain")
+    points = in_points(row, "order_gain")
+    if not order_gain.has_bounds:
+        return "There is no interval against its random-order control."
+    if order_gain.holds_zero:
+        return f"The pacing alone may explain that: against a random order it is {points}."
+    direction = "better" if order_gain.mean > 0 else "worse"
+    return f"It is {direction} than a random order ({points})."
+
+
+def judge(row: pd.Series, seeds: int) -> str:
+    """The verdict on an arm that finished on so many seeds."""
+    gain = interval_in(row, "gain")
+    points = in_points(row, "gain")
+    if not gain.has_bounds:
+        reason = "one seed gives no interval" if seeds < 2 else "the difference has no variance over seeds"
+        return f"no verdict, because {reason} ({points} against uniform sampling)."
+    if gain.holds_zero:
+        return f"no clear difference from uniform sampling ({points})."
+    direction = "better" if gain.mean > 0 else "worse"
+    return f"{direction} than uniform sampling ({points}). {judge_order(row)}"
+
+# %% ../../nbs/analysis/comparison.ipynb #2bae6e7c
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The result of `compare`: `table`, `verdict`, `curves` and `plot()`."""
+    """The result of `compare`: a `table`, a `verdict` in words, and learning curves.
 
-    accuracies: pd.DataFrame  # a row for each seed and a column for each arm, `uniform` among them
-    controls: Mapping[str, str]  # each of your arms, and the name of its control
+    Args:
+        accuracies: A row for each seed and a column for each arm, `uniform` among them, as shares from 0 to 1.
+        controls: The name of each of your arms, and the name of its control.
+        curves: The history of each arm and seed, at the steps where it validated or its pool changed.
+        failures: The arms with a failed run, and why it failed. They get no result.
+        costs: Each arm's work, in uniform trainings. The making of static scores is not counted.
+        optimistic: Whether each run's best epoch was chosen on the validation split. The verdict then says so.
+    """
+
+    accuracies: pd.DataFrame
+    controls: Mapping[str, str]
     _: KW_ONLY
-    curves: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # each arm's and seed's history, where it says something new
-    failures: Mapping[str, str] = field(default_factory=dict)  # the arms with a failed run, and why
-    costs: Mapping[str, float] = field(default_factory=dict)  # each arm's work, in uniform trainings
-    optimistic: bool = False  # whether each run's best epoch was chosen on the validation split
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+    failures: Mapping[str, str] = field(default_factory=dict)
+    costs: Mapping[str, float] = field(default_factory=dict)
+    optimistic: bool = False
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """By arm: `accuracy`, `gain` against `uniform`, and `order_gain` against its control, with their intervals."""
-        whole = self.accuracies.mask(
-            np.tile(self.accuracies.columns.isin(list(self.failures)), (len(self.accuracies), 1))
-        )
-        rows, extras, arms = {}, {}, max(1, len(self.controls))
-        for arm, own in whole.items():
-            gain = (0.0, np.nan, np.nan) if arm == UNIFORM else paired_interval(own - whole[UNIFORM], arms)
-            order = paired_interval(own - whole[self.controls[arm]], arms) if arm in self.controls else (np.nan,) * 3
-            rows[arm] = (own.mean(), *gain, *order)
-            extras[arm] = (np.nan,) * 2 if arm in self.failures else (self.costs.get(arm), self._steps_to_uniform(arm))
-        columns = ["accuracy", *(f"{gain}{end}" for gain in ("gain", "order_gain") for end in ("", "_low", "_high"))]
-        effort = pd.DataFrame.from_dict(extras, orient="index", columns=["cost", "steps_to_uniform"], dtype=float)
-        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).join(effort).rename_axis("arm")
+        """A row for each arm: `accuracy`, `gain` against `uniform`, and `order_gain` against its control.
 
-    def _steps_to_uniform(self, arm: str) -> float:
-        if self.curves.empty:
-            return np.nan
-        own = self.curves[self.curves.arm == arm]
-        reached = own[own.valid_accuracy >= own.seed.map(self.accuracies[UNIFORM])]
-        return reached.groupby("seed").step.min().reindex(own.seed.unique()).mean(skipna=False)
-
-    def _judge(self, arm: str) -> str:
-        row = self.table.loc[arm]
-        if broken := [name for name in (arm, UNIFORM) if name in self.failures]:
-            return f"{arm}: no verdict, because a run of {broken[0]} failed. {self.failures[broken[0]]}"
-        if np.isnan(row.gain_low):
-            why = (
-                "one seed gives no interval"
-                if self.accuracies[arm].count() < 2
-                else "the difference has no variance over seeds"
-            )
-            return f"{arm}: no verdict, because {why} ({in_points(row, 'gain')} against uniform sampling)."
-        if row.gain_low <= 0 <= row.gain_high:
-            return f"{arm}: no clear difference from uniform sampling ({in_points(row, 'gain')})."
-        text = f"{arm}: {'better' if row.gain > 0 else 'worse'} than uniform sampling ({in_points(row, 'gain')})."
-        if np.isnan(row.order_gain_low):
-            return f"{text} There is no interval against its random-order control."
-        if row.order_gain_low <= 0 <= row.order_gain_high:
-            return (
-                f"{text} The pacing alone may explain that: against a random order it is "
-                f"{in_points(row, 'order_gain')}."
-            )
-        return (
-            f"{text} It is {'better' if row.order_gain > 0 else 'worse'} than a random order "
-            f"({in_points(row, 'order_gain')})."
-        )
+        Each gain has its interval, in columns that end in `_low` and `_high`. Then come `cost`, and `steps_to_uniform`:
+        the mean over seeds of the first validated step that reaches that seed's uniform accuracy, or NaN if a seed
+        never does.
+        """
+        arms = self.accuracies.columns
+        finished = [arm for arm in arms if arm not in self.failures]
+        table = gain_table(self.accuracies[finished].reindex(columns=arms), self.controls)
+        table["cost"] = pd.Series({arm: self.costs.get(arm) for arm in finished}, dtype=float)
+        table["steps_to_uniform"] = pd.Series({arm: self._steps_to_uniform(arm) for arm in finished}, dtype=float)
+        return table
 
     @property
     def verdict(self) -> str:
         """The result in words: a line for each arm, and one on what the intervals cover."""
+        return "\n".join([*self._judgements(), *self._failed_controls(), *self._caveats()])
+
+    def plot(self) -> Plot:
+        """Plot the learning curves, with a band of one standard deviation over seeds, and the pool really used."""
+        has_failed = self.curves.arm.isin(list(self.failures))
+        return plot_curves(self.curves[~has_failed])
+
+    def _steps_to_uniform(self, arm: str) -> float:
+        if self.curves.empty:
+            return np.nan
+        return steps_to_reach(self.accuracies[UNIFORM], self.curves[self.curves.arm == arm])
+
+    def _judge(self, arm: str) -> str:
+        for needed in (arm, UNIFORM):
+            if needed in self.failures:
+                return f"{arm}: no verdict, because a run of {needed} failed. {self.failures[needed]}"
+        return f"{arm}: {judge(self.table.loc[arm], seeds=self.accuracies[arm].count())}"
+
+    def _judgements(self) -> list[str]:
         arms = list(self.controls)
-        unclear = [arm for arm in arms if self.table.gain_low[arm] <= 0 <= self.table.gain_high[arm]]
-        if len(unclear) > 5:
-            lines = [f"{len(unclear)} of {len(arms)} curricula show no clear difference from uniform sampling."]
-            reach = 100 * (self.table.gain_high - self.table.gain)[unclear].median()
-            lines.append(
-                f"Their intervals are typically ±{reach:.1f} points wide, so a smaller difference would not show."
-            )
-            lines += [self._judge(arm) for arm in arms if arm not in unclear]
-        else:
-            lines = [self._judge(arm) for arm in arms]
-        lines += [f"A run of {arm} failed. {why}" for arm, why in self.failures.items() if arm not in (UNIFORM, *arms)]
-        counts = sorted(set(self.accuracies[arms].count()) - {0})
-        seeds = " or ".join(map(str, counts))
-        corrected = f", corrected for {len(arms)} arms," if len(arms) > 1 else ""
+        unclear = [arm for arm in arms if interval_in(self.table.loc[arm], "gain").holds_zero]
+        if len(unclear) <= MOST_UNCLEAR_ARMS:
+            return [self._judge(arm) for arm in arms]
+        half_widths = self.table.gain_high - self.table.gain
+        typical = 100 * half_widths[unclear].median()
+        return [
+            f"{len(unclear)} of {len(arms)} curricula show no clear difference from uniform sampling.",
+            f"Their intervals are typically ±{typical:.1f} points wide, so a smaller difference would not show.",
+            *(self._judge(arm) for arm in arms if arm not in unclear),
+        ]
+
+    def _failed_controls(self) -> list[str]:
+        judged = [UNIFORM, *self.controls]
+        return [f"A run of {arm} failed. {reason}" for arm, reason in self.failures.items() if arm not in judged]
+
+    def _caveats(self) -> list[str]:
+        arms = list(self.controls)
+        seed_counts = sorted(set(self.accuracies[arms].count()) - {0})
+        lines = []
         if self.table.gain_low.notna().any():
-            lines.append(
-                f"The intervals{corrected} cover {seeds} training seeds, for one ranking and one validation set."
-            )
-        if len(counts) > 1:
+            seeds = " or ".join(map(str, seed_counts))
+            intervals = f"The intervals, corrected for {len(arms)} arms," if len(arms) > 1 else "The intervals"
+            lines.append(f"{intervals} cover {seeds} training seeds, for one ranking and one validation set.")
+        if len(seed_counts) > 1:
             lines.append("An accuracy is the mean over its arm's seeds, and a gain over the seeds that both arms have.")
         if self.optimistic:
             lines.append("The accuracies are optimistic: each run's best epoch was chosen on the validation split.")
-        return "\n".join(lines)
-
-    def plot(self) -> Plot:
-        """The learning curves, with a band of one standard deviation over seeds, and the pool really used."""
-        return plot_curves(self.curves[~self.curves.arm.isin(list(self.failures))])
+        return lines
 
     def __repr__(self) -> str:
-        return f"{self.verdict}\n\n{self.table.to_string(float_format='{:.4f}'.format, na_rep='')}"
+        table = self.table.to_string(float_format="{:.4f}".format, na_rep="")
+        return f"{self.verdict}\n\n{table}"
 
     def _repr_html_(self) -> str:
-        verdict = "".join(f'<p class="tex2jax_ignore">{html.escape(line)}</p>' for line in self.verdict.splitlines())
-        curves = (
-            f'<img alt="Learning curves" style="max-width:100%" src="{self.plot().uri()}">' if len(self.curves) else ""
-        )
-        return verdict + self.table.to_html(float_format="{:.4f}".format, na_rep="", classes="tex2jax_ignore") + curves
+        # The class keeps a notebook from taking a name with dollar signs for a formula.
+        blocks = [f'<p class="tex2jax_ignore">{html.escape(line)}</p>' for line in self.verdict.splitlines()]
+        blocks.append(self.table.to_html(float_format="{:.4f}".format, na_rep="", classes="tex2jax_ignore"))
+        if len(self.curves):
+            blocks.append(f'<img alt="Learning curves" style="max-width:100%" src="{self.plot().uri()}">')
+        return "".join(blocks)

@@ -14,36 +14,44 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_choice
 
-# %% ../../nbs/analysis/fusion.ipynb #38bbcc85
+# %% ../../nbs/analysis/fusion.ipynb #f56bde7d
+def every_combination(names: Sequence[str]) -> dict[str, Sequence[str]]:
+    """Each set of one or more of the names, the smallest first, under a name such as "a + b"."""
+    sets: dict[str, Sequence[str]] = {}
+    for size in range(1, len(names) + 1):
+        for members in combinations(names, size):
+            sets[" + ".join(members)] = members
+    return sets
+
+# %% ../../nbs/analysis/fusion.ipynb #753c7cee
 def late_fusion(
-    predictions: Mapping[str, np.ndarray],  # probabilities `(N, C)` by name, as `Run.predict` gives them
-    labels: np.ndarray,
-    *,
-    sets: Mapping[str, Sequence[str]] | None = None,  # which to fuse, by name; by default every combination
+    predictions: Mapping[str, np.ndarray], labels: np.ndarray, *, sets: Mapping[str, Sequence[str]] | None = None
 ) -> pd.DataFrame:
-    """Figure 3: the accuracy of each set's mean prediction, beside the mean accuracy of its members."""
-    shapes = {np.shape(p) for p in predictions.values()}
-    if len(shapes) != 1 or len(shape := shapes.pop()) != 2 or shape[0] != len(labels):
+    """The accuracy of the mean prediction of each set of runs (Figure 3 of Rampp et al.).
+
+    Args:
+        predictions: Each run's name and its probabilities, of shape `(examples, classes)`, as `Run.predict` gives them.
+        labels: The class number of each of those examples, such as `data.valid.labels`.
+        sets: A name for each set to fuse, and the names of its runs. None fuses every combination, of at most 10 runs.
+
+    Returns:
+        A row for each set: its `name`, its number of `models`, its `accuracy`, and their mean `member_accuracy`.
+    """
+    shapes = {np.shape(probabilities) for probabilities in predictions.values()}
+    fit_labels = all(len(shape) == 2 and shape[0] == len(labels) for shape in shapes)
+    if len(shapes) != 1 or not fit_labels:
         raise ValueError(f"Every prediction must have one shape, (N, C), with N = {len(labels):,} as the labels have.")
     if sets is None:
         if len(predictions) > 10:
             raise ValueError("More than 10 runs have over a thousand combinations. Choose some with sets=.")
-        sets = {
-            " + ".join(names): names
-            for size in range(len(predictions))
-            for names in combinations(predictions, size + 1)
-        }
+        sets = every_combination(list(predictions))
+
     rows = []
     for name, members in sets.items():
         for member in members:
             check_choice("A member", member, predictions)
-        stack = np.array([predictions[member] for member in members])
-        rows.append(
-            (
-                name,
-                len(members),
-                (stack.mean(axis=0).argmax(axis=1) == labels).mean(),
-                (stack.argmax(axis=2) == labels).mean(),
-            )
-        )
+        stacked = np.array([predictions[member] for member in members])
+        fused_is_right = stacked.mean(axis=0).argmax(axis=1) == labels
+        member_is_right = stacked.argmax(axis=2) == labels
+        rows.append((name, len(members), fused_is_right.mean(), member_is_right.mean()))
     return pd.DataFrame(rows, columns=["name", "models", "accuracy", "member_accuracy"])

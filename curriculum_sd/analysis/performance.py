@@ -6,103 +6,168 @@
 __all__ = ['order_by_pacing', 'plot_order_by_pacing', 'best_against_baselines', 'plot_ranking', 'robustness_against_accuracy',
            'robustness_correlation', 'plot_robustness_against_accuracy']
 
-# %% ../../nbs/analysis/performance.ipynb #2ce5319c
+# %% ../../nbs/analysis/performance.ipynb #5db52d33
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from curriculum_sd.analysis.comparison import UNIFORM
-from curriculum_sd.analysis.plots import Plot, canvas, legend
+from curriculum_sd.analysis.figures import (
+    ACCURACY_RANGE,
+    FROM_BOUNDS,
+    PALETTE,
+    Plot,
+    canvas,
+    colors_of,
+    legend,
+    swatch,
+    with_bounds,
+)
 
-SHORT = {"easy_first": "CL", "random": "RCL", "hard_first": "ACL"}  # the paper's names
+PAPER_NAMES = {"easy_first": "CL", "random": "RCL", "hard_first": "ACL"}  # what Rampp et al. call each order
 
-# %% ../../nbs/analysis/performance.ipynb #5a7862fb
+# %% ../../nbs/analysis/performance.ipynb #633b1ef7
 def order_by_pacing(runs: pd.DataFrame) -> pd.DataFrame:
-    """Figure 5: the accuracy of each order and kind of pacing, over scores, saturations and seeds."""
-    groups = runs.assign(pacing=runs.pacing.where(runs.order != UNIFORM, "none")).groupby(
-        ["pacing", "order"], sort=False
-    )
+    """The accuracy of each order under each kind of pacing, over scores, saturations and seeds (Figure 5).
+
+    Args:
+        runs: A row for each run, with its `order`, `pacing` and `accuracy`, as `Findings.runs` has.
+
+    Returns:
+        A row for each `pacing` and `order`: the mean `accuracy`, its standard deviation `sd`, and the number of `runs`.
+    """
+    pacing = runs.pacing.where(runs.order != UNIFORM, "none")
+    groups = runs.assign(pacing=pacing).groupby(["pacing", "order"], sort=False)
     return groups.accuracy.agg(accuracy="mean", sd="std", runs="count").reset_index()
 
-# %% ../../nbs/analysis/performance.ipynb #f1422364
-def plot_order_by_pacing(table: pd.DataFrame) -> Plot:
-    """Each order's mean and standard deviation under each pacing, beside uniform sampling's."""
-    paced = table[table.order != UNIFORM]
-    names, handles = list(paced.pacing.unique()), {}
-    with canvas(1, (7, 1.2 + 0.45 * len(names))) as (figure, (ax,)):
-        for base in table[table.order == UNIFORM].fillna({"sd": 0}).itertuples():
-            handles[UNIFORM] = ax.axvline(base.accuracy, color="black", linestyle="--")
-            ax.axvspan(base.accuracy - base.sd, base.accuracy + base.sd, color="black", alpha=0.08, linewidth=0)
-        for shift, order in enumerate(SHORT, -1):
-            if len(rows := paced[paced.order == order]):
-                handles[order] = ax.errorbar(
-                    rows.accuracy, rows.pacing.map(names.index) + shift / 5, xerr=rows.sd.fillna(0), fmt="o"
-                )
-        ax.set_yticks(range(len(names)), names)
-        accuracy_axis(ax)
-        legend(figure, handles)
-    return figure
-
-# %% ../../nbs/analysis/performance.ipynb #0cedb1dc
-def accuracy_axis(ax: Axes) -> None:
-    """Accuracy runs to the right, and rows run down."""
-    ax.invert_yaxis()
-    ax.set_xlabel("validation accuracy")
+# %% ../../nbs/analysis/performance.ipynb #274ba230
+def accuracy_axis(ax: Axes, ylabel: str = "") -> None:
+    """Label a plot in which accuracy runs to the right."""
+    ax.set(xlabel="validation accuracy", ylabel=ylabel)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
 
-# %% ../../nbs/analysis/performance.ipynb #ac6b4002
+# %% ../../nbs/analysis/performance.ipynb #d8a83d2b
+def plot_order_by_pacing(table: pd.DataFrame) -> Plot:
+    """Plot each order's mean accuracy and standard deviation under each pacing, beside uniform sampling's.
+
+    Args:
+        table: The result of `order_by_pacing`.
+    """
+    bounded = with_bounds(table, "accuracy", table.sd, within=ACCURACY_RANGE)
+    uniform = bounded.accuracy[bounded.order == UNIFORM]
+    paced = bounded[bounded.order.isin(list(PAPER_NAMES))]
+    colors = colors_of(PAPER_NAMES)
+    orders = [order for order in colors if order in set(paced.order)]
+    by_order: dict[str, Any] = {"hue": "order", "hue_order": orders, "palette": colors, "legend": False}
+    points: dict[str, Any] = {"dodge": 0.2 * (len(orders) - 1), "linestyle": "none", "linewidth": 1.5, "markersize": 5}
+
+    handles = {}
+    with canvas(1, (7, 1.2 + 0.45 * paced.pacing.nunique())) as (figure, (ax,)):
+        if len(paced):
+            sns.pointplot(paced, x="accuracy", y="pacing", ax=ax, **by_order, **points, **FROM_BOUNDS)
+        if len(uniform):
+            handles[UNIFORM] = ax.axvline(uniform.median(), color="black", linestyle="--", zorder=1)
+            ax.axvspan(uniform.min(), uniform.max(), color="black", alpha=0.08, linewidth=0)
+        accuracy_axis(ax)
+        legend(figure, handles | {order: swatch(colors[order], marker="o") for order in orders})
+    return figure
+
+# %% ../../nbs/analysis/performance.ipynb #18860640
 def best_against_baselines(runs: pd.DataFrame, *, tops: Sequence[int] = (1, 3, 5, 15)) -> pd.DataFrame:
-    """Table 3: the best arm of each order, by its mean over seeds, and `Bk`, the mean of the best k baselines."""
+    """The best arm of each order, by its mean over seeds, beside the best runs of uniform sampling (Table 3).
+
+    Args:
+        runs: A row for each run, with its `arm`, `order` and `accuracy`, as `Findings.runs` has.
+        tops: Each number k for a row `Bk`, the mean of the best k baselines. One above their number is left out.
+
+    Returns:
+        The `name`, `arm`, `accuracy` and number of `runs` of each, the best first. `CL`, `RCL` and `ACL` name the best
+        easy-first, random and hard-first arms.
+    """
     baselines = runs.accuracy[runs.order == UNIFORM].sort_values(ascending=False)
     rows = [(f"B{top}", UNIFORM, baselines.iloc[:top].mean(), top) for top in tops if top <= len(baselines)]
-    for order, short in SHORT.items():
-        if len(arms := runs[runs.order == order].groupby("arm", sort=False).accuracy):
-            best = arms.mean().idxmax()
-            rows.append((short, best, arms.mean()[best], arms.count()[best]))
+    for order, name in PAPER_NAMES.items():
+        by_arm = runs[runs.order == order].groupby("arm", sort=False).accuracy
+        means = by_arm.mean()
+        if len(means):
+            best = means.idxmax()
+            rows.append((name, best, means[best], by_arm.count()[best]))
     table = pd.DataFrame(rows, columns=["name", "arm", "accuracy", "runs"])
     return table.sort_values("accuracy", ascending=False, kind="stable", ignore_index=True)
 
-# %% ../../nbs/analysis/performance.ipynb #1dec454d
+# %% ../../nbs/analysis/performance.ipynb #b9dab2ea
 def plot_ranking(table: pd.DataFrame) -> Plot:
-    """The `accuracy` of each `name`, for `best_against_baselines` and `late_fusion`."""
+    """Plot the accuracy of each named row. The baselines, `B1`, `B2` and so on, are black.
+
+    Args:
+        table: Rows with a `name` and an `accuracy`, as `best_against_baselines` and `late_fusion` give.
+    """
+    is_baseline = table.name.str.fullmatch(r"B\d+")
+    colors = dict(zip(table.name, np.where(is_baseline, "black", PALETTE[0]), strict=True))
     with canvas(1, (6, 0.9 + 0.22 * len(table))) as (figure, (ax,)):
-        colors = np.where(table.name.str.fullmatch(r"B\d+"), "black", "C0")
-        ax.scatter(table.accuracy, range(len(table)), c=colors, zorder=2)
-        ax.set_yticks(range(len(table)), table.name)
+        if len(table):
+            sns.stripplot(table, x="accuracy", y="name", hue="name", palette=colors, jitter=False, size=6, ax=ax)
         ax.grid(axis="y", alpha=0.3)
         accuracy_axis(ax)
     return figure
 
-# %% ../../nbs/analysis/performance.ipynb #81e40d73
+# %% ../../nbs/analysis/performance.ipynb #01b92335
 def robustness_against_accuracy(ensembles: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
-    """Figure 2: for each score and ensemble size, its `ensemble_agreement` beside its easy-first runs' accuracy."""
+    """How far a score's ensembles agree, beside the accuracy of their easy-first curricula (Figure 2).
+
+    Args:
+        ensembles: The result of `ensemble_agreement`.
+        runs: A row for each run, with its `order`, its `score`, the `size` of that ensemble, and its `accuracy`.
+
+    Returns:
+        A row for each `score` and `size`: both agreements, the mean `accuracy`, `accuracy_sd` and the number of `runs`.
+    """
     groups = runs[runs.order == "easy_first"].groupby(["score", "size"], sort=False)
     accuracies = groups.accuracy.agg(accuracy="mean", accuracy_sd="std", runs="count").reset_index()
     return ensembles[["score", "size", "agreement", "agreement_by_index"]].merge(accuracies)
 
-# %% ../../nbs/analysis/performance.ipynb #f481c37a
+# %% ../../nbs/analysis/performance.ipynb #9e3579ee
 def robustness_correlation(table: pd.DataFrame) -> pd.DataFrame:
-    """Pearson's correlation of agreement and accuracy: its mean within scores (`macro`), and overall (`micro`)."""
-    columns = ["agreement", "agreement_by_index"]
-    within = pd.DataFrame([rows.corr(numeric_only=True).accuracy[columns] for _, rows in table.groupby("score")])
-    overall = table.corr(numeric_only=True).accuracy[columns]
-    return pd.DataFrame({"macro": within.mean(), "micro": overall}).rename_axis("robustness").reset_index()
+    """Pearson's correlation of agreement and accuracy.
 
-# %% ../../nbs/analysis/performance.ipynb #3983e346
+    Args:
+        table: The result of `robustness_against_accuracy`.
+
+    Returns:
+        A row for each treatment of ties: the mean correlation within scores (`macro`), and that over all (`micro`).
+    """
+
+    def correlations(rows: pd.DataFrame) -> pd.Series:
+        return rows.corr(numeric_only=True).accuracy[["agreement", "agreement_by_index"]]
+
+    within_scores = pd.DataFrame([correlations(rows) for _, rows in table.groupby("score")])
+    result = pd.DataFrame({"macro": within_scores.mean(), "micro": correlations(table)})
+    return result.rename_axis("robustness").reset_index()
+
+# %% ../../nbs/analysis/performance.ipynb #6785aa7f
 def plot_robustness_against_accuracy(table: pd.DataFrame) -> Plot:
-    """A point for each score and ensemble size, marked with that size, and its accuracy's standard error."""
+    """Plot a point for each score and ensemble size, marked with that size, with its accuracy's standard error.
+
+    Args:
+        table: The result of `robustness_against_accuracy`.
+    """
+    colors = colors_of(table.score)
+    standard_error = (table.accuracy_sd / np.sqrt(table.runs)).fillna(0)
+    low = (table.accuracy - standard_error).clip(*ACCURACY_RANGE)
+    high = (table.accuracy + standard_error).clip(*ACCURACY_RANGE)
+    line: dict[str, Any] = {"marker": "o", "linestyle": ":"}
+    by_score: dict[str, Any] = {"hue": "score", "palette": colors, "legend": False}
+
     with canvas(1, (7, 3.2)) as (figure, (ax,)):
-        handles = {}
-        for name, rows in table.groupby("score", sort=False):
-            handles[name] = ax.errorbar(
-                rows.accuracy, rows.agreement, xerr=(rows.accuracy_sd / rows.runs**0.5).fillna(0), fmt="o:"
-            )
-        for size, accuracy, value in zip(table["size"], table.accuracy, table.agreement, strict=True):
-            ax.annotate(f"{size:g}", (accuracy, value), xytext=(4, 4), textcoords="offset points")
-        ax.set(xlabel="validation accuracy", ylabel="Spearman between ensembles")
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-        legend(figure, handles)
+        sns.lineplot(table, x="accuracy", y="agreement", estimator=None, sort=False, ax=ax, **by_score, **line)
+        ax.hlines(table.agreement, low, high, colors=[colors[score] for score in table.score], zorder=1)
+        for point in table.itertuples():
+            ax.annotate(f"{point.size:g}", (point.accuracy, point.agreement), xytext=(4, 4), textcoords="offset points")
+        accuracy_axis(ax, ylabel="Spearman between ensembles")
+        legend(figure, {score: swatch(color, **line) for score, color in colors.items()})
     return figure

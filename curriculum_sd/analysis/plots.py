@@ -5,91 +5,96 @@
 # %% auto #0
 __all__ = ['plot_curves', 'plot_data_map', 'plot_agreement']
 
-# %% ../../nbs/analysis/plots.ipynb #7c5b37f5
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+# %% ../../nbs/analysis/plots.ipynb #518fd463
+from functools import partial
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+import seaborn as sns
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.ticker import PercentFormatter
 
-from curriculum_sd.data.gallery import data_uri
+from curriculum_sd.analysis.figures import Plot, canvas, colors_of, legend, swatch
 from curriculum_sd.data.scores import Scores, aligned
 
-# %% ../../nbs/analysis/plots.ipynb #2da8f4ae
-class Plot(Figure):
-    """A figure that a notebook can show without pyplot."""
+MOST_POINTS = 20_000  # a data map of more examples shows an even sample of them
 
-    def _repr_png_(self) -> bytes:
-        content = io.BytesIO()
-        self.savefig(content, format="png", metadata={"Software": None})
-        return content.getvalue()
+# %% ../../nbs/analysis/plots.ipynb #973f8471
+def band(values: pd.Series, highest: float = np.inf) -> tuple[float, float]:
+    """The mean less and plus one standard deviation, kept between zero and `highest`."""
+    mean = values.mean()
+    spread = values.std()
+    return max(mean - spread, 0), min(mean + spread, highest)
 
-    def uri(self) -> str:
-        """The picture, for an `<img>`."""
-        return data_uri("image/png", io.BytesIO(self._repr_png_()))
-
-
-@contextmanager
-def canvas(columns: int, size: tuple[float, float], **options: Any) -> Iterator[tuple[Plot, Any]]:
-    """A figure with a row of axes, to draw on inside the block."""
-    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
-    with matplotlib.rc_context(style | {"legend.frameon": False}):
-        figure = Plot(figsize=size, dpi=100, layout="constrained")
-        yield figure, figure.subplots(1, columns, squeeze=False, **options)[0]
-
-
-def legend(figure: Plot, handles: dict[str, Any]) -> None:
-    """One legend, to the right of all the axes."""
-    figure.legend(list(handles.values()), list(handles), loc="outside right upper")
-
-# %% ../../nbs/analysis/plots.ipynb #925ba891
+# %% ../../nbs/analysis/plots.ipynb #4dfa2946
 def plot_curves(curves: pd.DataFrame) -> Plot:
-    """Validation accuracy and loss, and the pool, by step: each arm's mean and standard deviation over seeds."""
-    titles = {"valid_accuracy": "validation accuracy", "valid_loss": "validation loss", "pool": "examples in the pool"}
-    with canvas(3, (9, 3 + 0.07 * curves.arm.nunique())) as (figure, axes):
-        handles = {}
-        for index, (arm, rows) in enumerate(curves.groupby("arm", sort=False)):
-            color = "black" if arm == "uniform" else f"C{(index - 1) % 10}"
-            for ax, column in zip(axes, titles, strict=True):
-                by_step = rows.dropna(subset=column).groupby("step")[column]
-                mean, spread = by_step.mean(), by_step.std().fillna(0)
-                style: dict[str, Any] = {"drawstyle": "steps-post"} if column == "pool" else {"marker": "."}
-                dashes = "--" if str(arm).startswith("random(") else "-"
-                (handles[arm],) = ax.plot(mean, color=color, linestyle=dashes, **style)
-                ax.fill_between(mean.index, mean - spread, mean + spread, color=color, alpha=0.15, linewidth=0)
-                ax.set(xlabel="step", title=titles[column])
-        axes[0].yaxis.set_major_formatter(PercentFormatter(1))
-        axes[2].set_ylim(bottom=0)
-        figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=3)
+    """Plot the validation accuracy, the validation loss and the size of the pool against the step.
+
+    Each arm has its mean over seeds, and for accuracy and loss a band of one standard deviation. Controls are dashed.
+
+    Args:
+        curves: A row for each `arm`, `seed` and `step`, with `valid_accuracy`, `valid_loss` and `pool`, as
+            `Comparison.curves` has them.
+    """
+    colors = colors_of(curves.arm, baseline="uniform")
+    dashes = {arm: (4, 2) if str(arm).startswith("random(") else () for arm in colors}
+    by_arm: dict[str, Any] = {"hue": "arm", "palette": colors, "style": "arm", "dashes": dashes, "legend": False}
+    dotted: dict[str, Any] = {"marker": ".", "markeredgewidth": 0, "err_kws": {"alpha": 0.15, "linewidth": 0}}
+    # The pool can change at every step, and pandas averages thousands of steps far faster than seaborn does.
+    pools = curves.groupby(["arm", "step"], as_index=False).pool.mean()
+
+    with canvas(3, (9, 3 + 0.07 * len(colors))) as (figure, (accuracy_ax, loss_ax, pool_ax)):
+        if len(curves):
+            draw = partial(sns.lineplot, x="step", **by_arm)
+            draw(curves, y="valid_accuracy", errorbar=partial(band, highest=1), ax=accuracy_ax, **dotted)
+            draw(curves, y="valid_loss", errorbar=band, ax=loss_ax, **dotted)
+            draw(pools, y="pool", estimator=None, drawstyle="steps-post", ax=pool_ax)
+        accuracy_ax.set(title="validation accuracy", xlabel="step", ylabel="")
+        accuracy_ax.yaxis.set_major_formatter(PercentFormatter(1))
+        loss_ax.set(title="validation loss", xlabel="step", ylabel="")
+        pool_ax.set(title="examples in the pool", xlabel="step", ylabel="", ylim=(0, None))
+        legend(figure, {arm: swatch(color, dashes=dashes[arm]) for arm, color in colors.items()}, below=True)
     return figure
 
-# %% ../../nbs/analysis/plots.ipynb #2276deb3
+# %% ../../nbs/analysis/plots.ipynb #d07bebf5
 def plot_data_map(confidence: Scores, variability: Scores, *, color: Scores | None = None) -> Plot:
-    """The data map of Swayamdipta et al.: easy at the top, hard at the bottom, ambiguous to the right."""
+    """Plot the data map of Swayamdipta et al.: easy at the top, hard at the bottom, ambiguous to the right.
+
+    Args:
+        confidence: The result of `scoring.confidence` for a run. It sets each point's height.
+        variability: The result of `scoring.variability` for the same run. It sets how far right a point lies.
+        color: Any scores of the same examples, to colour the points by. None colours them by `confidence`.
+    """
     doubt, spread, shade = aligned([confidence, variability, color or confidence])
-    shown = slice(None, None, 1 + len(doubt) // 20_000)
+    examples = pd.DataFrame({"probability": 1 - doubt.values, "variability": spread.values, "shade": shade.values})
+    stride = 1 + len(examples) // MOST_POINTS
+    shown = examples.iloc[::stride]
+    scale = Normalize(shown.shade.min(), shown.shade.max())
+    by_shade: dict[str, Any] = {"hue": "shade", "hue_norm": scale, "palette": "viridis", "legend": False}
+
     with canvas(1, (6, 3.8)) as (figure, (ax,)):
-        points = ax.scatter(
-            spread.values[shown], 1 - doubt.values[shown], c=shade.values[shown], s=5, linewidths=0, cmap="viridis"
-        )
+        sns.scatterplot(shown, x="variability", y="probability", s=5, linewidth=0, ax=ax, **by_shade)
         ax.set(xlabel="variability of the label's probability", ylabel="mean probability of the label", ylim=(0, 1))
-        figure.colorbar(points, label=f"{shade.name} (higher is harder)")
+        figure.colorbar(ScalarMappable(scale, "viridis"), ax=ax, label=f"{shade.name} (higher is harder)")
     return figure
 
-# %% ../../nbs/analysis/plots.ipynb #d3cc0134
+# %% ../../nbs/analysis/plots.ipynb #07180572
 def plot_agreement(table: pd.DataFrame) -> Plot:
-    """A heat map of the table that `agreement` gives."""
-    with canvas(1, (2 + 0.45 * len(table), 1.2 + 0.4 * len(table))) as (figure, (ax,)):
-        ax.imshow(table, vmin=-1, vmax=1, cmap="RdBu", aspect="auto")
-        ax.set_xticks(range(len(table)), table.columns, rotation=40, ha="right")
-        ax.set_yticks(range(len(table)), table.index)
-        for (row, column), value in np.ndenumerate(table.to_numpy()):
-            text = "–" if np.isnan(value) else f"{value:.2f}"
-            ax.text(column, row, text, ha="center", va="center", color="white" if abs(value) > 0.6 else "black", size=8)
-        ax.spines[:].set_visible(False)
+    """Plot a heat map of correlations, from red at -1 to blue at 1. A dash marks one that is undefined.
+
+    Args:
+        table: A square table of correlations with named rows and columns, as `agreement` gives.
+    """
+    size = (2 + 0.45 * len(table), 1.2 + 0.4 * len(table))
+    numbers: dict[str, Any] = {"annot": True, "fmt": ".2f", "annot_kws": {"size": 8}}
+    with canvas(1, size) as (figure, (ax,)):
+        if len(table):
+            sns.heatmap(table.to_numpy(), vmin=-1, vmax=1, cmap="RdBu", cbar=False, ax=ax, **numbers)
+        for row, column in np.argwhere(table.isna().to_numpy()):
+            ax.text(column + 0.5, row + 0.5, "–", ha="center", va="center", size=8)
+        centres = np.arange(len(table)) + 0.5
+        ax.set_xticks(centres, table.columns, rotation=40, ha="right", rotation_mode="anchor")
+        ax.set_yticks(centres, table.index, rotation=0)
     return figure

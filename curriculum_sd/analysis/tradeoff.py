@@ -5,18 +5,28 @@
 # %% auto #0
 __all__ = ['pruning_curve', 'plot_pruning']
 
-# %% ../../nbs/analysis/tradeoff.ipynb #0f7d70c0
-from collections.abc import Iterable, Sequence
+# %% ../../nbs/analysis/tradeoff.ipynb #d74da91f
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
-from curriculum_sd.analysis.comparison import paired_interval
-from curriculum_sd.analysis.plots import Plot, canvas, legend
+from curriculum_sd.analysis.figures import (
+    ACCURACY_RANGE,
+    FROM_BOUNDS,
+    Plot,
+    canvas,
+    colors_of,
+    legend,
+    swatch,
+    with_bounds,
+)
+from curriculum_sd.analysis.intervals import paired_interval
 from curriculum_sd.base.checks import check_flag, progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import seed_list
@@ -26,51 +36,104 @@ from curriculum_sd.data.scores import Scores
 from curriculum_sd.training.recipe import Recipe, without_extra_passes
 from curriculum_sd.training.train import train
 
-# %% ../../nbs/analysis/tradeoff.ipynb #ff14f175
+# %% ../../nbs/analysis/tradeoff.ipynb #ad07a490
+class Pruning(NamedTuple):
+    """One way to prune: the strategy, and the share that it keeps."""
+
+    strategy: str
+    keep: float
+
+
+def prunings_to_try(strategies: Sequence[str], keep: float | Sequence[float]) -> list[Pruning]:
+    """`random` and each strategy at each share, and then all the data once."""
+    if isinstance(strategies, str):
+        strategies = [strategies]
+    names = dict.fromkeys(["random", *strategies])
+    shares = sorted(set(np.ravel(keep).tolist()) - {1})
+    return [*(Pruning(name, share) for name, share in product(names, shares)), Pruning("random", 1.0)]
+
+# %% ../../nbs/analysis/tradeoff.ipynb #3d4fd3a3
+def pruning_table(accuracies: Mapping[Pruning, Mapping[int, float]]) -> pd.DataFrame:
+    """The table of `pruning_curve`, from each pruning's accuracy on each seed."""
+    by_seed = {pruning: pd.Series(values).sort_index() for pruning, values in accuracies.items()}
+    judged = max(1, sum(pruning.strategy != "random" for pruning in by_seed))
+    rows = []
+    for pruning, accuracy in by_seed.items():
+        gain = paired_interval(accuracy - by_seed[Pruning("random", pruning.keep)], judged)
+        rows.append((pruning.strategy, pruning.keep, accuracy.mean(), accuracy.std(), *gain))
+    return pd.DataFrame(rows, columns=["strategy", "keep", "accuracy", "sd", "gain", "gain_low", "gain_high"])
+
+# %% ../../nbs/analysis/tradeoff.ipynb #6393f77f
 def pruning_curve(
     data: Data,
     recipe: Recipe,
     scores: Scores,
     *,
-    keep: float | Sequence[float] = (0.1, 0.3, 0.5, 0.7),  # the shares to try; all the data is always tried
-    strategies: Sequence[str] = ("coverage", "hardest", "easiest"),  # `random` is always tried
+    keep: float | Sequence[float] = (0.1, 0.3, 0.5, 0.7),
+    strategies: Sequence[str] = ("coverage", "hardest", "easiest"),
     seeds: int | Iterable[int] = 3,
     equal_steps: bool = True,
     device: Device = None,
-    **options: Any,  # for `prune`
+    **options: Any,
 ) -> pd.DataFrame:
-    """For each `strategy` and `keep`: the mean `accuracy`, its `sd`, and its `gain` over `random` with an interval."""
-    require_validation(data)
-    scores, chosen, budget = scores.align(data), seed_list(seeds), recipe.budget(len(data.train))
-    epochs, steps = (None, budget.steps) if check_flag("equal_steps", equal_steps) else (budget.epochs, None)
-    recipe = without_extra_passes(replace(recipe, epochs=epochs, steps=steps))
-    names = dict.fromkeys(["random", *([strategies] if isinstance(strategies, str) else strategies)])
-    cells = [*product(names, sorted(set(np.ravel(keep).tolist()) - {1})), ("random", 1.0)]
-    subsets = {
-        (name, share, seed): prune(scores, keep=share, strategy=name, seed=seed, **options)
-        for (name, share), seed in product(cells, chosen)
-    }
-    accuracies = {
-        job: train(data.subset(ids), recipe, seed=job[2], device=device, progress=False).accuracy
-        for job, ids in progress(subsets.items(), len(subsets), f"{len(subsets)} runs")
-    }
-    by_seed, rows = pd.Series(accuracies).unstack(), []
-    for name, share in cells:
-        own, tests = by_seed.loc[(name, share)], max(1, sum(cell[0] != "random" for cell in cells))
-        rows.append((name, share, own.mean(), own.std(), *paired_interval(own - by_seed.loc[("random", share)], tests)))
-    return pd.DataFrame(rows, columns=["strategy", "keep", "accuracy", "sd", "gain", "gain_low", "gain_high"])
+    """Train on each strategy's choice of the examples at each share, and compare it with a random sample.
 
-# %% ../../nbs/analysis/tradeoff.ipynb #198c88da
+    Args:
+        data: The examples to prune. They need a validation split, on which the accuracy is measured.
+        recipe: How to train on all the data. Each pruned run follows it too.
+        scores: The difficulty of each training example, which the strategies choose by.
+        keep: The shares of the training examples to try, above 0 and at most 1. All the data is always tried.
+        strategies: The strategies of `prune` to try. `"random"` is always tried.
+        seeds: How many seeds to train on, counting from 0, or the seeds themselves.
+        equal_steps: True gives every run the steps of a training on all the data, so the table shows what the
+            examples are worth. False keeps the epochs instead, and so saves time in proportion.
+        device: Where to train, such as `"cpu"` or `"cuda"`. None takes the best that there is.
+        **options: Further options for `prune`.
+
+    Returns:
+        A row for each `strategy` and `keep`: the mean `accuracy`, its `sd` over seeds, and its `gain` over `random`,
+        between `gain_low` and `gain_high`.
+    """
+    require_validation(data)
+    scores = scores.align(data)
+    chosen_seeds = seed_list(seeds)
+    budget = recipe.budget(len(data.train))
+    if check_flag("equal_steps", equal_steps):
+        recipe = replace(recipe, epochs=None, steps=budget.steps)
+    else:
+        recipe = replace(recipe, epochs=budget.epochs, steps=None)
+    recipe = without_extra_passes(recipe)
+
+    # Every subset is chosen first, so that a bad option fails before any training.
+    prunings = prunings_to_try(strategies, keep)
+    subsets = {}
+    for pruning, seed in product(prunings, chosen_seeds):
+        subsets[pruning, seed] = prune(scores, keep=pruning.keep, strategy=pruning.strategy, seed=seed, **options)
+
+    accuracies: dict[Pruning, dict[int, float]] = {pruning: {} for pruning in prunings}
+    for (pruning, seed), ids in progress(subsets.items(), len(subsets), f"{len(subsets)} runs"):
+        accuracies[pruning][seed] = train(data.subset(ids), recipe, seed=seed, device=device, progress=False).accuracy
+    return pruning_table(accuracies)
+
+# %% ../../nbs/analysis/tradeoff.ipynb #5315e2e9
 def plot_pruning(table: pd.DataFrame) -> Plot:
-    """The table of `pruning_curve`, with one standard deviation over seeds."""
+    """Plot each strategy's accuracy against the share kept, with one standard deviation over seeds.
+
+    Args:
+        table: The result of `pruning_curve`.
+    """
+    colors = colors_of(table.strategy, baseline="random")
+    dashes = {name: (4, 2) if name == "random" else () for name in colors}
+    all_data = table[table.keep == 1]  # every strategy's line ends here
+    lines = pd.concat([table[table.keep < 1], *(all_data.assign(strategy=name) for name in colors)], ignore_index=True)
+    bounded = with_bounds(lines, "accuracy", lines.sd, within=ACCURACY_RANGE)
+    by_strategy: dict[str, Any] = {"hue": "strategy", "palette": colors, "style": "strategy", "dashes": dashes}
+    bars: dict[str, Any] = {"marker": ".", "markeredgewidth": 0, "err_style": "bars", "err_kws": {"capsize": 2}}
+
     with canvas(1, (6, 3.4)) as (figure, (ax,)):
-        handles = {}
-        for name, rows in table.groupby("strategy", sort=False):
-            rows = pd.concat([rows[rows.keep < 1], table[table.keep == 1]])
-            style: dict[str, Any] = {"color": "black", "linestyle": "--"} if name == "random" else {}
-            handles[name] = ax.errorbar(rows.keep, rows.accuracy, rows.sd.fillna(0), marker=".", capsize=2, **style)
+        sns.lineplot(bounded, x="keep", y="accuracy", legend=False, ax=ax, **by_strategy, **bars, **FROM_BOUNDS)
         ax.set(xlabel="share of the training examples kept", ylabel="validation accuracy")
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_formatter(PercentFormatter(1, decimals=0))
-        legend(figure, handles)
+        ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        legend(figure, {name: swatch(color, dashes=dashes[name]) for name, color in colors.items()})
     return figure

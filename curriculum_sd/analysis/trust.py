@@ -6,142 +6,221 @@
 __all__ = ['robustness', 'plot_robustness', 'ensemble_agreement', 'plot_ensemble_agreement', 'score_agreement',
            'plot_score_agreement', 'granularity', 'plot_granularity']
 
-# %% ../../nbs/analysis/trust.ipynb #b5ec11cb
+# %% ../../nbs/analysis/trust.ipynb #99f3b495
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 
 from curriculum_sd.analysis.agreement import agreement, ensemble, pairwise
-from curriculum_sd.analysis.plots import Plot, canvas, legend, plot_agreement
+from curriculum_sd.analysis.figures import (
+    CORRELATION_RANGE,
+    FROM_BOUNDS,
+    PALETTE,
+    Plot,
+    canvas,
+    colors_of,
+    legend,
+    swatch,
+    with_bounds,
+)
+from curriculum_sd.analysis.plots import plot_agreement
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.data.scores import Scores
 
-TIES = {"agreement": "average", "agreement_by_index": "index"}
-
-# %% ../../nbs/analysis/trust.ipynb #16a2eeff
+# %% ../../nbs/analysis/trust.ipynb #74b37f97
 def mean_agreement(scores: Sequence[Scores]) -> dict[str, float]:
     """The mean and the standard deviation over pairs, under each treatment of ties."""
-    row: dict[str, float] = {}
-    for column, ties in TIES.items():
-        pairs = pd.Series(pairwise(agreement(scores, ties=ties)))
-        row |= {column: pairs.mean(), column.replace("agreement", "sd"): pairs.std()}
-    return row
+    by_average = pd.Series(pairwise(agreement(scores)))
+    by_index = pd.Series(pairwise(agreement(scores, ties="index")))
+    return {
+        "agreement": by_average.mean(),
+        "sd": by_average.std(),
+        "agreement_by_index": by_index.mean(),
+        "sd_by_index": by_index.std(),
+    }
 
+# %% ../../nbs/analysis/trust.ipynb #4d05fdcc
+def robustness(scores: Mapping[str, Mapping[str, Sequence[Scores]]]) -> pd.DataFrame:
+    """How far each score agrees with itself as one setting varies (Table 1).
 
+    Args:
+        scores: `scores[name][varied]` lists a score's results as one setting, such as `"seed"`, varies. A list of
+            fewer than two is left out.
+
+    Returns:
+        A row for each `score` and `varied` setting: the number of `runs`, their mean `agreement` and its `sd` over
+        pairs, and the same with ties broken by index.
+    """
+    rows = []
+    for name, settings in scores.items():
+        for varied, results in settings.items():
+            if len(results) > 1:
+                rows.append({"score": name, "varied": varied, "runs": len(results), **mean_agreement(results)})
+    return pd.DataFrame(rows)
+
+# %% ../../nbs/analysis/trust.ipynb #54a89ea4
+def plot_robustness(table: pd.DataFrame) -> Plot:
+    """Plot the agreement of each score under each varied setting, with its standard deviation over pairs.
+
+    Args:
+        table: The result of `robustness`.
+    """
+    names = list(table.score.unique())
+    settings = list(table.varied.unique())
+    bounded = with_bounds(table, "agreement", table.sd, within=CORRELATION_RANGE)
+    lowest = min(0, bounded.agreement.min())
+    light_blue = PALETTE[9]
+    red = PALETTE[3]
+    bars: dict[str, Any] = {"color": light_blue, "saturation": 1, "err_kws": {"color": "black", "linewidth": 1.5}}
+    crosses: dict[str, Any] = {"color": red, "marker": "x", "linewidth": 1.5, "jitter": False, "clip_on": False}
+
+    size = (3.6 + 2 * len(settings), 1 + 0.3 * len(names))
+    with canvas(len(settings), size, sharey=True) as (figure, axes):
+        for ax, varied in zip(axes, settings, strict=True):
+            by_score: dict[str, Any] = {"y": "score", "order": names, "orient": "y", "ax": ax}
+            sns.barplot(bounded[bounded.varied == varied], x="agreement", **by_score, **bars, **FROM_BOUNDS)
+            sns.stripplot(table[table.varied == varied], x="agreement_by_index", **by_score, **crosses)
+            ax.set(title=f"when the {varied} varies", xlabel="Spearman", ylabel="", xlim=(lowest, 1))
+        bar = swatch(light_blue, linewidth=7, solid_capstyle="butt")
+        cross = swatch(red, marker="x", markeredgewidth=1.5, linestyle="none")
+        legend(figure, {"average ranks": bar, "ties by index": cross})
+    return figure
+
+# %% ../../nbs/analysis/trust.ipynb #ed7e0b2f
 def ensemble_members(size: int, group: int, groups: int) -> range:
     """Which seeds make up one of `groups` disjoint ensembles. A larger ensemble extends the smaller ones."""
     return range(group, size * groups, groups)
 
-# %% ../../nbs/analysis/trust.ipynb #346573b9
-def robustness(scores: Mapping[str, Mapping[str, Sequence[Scores]]]) -> pd.DataFrame:
-    """The paper's Table 1. `scores[name][varied]` lists a score's results as one setting, such as the seed, varies."""
-    rows = [
-        {"score": name, "varied": varied, "runs": len(results), **mean_agreement(results)}
-        for name, settings in scores.items()
-        for varied, results in settings.items()
-        if len(results) > 1
-    ]
-    return pd.DataFrame(rows)
-
-# %% ../../nbs/analysis/trust.ipynb #0c176897
-def plot_robustness(table: pd.DataFrame) -> Plot:
-    """Agreement for each score and varied setting, with its standard deviation over pairs."""
-    names = list(table.score.unique())
-    with canvas(table.varied.nunique(), (3.6 + 2 * table.varied.nunique(), 1 + 0.3 * len(names)), sharey=True) as (
-        figure,
-        axes,
-    ):
-        for ax, (varied, rows) in zip(axes, table.groupby("varied", sort=False), strict=True):
-            places = rows.score.map(names.index)
-            bars = ax.barh(places, rows.agreement, xerr=rows.sd.fillna(0), color="#7fb0d5")
-            (marks,) = ax.plot(rows.agreement_by_index, places, "x", color="C3")
-            ax.set(title=f"when the {varied} varies", xlabel="Spearman", xlim=(min(0, table.agreement.min()), 1))
-        axes[0].set_yticks(range(len(names)), names)
-        axes[0].invert_yaxis()
-        legend(figure, {"average ranks": bars, "ties by index": marks})
-    return figure
-
-# %% ../../nbs/analysis/trust.ipynb #656060a5
+# %% ../../nbs/analysis/trust.ipynb #5f5317d1
 def ensemble_agreement(
     scores: Mapping[str, Sequence[Scores]], *, sizes: Sequence[int], groups: int = 3
 ) -> pd.DataFrame:
-    """Figure 1: the agreement between `groups` disjoint ensembles of each size. Each score has a result a seed."""
+    """How far disjoint ensembles of each size agree with each other (Figure 1).
+
+    Args:
+        scores: Each score's name and its results, one for each seed. It needs `groups` times the largest size.
+        sizes: The numbers of results to average into one ensemble.
+        groups: How many ensembles of each size to compare, at least 2. They share no result.
+
+    Returns:
+        A row for each `score` and `size`: the mean `agreement` and its `sd` over pairs, and the same with ties broken
+        by index.
+    """
     rows = []
     for name, results in scores.items():
         for size in sizes:
-            if check_integer("A size", size) * check_integer("groups", groups, 2) > len(results):
+            needed = check_integer("A size", size) * check_integer("groups", groups, 2)
+            if needed > len(results):
                 raise ValueError(
-                    f"{groups} disjoint ensembles of {size} need {size * groups} results of {name}, not {len(results)}."
+                    f"{groups} disjoint ensembles of {size} need {needed} results of {name}, not {len(results)}."
                 )
-            ensembles = [
-                ensemble(results[at] for at in ensemble_members(size, group, groups)) for group in range(groups)
-            ]
+            ensembles = []
+            for group in range(groups):
+                members = [results[position] for position in ensemble_members(size, group, groups)]
+                ensembles.append(ensemble(members))
             rows.append({"score": name, "size": size, **mean_agreement(ensembles)})
     return pd.DataFrame(rows)
 
-# %% ../../nbs/analysis/trust.ipynb #6cc4980a
+# %% ../../nbs/analysis/trust.ipynb #666f1807
 def plot_ensemble_agreement(table: pd.DataFrame) -> Plot:
-    """Agreement against ensemble size, under each treatment of ties."""
+    """Plot agreement against ensemble size, under each treatment of ties.
+
+    Args:
+        table: The result of `ensemble_agreement`.
+    """
+    colors = colors_of(table.score)
+    titles = {"agreement": "average ranks", "agreement_by_index": "ties by index"}
+    by_score: dict[str, Any] = {"hue": "score", "palette": colors, "legend": False}
     with canvas(2, (8, 2.9), sharey=True) as (figure, axes):
-        for ax, column, title in zip(axes, TIES, ["average ranks", "ties by index"], strict=True):
-            lines = {
-                name: ax.plot(rows["size"], rows[column], "o-")[0] for name, rows in table.groupby("score", sort=False)
-            }
-            ax.set(title=title, xlabel="ensemble size", xticks=table["size"].unique())
+        for ax, (column, title) in zip(axes, titles.items(), strict=True):
+            sns.lineplot(table, x="size", y=column, estimator=None, marker="o", ax=ax, **by_score)
+            ax.set(title=title, xlabel="ensemble size", ylabel="", xticks=table["size"].unique())
         axes[0].set_ylabel("Spearman between ensembles")
-        legend(figure, lines)
+        legend(figure, {score: swatch(color, marker="o") for score, color in colors.items()})
     return figure
 
-# %% ../../nbs/analysis/trust.ipynb #6043b57d
+# %% ../../nbs/analysis/trust.ipynb #ae066956
 def score_agreement(scores: Mapping[str, Mapping[str, Scores]]) -> pd.DataFrame:
-    """Table 2 and Figure 4: a row for each pair of scores. `scores[varied][name]` is the ensemble over that setting."""
+    """How far different scores agree with each other (Table 2 and Figure 4).
+
+    Args:
+        scores: `scores[varied][name]` is a score's ensemble over one setting, such as `"seed"`.
+
+    Returns:
+        A row for each `varied` setting and each pair, `first` and `second`, with `agreement` and `agreement_by_index`.
+    """
     rows = []
-    for varied, named in scores.items():
-        tables = {column: agreement(named, ties=ties) for column, ties in TIES.items()} if named else {}
-        for first, second in combinations(named, 2):
-            values = {column: table.loc[first, second] for column, table in tables.items()}
+    for varied, ensembles in scores.items():
+        if not ensembles:
+            continue
+        by_average = agreement(ensembles)
+        by_index = agreement(ensembles, ties="index")
+        for first, second in combinations(ensembles, 2):
+            values = {"agreement": by_average.loc[first, second], "agreement_by_index": by_index.loc[first, second]}
             rows.append({"varied": varied, "first": first, "second": second, **values})
     return pd.DataFrame(rows)
 
-# %% ../../nbs/analysis/trust.ipynb #8d112128
+# %% ../../nbs/analysis/trust.ipynb #d2e53d28
 def plot_score_agreement(table: pd.DataFrame, *, varied: str = "seed") -> Plot:
-    """The heat map of the ensembles over one setting."""
-    rows = table[table.varied == varied]
-    names = list(dict.fromkeys([*rows["first"], *rows.second]))
+    """Plot a heat map of the agreement between scores.
+
+    Args:
+        table: The result of `score_agreement`.
+        varied: Which setting's ensembles to show. In a study that is `"seed"`, `"model"` or `"optimizer"`.
+    """
+    pairs = table[table.varied == varied]
+    names = list(dict.fromkeys([*pairs["first"], *pairs["second"]]))
     square = pd.DataFrame(np.eye(len(names)), index=names, columns=names)
-    for first, second, value in zip(rows["first"], rows.second, rows.agreement, strict=True):
-        square.loc[first, second] = square.loc[second, first] = value
+    for pair in pairs.itertuples():
+        square.loc[pair.first, pair.second] = pair.agreement
+        square.loc[pair.second, pair.first] = pair.agreement
     figure = plot_agreement(square)
     figure.axes[0].set_title(f"ensembles over the {varied}", size=10)
     return figure
 
-# %% ../../nbs/analysis/trust.ipynb #911b8935
+# %% ../../nbs/analysis/trust.ipynb #c17ddeb0
 def granularity(scores: Mapping[str, Sequence[Scores]]) -> pd.DataFrame:
-    """Table 4: the distinct values and the largest tie, of each score's first result and of the ensemble of all."""
-    rows = [
-        {"score": name, "size": size, **ensemble(results[:size]).granularity}
-        for name, results in scores.items()
-        for size in sorted({1, len(results)})
-    ]
+    """How much of each score is ties, in its first result and in the ensemble of all its results (Table 4).
+
+    Args:
+        scores: Each score's name and its results, such as one for each seed.
+
+    Returns:
+        A row for each `score` and ensemble `size`: its number of `unique` values, and its `largest_tie`.
+    """
+    rows = []
+    for name, results in scores.items():
+        for size in sorted({1, len(results)}):
+            rows.append({"score": name, "size": size, **ensemble(results[:size]).granularity})
     return pd.DataFrame(rows)
 
-# %% ../../nbs/analysis/trust.ipynb #1a02f221
+# %% ../../nbs/analysis/trust.ipynb #2ffbc387
 def plot_granularity(table: pd.DataFrame) -> Plot:
-    """Distinct values and the largest tie, on a logarithmic scale."""
+    """Plot each score's number of distinct values and its largest tie, on a logarithmic scale.
+
+    Args:
+        table: The result of `granularity`.
+    """
     names = list(table.score.unique())
+    titles = {"unique": "distinct values", "largest_tie": "largest tie"}
+    single_results = table[table["size"] == 1]
+    ensembles = table[table["size"] > 1]
+    blue, orange = PALETTE[:2]
     with canvas(2, (8, 1 + 0.3 * len(names)), sharey=True) as (figure, axes):
-        for ax, column, title in zip(axes, ["unique", "largest_tie"], ["distinct values", "largest tie"], strict=True):
-            kinds = {"one result": (table[table["size"] == 1], "o"), "ensemble": (table[table["size"] > 1], "x")}
-            marks = {
-                kind: ax.plot(rows[column], rows.score.map(names.index), mark)[0]
-                for kind, (rows, mark) in kinds.items()
-            }
-            ax.set(title=title, xscale="log")
+        for ax, (column, title) in zip(axes, titles.items(), strict=True):
+            ax.set(xscale="log", xlim=(0.7, 1.5 * table[column].max()))
             ax.xaxis.set_major_formatter("{x:,.0f}")
             ax.xaxis.set_minor_formatter("")
-        axes[0].set_yticks(range(len(names)), names)
-        axes[0].invert_yaxis()
-        legend(figure, marks)
+            by_score: dict[str, Any] = {"x": column, "y": "score", "order": names, "jitter": False, "ax": ax}
+            sns.stripplot(single_results, color=blue, size=7, **by_score)
+            sns.stripplot(ensembles, color=orange, size=7, marker="x", linewidth=1.5, **by_score)
+            ax.set(title=title, xlabel="", ylabel="")
+            ax.grid(axis="y", alpha=0.3)
+        dot = swatch(blue, marker="o", linestyle="none")
+        cross = swatch(orange, marker="x", markeredgewidth=1.5, linestyle="none")
+        legend(figure, {"one result": dot, "ensemble": cross})
     return figure

@@ -5,261 +5,233 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/pages/report.ipynb #19eed39a
+# %% ../../nbs/pages/report.ipynb #a1c0b407
+from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from jinja2 import Template
-from markupsafe import Markup
 
-from curriculum_sd.analysis import performance, trust
-from curriculum_sd.analysis.comparison import UNIFORM, in_points
-from curriculum_sd.analysis.plots import Plot, plot_curves, plot_data_map
+from curriculum_sd.analysis.comparison import UNIFORM, Comparison, in_points
+from curriculum_sd.analysis.plots import plot_curves, plot_data_map
 from curriculum_sd.cleaning.label_errors import issue_gallery
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
-from curriculum_sd.study.findings import Findings
-from curriculum_sd.training.recipe import augmentation
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.pages.captions import OF_ACCURACY, OF_SCORES, analysis_parts
+from curriculum_sd.pages.layout import Part, render_page
+from curriculum_sd.training.recipe import Recipe, augmentation
 
-# %% ../../nbs/pages/report.ipynb #d7aaba21
-PAGE = Template(
-    """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Difficulty study: {{ name }}</title>
-<style>
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 1000px; margin: auto; padding: 16px 20px }
-h2 { margin-top: 2em; border-bottom: 2px solid #1c2430 } h3 { margin: 1.6em 0 .2em }
-.verdict { background: #eef4fa; border-left: 5px solid #2b6ca3; padding: 4px 18px; overflow-wrap: anywhere }
-.verdict h2 { margin: .5em 0 0; border: 0 } .verdict p:first-of-type { font-size: 1.15em; font-weight: 600 }
-.plot { max-width: 100% } .wide { overflow-x: auto } summary { cursor: pointer; color: #2b6ca3 }
-table { border-collapse: collapse; font-size: 14px; margin: .6em 0; font-variant-numeric: tabular-nums }
-th, td { padding: 3px 12px; border-bottom: 1px solid #dde2e8; text-align: left }
-</style></head><body>
-<h1>Difficulty study: {{ name }}</h1>
-<p>{{ about }}</p>
-<div class="verdict"><h2>Verdict</h2>{% for line in verdict %}<p>{{ line }}</p>{% endfor %}</div>
-{% for title, parts in sections %}<h2>{{ title }}</h2>
-{% for part in parts %}{% if part.title %}<h3>{{ part.title }}</h3>{% endif %}
-{% if part.text %}<p>{{ part.text }}</p>{% endif %}
-{% if part.plot %}<img class="plot" alt="{{ part.title }}" src="{{ part.plot }}">{% endif %}
-{% if part.html and part.plot %}<details><summary>Table</summary><div class="wide">{{ part.html }}</div></details>
-{% elif part.html %}<div class="wide">{{ part.html }}</div>{% endif %}
-{% endfor %}{% endfor %}</body></html>""",
-    autoescape=True,
-)
-Part = dict[str, Any]
+ANALYSES = OF_SCORES | OF_ACCURACY
+HARDEST_SHOWN = 20
+WEAK_ACCURACY = 0.8  # below this, the report warns that flags may be the recipe's own mistakes
 
+# %% ../../nbs/pages/report.ipynb #32c6c243
+class Results(Protocol):
+    """What the report shows. A study's `Findings` has all of it, and explains each member."""
 
-def part(
-    title: str = "", text: str = "", content: pd.DataFrame | Gallery | None = None, plot: Plot | None = None
-) -> Part:
-    """One block of the page."""
-    if isinstance(content, pd.DataFrame):
-        html = content.to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0, escape=True)
-    else:
-        html = content.html if content else ""
-    return {"title": title, "text": text, "html": Markup(html), "plot": plot and plot.uri()}
+    @property
+    def data(self) -> Data: ...
+    @property
+    def recipe(self) -> Recipe: ...
+    @property
+    def verdict(self) -> str: ...
+    @property
+    def scores(self) -> Mapping[str, Scores]: ...
+    @property
+    def varied_scores(self) -> Mapping[str, Mapping[str, Sequence[Scores]]]: ...
+    @property
+    def issues(self) -> pd.DataFrame | None: ...
+    @property
+    def runs(self) -> pd.DataFrame: ...
+    @property
+    def comparison(self) -> Comparison | None: ...
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]: ...
+    @property
+    def failures(self) -> pd.DataFrame: ...
+    @property
+    def environment(self) -> Mapping[str, str]: ...
 
-
-ANALYSES: dict[str, tuple[str, str, Any]] = {
-    "robustness": (
-        "Agreement between runs",
-        "Spearman correlation between two runs' rankings. Where a cross lies beyond its bar, "
-        "ties by row order add agreement.",
-        trust.plot_robustness,
-    ),
-    "ensemble_agreement": (
-        "Ensemble size",
-        "Agreement between disjoint ensembles of seeds.",
-        trust.plot_ensemble_agreement,
-    ),
-    "score_agreement": ("Agreement between scores", "How far the definitions agree.", trust.plot_score_agreement),
-    "granularity": (
-        "Granularity",
-        "A score with few distinct values leaves much of the order to chance.",
-        trust.plot_granularity,
-    ),
-    "order_by_pacing": (
-        "Order and pacing",
-        "Means, with one standard deviation over runs.",
-        performance.plot_order_by_pacing,
-    ),
-    "robustness_against_accuracy": (
-        "Does a steadier ranking help?",
-        "Each point is marked with its ensemble size, and has its standard error.",
-        performance.plot_robustness_against_accuracy,
-    ),
-    "robustness_correlation": (
-        "",
-        "Pearson correlation of those points, within scores (macro) and over all (micro).",
-        None,
-    ),
-    "best_against_baselines": (
-        "The best against the best",
-        "Bk is the mean of the best k baselines. CL, RCL and ACL are the best easy-first, random and hard-first arms. "
-        "All are chosen on the validation split, and so are optimistic.",
-        performance.plot_ranking,
-    ),
-    "late_fusion": (
-        "Late fusion",
-        "The accuracy of mean probabilities. Bk fuses the best k baselines; CL, "
-        "RCL and ACL are the best easy-first, random "
-        "and hard-first runs. All are chosen on the validation split, and so are optimistic.",
-        performance.plot_ranking,
-    ),
-    "baselines": ("Models and optimisers", "Uniform sampling, on the first seed.", None),
-}
+# %% ../../nbs/pages/report.ipynb #882bdb7e
+def hardest_gallery(scores: Scores, data: Data) -> Gallery:
+    """The hardest examples of all, grouped by their label."""
+    hardest_first = scores.order()[::-1]
+    by_label: dict[str, list[int]] = {}
+    for position in hardest_first[:HARDEST_SHOWN]:
+        label = data.classes[data.train.labels[position]]
+        by_label.setdefault(f"labelled {label}", []).append(position)
+    return Gallery(data, scores.values, {"": by_label}, f"The {HARDEST_SHOWN} hardest examples, by label.")
 
 
-def analyses(findings: Findings, *names: str) -> list[Part]:
-    """The parts for those of the named analyses that the study has."""
-    found = [(*ANALYSES[name], findings.tables[name]) for name in names if name in findings.tables]
-    return [part(title, text, table, plot and plot(table)) for title, text, plot, table in found]
-
-
-def hard_examples(findings: Findings) -> list[Part]:
-    scores, data = findings.scores, findings.data
+def hard_examples(findings: Results) -> list[Part]:
+    """Galleries of the study's first score, and the data map if the study has its two scores."""
+    scores = findings.scores
+    data = findings.data
     if not scores:
-        return [part(text="No score has a result.")]
-    first = next(iter(scores.values()))
-    text = f"The ranking is by {first.name}; scores.csv has it for every training example."
-
-    worst: dict[str, list[int]] = {}
-    for at in first.order()[::-1][:20]:
-        worst.setdefault(f"labelled {data.classes[data.train.labels[at]]}", []).append(at)
+        return [Part(text="No score has a result.")]
+    leading = next(iter(scores.values()))
     parts = [
-        part(text=text),
-        part(
-            "The hardest of all",
-            content=Gallery(data, first.values, {"": worst}, "The 20 hardest examples, by label."),
-        ),
-        part("Class by class", content=first.gallery(data, n=3 if data.audio else 5)),
+        Part(text=f"The ranking is by {leading.name}; scores.csv has it for every training example."),
+        Part("The hardest of all", content=hardest_gallery(leading, data)),
+        Part("Class by class", content=leading.gallery(data, n=data.modality.per_row)),
     ]
-    if {"confidence", "variability"} <= set(scores):
+    if "confidence" in scores and "variability" in scores:
         text = "Easy examples lie at the top, ambiguous ones to the right, and hard or mislabelled ones at the bottom."
-        parts.append(
-            part("The data map", text, plot=plot_data_map(scores["confidence"], scores["variability"], color=first))
-        )
+        data_map = plot_data_map(scores["confidence"], scores["variability"], color=leading)
+        parts.append(Part("The data map", text, plot=data_map))
     return parts
 
-
-def label_errors(findings: Findings) -> list[Part]:
-    if (issues := findings.issues) is None:
-        return [part(text="This study has no result from label_issues.")]
+# %% ../../nbs/pages/report.ipynb #175a1e49
+def label_errors(findings: Results) -> list[Part]:
+    """How many labels are flagged, the most suspect of them, and the commonest confusions."""
+    issues = findings.issues
+    if issues is None:
+        return [Part(text="This study has no result from label_issues.")]
     flagged = issues[issues.flagged]
     text = (
         f"{len(flagged):,} of {len(issues):,} training labels ({issues.flagged.mean():.1%}) are flagged as more likely "
         "wrong than right. They are candidates to review, and some will only be hard. issues.csv ranks every example."
     )
-    if (accuracy := findings.runs.accuracy[findings.runs.arm == UNIFORM].mean()) < 0.8:
+    accuracy = findings.runs.accuracy[findings.runs.arm == UNIFORM].mean()
+    if accuracy < WEAK_ACCURACY:
         text += f" The recipe's validation accuracy is only {accuracy:.0%}, so many flags may be its own mistakes."
-    parts = [part(text=text), part("The most suspect", content=issue_gallery(issues, findings.data))]
-    common = flagged.groupby(["given", "suggested"]).size().nlargest(10).reset_index(name="flagged")
-    return parts + ([part("The commonest suggestions", content=common)] if len(common) else [])
+    parts = [Part(text=text), Part("The most suspect", content=issue_gallery(issues, findings.data))]
+
+    commonest = flagged.groupby(["given", "suggested"]).size().nlargest(10)
+    if len(commonest):
+        parts.append(Part("The commonest suggestions", content=commonest.reset_index(name="flagged")))
+    return parts
+
+# %% ../../nbs/pages/report.ipynb #01d69b46
+def shared_hardest_tenth(results: Sequence[Scores]) -> float:
+    """The share of their hardest tenth that two of the results have in common, on average."""
+    tenth = max(1, len(results[0]) // 10)
+    hardest = [set(result.order()[-tenth:]) for result in results]
+    return float(np.mean([len(one & other) / tenth for one, other in combinations(hardest, 2)]))
 
 
-def steadiness(findings: Findings) -> list[Part]:
+def steadiness_in_words(findings: Results) -> str:
+    """How far the study's first score moves with the seed."""
     name, settings = next(iter(findings.varied_scores.items()))
-    text, results = (
-        f"{name} has one result, so this study cannot say how far it moves with the seed.",
-        settings.get("seed", []),
-    )
-    if len(results) == 1 and (halves := results[0].reliability) is not None:
-        text = f"Two independent halves of the models behind {name} have a Spearman correlation of {halves:.2f}."
+    results = settings.get("seed", [])
     if len(results) > 1:
-        value = findings.tables["robustness"].query("score == @name and varied == 'seed'").agreement.iloc[0]
-        tails = [set(result.order()[-(len(result) // 10 or 1) :]) for result in results]
-        shared = np.mean([len(one & other) / len(one) for one, other in combinations(tails, 2)])
-        text = (
-            f"Two seeds' rankings by {name} have a Spearman correlation of {value:.2f}, "
-            f"and share {shared:.0%} of their hardest tenth."
+        correlation = findings.tables["robustness"].set_index(["score", "varied"]).agreement[name, "seed"]
+        return (
+            f"Two seeds' rankings by {name} have a Spearman correlation of {correlation:.2f}, "
+            f"and share {shared_hardest_tenth(results):.0%} of their hardest tenth."
         )
-    return [part(text=text), *analyses(findings, "robustness", "ensemble_agreement", "score_agreement", "granularity")]
+    reliability = results[0].reliability if results else None
+    if reliability is not None:
+        return f"Two independent halves of the models behind {name} have a Spearman correlation of {reliability:.2f}."
+    return f"{name} has one result, so this study cannot say how far it moves with the seed."
 
 
-def benefit(findings: Findings) -> list[Part]:
-    comparison = findings.comparison
-    if comparison is None:
-        return [part(text="This study has no curricula."), *analyses(findings, "baselines")]
+def steadiness(findings: Results) -> list[Part]:
+    """That sentence, and the analyses of the scores."""
+    return [Part(text=steadiness_in_words(findings)), *analysis_parts(OF_SCORES, findings.tables)]
+
+# %% ../../nbs/pages/report.ipynb #025d78a8
+def gain_cell(row: pd.Series, column: str) -> str:
+    """One arm's gain with its interval, or nothing where it has none."""
+    if row.name == UNIFORM or pd.isna(row[column]):
+        return ""
+    return in_points(row, column, brief=True)
+
+
+def readable_table(comparison: Comparison) -> pd.DataFrame:
+    """The comparison's table as text. It has the costs only where some arm costs more than a uniform training."""
     table = comparison.table
     shown = pd.DataFrame({"arm": table.index, "accuracy": table.accuracy.map("{:.2%}".format, na_action="ignore")})
-    for column, title in (("gain", "points over uniform (95%)"), ("order_gain", "over random order (95%)")):
-        cells = [
-            in_points(row, column, brief=True) if arm != UNIFORM and pd.notna(row[column]) else ""
-            for arm, row in table.iterrows()
-        ]
-        shown[title] = cells
+    shown["points over uniform (95%)"] = table.apply(gain_cell, axis=1, column="gain")
+    shown["over random order (95%)"] = table.apply(gain_cell, axis=1, column="order_gain")
     if (table.cost > 1).any():
         shown["cost, in trainings"] = table.cost.map("{:.1f}".format, na_action="ignore")
         shown["steps to uniform's accuracy"] = table.steps_to_uniform.map("{:,.0f}".format, na_action="ignore")
+    return shown
+
+# %% ../../nbs/pages/report.ipynb #63227a4d
+def learning_curves(comparison: Comparison) -> list[Part]:
+    """The curves of at most three arms with their controls, or no part if no arm has a result."""
+    gains = comparison.table.gain[list(comparison.controls)].dropna()
+    arms = list(gains.sort_values(ascending=False).index)
+    if not arms:
+        return []
+    text = "Means over seeds, with a band of one standard deviation."
+    if len(arms) > 3:
+        arms = [*arms[:2], arms[-1]]
+        text += " Shown: the two best arms and the worst."
+    controls = [comparison.controls[arm] for arm in arms]
+    shown = {UNIFORM, *arms, *controls} - set(comparison.failures)
+    curves = comparison.curves[comparison.curves.arm.isin(shown)]
+    return [Part("Learning curves", text, plot=plot_curves(curves))]
+
+
+def benefit(findings: Results) -> list[Part]:
+    """The comparison, its learning curves, and the analyses of accuracy."""
+    comparison = findings.comparison
+    analyses = analysis_parts(OF_ACCURACY, findings.tables)
+    if comparison is None:
+        return [Part(text="This study has no curricula."), *analyses]
     text = (
         "Every arm has the same number of steps, and for each seed the same initial weights. "
         "A random(...) arm has the same pacing with a random order."
     )
-    parts = [part("The comparison", text, shown)]
-    ranked = table.gain[list(comparison.controls)].dropna().sort_values(ascending=False).index
-    if len(arms := list(ranked if len(ranked) <= 3 else ranked[[0, 1, -1]])):
-        curves = comparison.curves[
-            comparison.curves.arm.isin([UNIFORM, *arms, *(comparison.controls[arm] for arm in arms)])
-        ]
-        text = (
-            "Means over seeds, with a band of one standard deviation."
-            + " Shown: the two best arms and the worst." * (len(ranked) > 3)
-        )
-        parts.append(
-            part("Learning curves", text, plot=plot_curves(curves[~curves.arm.isin(list(comparison.failures))]))
-        )
-    later = (
-        "order_by_pacing",
-        "robustness_against_accuracy",
-        "robustness_correlation",
-        "best_against_baselines",
-        "late_fusion",
-    )
-    return parts + analyses(findings, *later, "baselines")
+    return [Part("The comparison", text, readable_table(comparison)), *learning_curves(comparison), *analyses]
 
-
-def provenance(findings: Findings) -> list[Part]:
-    data, recipe = findings.data, findings.recipe
+# %% ../../nbs/pages/report.ipynb #7d220c93
+def recipe_facts(recipe: Recipe, data: Data) -> dict[str, Any]:
+    """The recipe's options, with the values that its defaults came to on this data."""
     budget = recipe.budget(len(data.train))
-    used: dict[str, Any] = {
+    lr, weight_decay = recipe.rates
+    return recipe.to_dict() | {
         "epochs": budget.epochs,
         "steps": budget.steps,
         "batch_size": budget.batch_size,
-        "lr": recipe.rates[0],
+        "lr": lr,
+        "weight_decay": weight_decay,
+        "augment": augmentation(recipe, data),
     }
-    used |= {"weight_decay": recipe.rates[1], "augment": augmentation(recipe, data)}
-    about = {
+
+
+def fact_table(facts: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each fact that has a value."""
+    rows = [(name, str(value)) for name, value in facts.items() if value not in (None, "", {})]
+    return pd.DataFrame(rows, columns=["", "value"])
+
+
+def provenance(findings: Results) -> list[Part]:
+    """The recipe, the data, the versions and the hardware, and any tasks that failed."""
+    data = findings.data
+    data_facts = {
         "fingerprint": data.fingerprint,
         "shape": data.train.shape,
         "audio": data.audio,
         "notes": " ".join(data.notes),
     }
-    groups: dict[str, dict[str, Any]] = {
-        "Recipe": recipe.to_dict() | used,
-        "Data": about,
-        "Versions and hardware": findings.environment,
-    }
-    rows = {
-        title: [(key, str(value)) for key, value in facts.items() if value not in (None, "", {})]
-        for title, facts in groups.items()
-    }
-    parts = [part(title, content=pd.DataFrame(facts, columns=["", "value"])) for title, facts in rows.items()]
-    return parts + ([part("Failed tasks", "They are in no mean.", findings.failures)] if len(findings.failures) else [])
-
-
-def render_report(findings: Findings) -> str:
-    """The whole page."""
-    data = findings.data
-    sections = [
-        ("1. Which examples are hard?", hard_examples(findings)),
-        ("2. Which labels may be wrong?", label_errors(findings)),
-        ("3. Can the ranking be trusted?", steadiness(findings)),
-        ("4. Does a curriculum help here?", benefit(findings)),
-        ("How this was made", provenance(findings)),
+    parts = [
+        Part("Recipe", content=fact_table(recipe_facts(findings.recipe, data))),
+        Part("Data", content=fact_table(data_facts)),
+        Part("Versions and hardware", content=fact_table(findings.environment)),
     ]
+    if len(findings.failures):
+        parts.append(Part("Failed tasks", "They are in no mean.", findings.failures))
+    return parts
+
+# %% ../../nbs/pages/report.ipynb #3899430b
+def render_report(findings: Results) -> str:
+    """The HTML of the report."""
+    data = findings.data
+    sections = {
+        "1. Which examples are hard?": hard_examples(findings),
+        "2. Which labels may be wrong?": label_errors(findings),
+        "3. Can the ranking be trusted?": steadiness(findings),
+        "4. Does a curriculum help here?": benefit(findings),
+        "How this was made": provenance(findings),
+    }
     about = (
         f"{len(data.train):,} training and {len(data.valid):,} validation examples in {len(data.classes):,} classes."
     )
-    return PAGE.render(name=data.name, about=about, verdict=findings.verdict.splitlines(), sections=sections)
+    verdict = findings.verdict.splitlines()
+    return render_page("report.html", name=data.name, about=about, verdict=verdict, sections=sections)

@@ -5,44 +5,206 @@
 # %% auto #0
 __all__ = ['Findings']
 
-# %% ../../nbs/study/findings.ipynb #0a4508ac
+# %% ../../nbs/study/findings.ipynb #1589de56
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.analysis import performance, trust
+from curriculum_sd.analysis import trust
 from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
-from curriculum_sd.analysis.fusion import late_fusion
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.cleaning.label_errors import issue_table
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.options import recipe_label
+from curriculum_sd.study.result_tables import (
+    agreement_table,
+    ensemble_table,
+    fusion_table,
+    order_tables,
+    steadiness_tables,
+)
 from curriculum_sd.study.tasks import Context, RunTask, ScoreTask
 from curriculum_sd.training.loop import history_table
 from curriculum_sd.training.run import Run
 
-# %% ../../nbs/study/findings.ipynb #4351d08a
+RUN_COLUMNS = ["arm", "order", "score", "size", "pacing", "saturate", "seed", "accuracy"]
+
+# %% ../../nbs/study/findings.ipynb #8cc3b090
+def environment_of(provenances: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The distinct values of each fact over the runs, and their total training time."""
+    table = pd.DataFrame(provenances) if provenances else pd.DataFrame(columns=["seconds"])
+    shared = table.drop(columns=["curriculum", "cost", "seconds"], errors="ignore")
+    facts = {name: "; ".join(values.dropna().unique()) for name, values in shared.items()}
+    facts["training"] = f"{len(provenances):,} runs, {table.seconds.sum() / 60:,.1f} minutes in all"
+    return facts
+
+# %% ../../nbs/study/findings.ipynb #ab07e62b
+class StoredResults:
+    """The results of a design's tasks. `failed` has the key of each task with no result, and the reason."""
+
+    def __init__(self, design: Design, context: Context, failed: Mapping[str, str]) -> None:
+        self.design = design
+        self.context = context
+        self.failed = failed
+        self.arms = {UNIFORM: {task.seed: task for task in design.varied["seed"]}}  # by name, and then by seed
+        for arm in design.arms:
+            self.arms.setdefault(arm.name, {}).update({task.seed: task for task in arm.runs})
+        self._scores: dict[tuple[str, str], Scores] = {}
+
+    def finished_run(self, arm: str, seed: int) -> RunTask:
+        """The task of one run, which must exist and have a result."""
+        check_choice("arm", arm, self.arms)
+        check_choice("seed", str(seed), map(str, self.arms[arm]))
+        task = self.arms[arm][seed]
+        if task.key in self.failed:
+            raise ValueError(f"{task.label} has no result. {self.failed[task.key]}")
+        return task
+
+    def scores(self, tasks: Sequence[ScoreTask]) -> list[Scores]:
+        """The result of each of the tasks that has one."""
+        finished = [task for task in tasks if task.key not in self.failed]
+        for task in finished:
+            if (task.name, task.key) not in self._scores:
+                self._scores[task.name, task.key] = self.context.scores(task)
+        return [self._scores[task.name, task.key] for task in finished]
+
+    def members(self) -> dict[str, list[Scores]]:
+        """The results that make up each score's usual ensemble. A score with none is left out."""
+        members = {name: self.scores(self.design.members(name)) for name in self.design.scores}
+        return {name: results for name, results in members.items() if results}
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Any]]:
+        """The accuracy and the provenance of each finished run, by its key."""
+        keys = [key for key, task in self.design.tasks.items() if isinstance(task, RunTask)]
+        return {key: self.context.store.summary(key) for key in keys if key not in self.failed}
+
+    def outcome(self, task: RunTask) -> Outcome | str:
+        """What a comparison needs of one run, or the reason why it has no result."""
+        if task.key in self.failed:
+            return self.failed[task.key]
+        summary = self.summaries[task.key]
+        history = history_table(self.context.store.arrays(task.key)["history"])
+        return Outcome(summary["accuracy"], history, summary["provenance"].get("cost", 1.0))
+
+    def baselines(self) -> pd.DataFrame:
+        """The accuracy of uniform sampling with each model and optimiser. It is empty unless the study varies them."""
+        rows = []
+        if len(self.design.crossed) > 1:
+            for task in self.design.crossed:
+                if task.key not in self.failed:
+                    model, optimizer = recipe_label(task.recipe, self.design.recipe)
+                    rows.append((model, optimizer, self.summaries[task.key]["accuracy"]))
+        return pd.DataFrame(rows, columns=["model", "optimizer", "accuracy"])
+
+# %% ../../nbs/study/findings.ipynb #12cd1d61
 class Findings:
-    """The results of a study. `report` is the path of its report."""
+    """The results of a study, as `Study.run` returns them. You do not make one yourself.
+
+    `report` is the path of the study's report, `data` its data, and `recipe` its reference recipe.
+
+    Args:
+        design: The study's tasks, and the part that each plays.
+        context: The data, and the folder that holds the tasks' results.
+        failed: The key of each task that has no result, and the reason.
+        sizes: The ensemble sizes whose agreement is measured. Empty leaves that table out.
+    """
 
     def __init__(self, design: Design, context: Context, failed: Mapping[str, str], sizes: Sequence[int]) -> None:
-        self._design, self._context, self._failed, self._sizes = design, context, failed, sizes
-        self._store, self.data, self.recipe = context.store, context.data, design.recipe
+        self.data = context.data
+        self.recipe = design.recipe
         self.report: Path = context.store.folder / "report.html"
-        self._arms = {UNIFORM: {task.seed: task for task in design.varied["seed"]}}
-        for arm in design.arms:
-            self._arms.setdefault(arm.name, {}).update({task.seed: task for task in arm.runs})
+        self._design = design
+        self._context = context
+        self._failed = failed
+        self._sizes = sizes
+        self._stored = StoredResults(design, context, failed)
 
     def __repr__(self) -> str:
         return self.verdict
+
+    @property
+    def verdict(self) -> str:
+        """Whether the curricula help, in words."""
+        lines = [self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."]
+        devices = self.environment.get("device", "")
+        if "; " in devices:
+            lines.append(f"The runs are from different devices ({devices}), which may bias this.")
+        if self._failed:
+            lines.append(f"{len(self._failed):,} tasks failed or were skipped, and are in no mean.")
+        return "\n".join(lines)
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """All the curricula against their controls, on the seeds that they share. None if there are no curricula."""
+        controls = {arm.name: arm.control for arm in self._design.arms if arm.control}
+        if not controls:
+            return None
+        tasks = self._stored.arms
+        seeds = {seed for arm in controls for seed in tasks[arm]}
+        outcomes = {}
+        for arm in dict.fromkeys([UNIFORM, *controls, *controls.values()]):
+            outcomes[arm] = {seed: self._stored.outcome(task) for seed, task in tasks[arm].items() if seed in seeds}
+        return gather(outcomes, controls, self.recipe)
+
+    @cached_property
+    def scores(self) -> dict[str, Scores]:
+        """Each score's ensemble, as `scores.csv` has it."""
+        return {name: ensemble(results) for name, results in self._stored.members().items()}
+
+    @cached_property
+    def varied_scores(self) -> dict[str, dict[str, list[Scores]]]:
+        """Every result of each score, by the setting that varies: `seed`, `model` or `optimizer`."""
+        results = {}
+        for name, settings in self._design.scores.items():
+            results[name] = {varied: self._stored.scores(tasks) for varied, tasks in settings.items()}
+        return results
+
+    @cached_property
+    def issues(self) -> pd.DataFrame | None:
+        """The table of `label_issues`, as `issues.csv` has it. None if the study has none."""
+        task = self._design.issues
+        if task is None or task.key in self._failed:
+            return None
+        return issue_table(self.data, **self._context.store.arrays(task.key))
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each finished run of uniform sampling, of a curriculum or of a control."""
+        facts = {UNIFORM: {"order": UNIFORM}} | {arm.name: arm.facts for arm in self._design.arms}
+        rows = []
+        for arm, tasks in self._stored.arms.items():
+            for seed, task in tasks.items():
+                if task.key not in self._failed:
+                    accuracy = self._stored.summaries[task.key]["accuracy"]
+                    rows.append({"arm": arm, **facts[arm], "seed": seed, "accuracy": accuracy})
+        return pd.DataFrame(rows, columns=RUN_COLUMNS)
+
+    def run(self, arm: str = UNIFORM, seed: int = 0) -> Run:
+        """Load one of the study's runs, with its model.
+
+        Args:
+            arm: `"uniform"`, or the name of a curriculum or a control, as in the `arm` column of `runs`.
+            seed: One of the seeds that this arm was trained on.
+        """
+        return self._context.run(self._stored.finished_run(arm, seed))
+
+    def predictions(self, arm: str = UNIFORM, seed: int = 0) -> np.ndarray:
+        """One run's probabilities on the validation split, as `late_fusion` takes them.
+
+        Args:
+            arm: `"uniform"`, or the name of a curriculum or a control, as in the `arm` column of `runs`.
+            seed: One of the seeds that this arm was trained on.
+        """
+        task = self._stored.finished_run(arm, seed)
+        return self._context.store.arrays(task.key)["predictions"]
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -50,185 +212,37 @@ class Findings:
         rows = [(task.label, self._failed[key]) for key, task in self._design.tasks.items() if key in self._failed]
         return pd.DataFrame(rows, columns=["task", "reason"])
 
-    def _task(self, arm: str, seed: int) -> RunTask:
-        check_choice("arm", arm, self._arms)
-        check_choice("seed", str(seed), map(str, self._arms[arm]))
-        if (task := self._arms[arm][seed]).key in self._failed:
-            raise ValueError(f"{task.label} has no result. {self._failed[task.key]}")
-        return task
-
-    def run(self, arm: str = UNIFORM, seed: int = 0) -> Run:
-        """One of the study's runs, with its model."""
-        return self._context.run(self._task(arm, seed))
-
-    def predictions(self, arm: str = UNIFORM, seed: int = 0) -> np.ndarray:
-        """One run's probabilities on the validation split, as `late_fusion` takes them."""
-        return self._store.arrays(self._task(arm, seed).key)["predictions"]
-
     @cached_property
-    def _loaded(self) -> dict[tuple[str, str], Scores]:
-        tasks = [task for settings in self._design.scores.values() for results in settings.values() for task in results]
-        return {(task.name, task.key): self._context.scores(task) for task in tasks if task.key not in self._failed}
-
-    def _results(self, tasks: Sequence[ScoreTask]) -> list[Scores]:
-        return [self._loaded[task.name, task.key] for task in tasks if task.key not in self._failed]
-
-    @cached_property
-    def varied_scores(self) -> dict[str, dict[str, list[Scores]]]:
-        """Every result of each score, by the setting that varies: `seed`, `model` or `optimizer`."""
-        return {
-            name: {varied: self._results(tasks) for varied, tasks in by.items()}
-            for name, by in self._design.scores.items()
-        }
-
-    @cached_property
-    def _members(self) -> dict[str, list[Scores]]:
-        return {name: found for name in self._design.scores if (found := self._results(self._design.members(name)))}
-
-    @cached_property
-    def scores(self) -> dict[str, Scores]:
-        """Each score's ensemble, as `scores.csv` has it."""
-        return {name: ensemble(results) for name, results in self._members.items()}
-
-    @cached_property
-    def issues(self) -> pd.DataFrame | None:
-        """The table of `label_issues`, as `issues.csv` has it. None if the study has none."""
-        task = self._design.issues
-        return (
-            None if task is None or task.key in self._failed else issue_table(self.data, **self._store.arrays(task.key))
-        )
-
-    @cached_property
-    def _summaries(self) -> dict[str, dict[str, Any]]:
-        runs = [key for key, task in self._design.tasks.items() if isinstance(task, RunTask)]
-        return {key: self._store.summary(key) for key in runs if key not in self._failed}
-
-    def _accuracy(self, task: RunTask) -> float:
-        return self._summaries[task.key]["accuracy"]
-
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """A row for each finished run of uniform sampling, of a curriculum or of a control."""
-        facts = {UNIFORM: {"order": UNIFORM}} | {arm.name: arm.facts for arm in self._design.arms}
-        rows = [
-            {"arm": arm, **facts[arm], "seed": seed, "accuracy": self._accuracy(task)}
-            for arm, tasks in self._arms.items()
-            for seed, task in tasks.items()
-            if task.key not in self._failed
-        ]
-        return pd.DataFrame(rows, columns=["arm", "order", "score", "size", "pacing", "saturate", "seed", "accuracy"])
-
-    @cached_property
-    def comparison(self) -> Comparison | None:
-        """All the curricula against their controls, on the seeds that they share. None if there are no curricula."""
-        if not (controls := {arm.name: arm.control for arm in self._design.arms if arm.control}):
-            return None
-
-        def outcome(task: RunTask) -> Outcome | str:
-            if task.key in self._failed:
-                return self._failed[task.key]
-            summary, history = self._summaries[task.key], history_table(self._store.arrays(task.key)["history"])
-            return Outcome(summary["accuracy"], history, summary["provenance"].get("cost", 1.0))
-
-        seeds = {seed for arm in controls for seed in self._arms[arm]}
-        names = dict.fromkeys([UNIFORM, *controls, *controls.values()])
-        outcomes = {
-            arm: {seed: outcome(task) for seed, task in self._arms[arm].items() if seed in seeds} for arm in names
-        }
-        return gather(outcomes, controls, self.recipe)
-
-    @property
-    def verdict(self) -> str:
-        """Whether the curricula help, in words."""
-        text = self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."
-        if "; " in self.environment.get("device", ""):
-            text += f"\nThe runs are from different devices ({self.environment['device']}), which may bias this."
-        return text + (
-            f"\n{len(self._failed):,} tasks failed or were skipped, and are in no mean." if self._failed else ""
-        )
-
-    def _score_tables(self) -> dict[str, pd.DataFrame]:
-        by_seed = {name: settings["seed"] for name, settings in self.varied_scores.items() if "seed" in settings}
-        steadiness = [
-            trust.ensemble_agreement({name: results}, sizes=sizes, groups=self._design.groups)
-            for name, results in by_seed.items()
-            if len(sizes := [size for size in self._sizes if size * self._design.groups <= len(results)])
-            == len(self._sizes)
-            > 0
-        ]
-        ensembles = {
-            varied: dict(self.scores) for varied in self._design.varied
-        }  # a score of the data has just the one
-        for varied in list(ensembles)[1:]:
-            ensembles[varied] |= {
-                name: ensemble(by[varied]) for name, by in self.varied_scores.items() if by.get(varied)
-            }
-        return {
-            "robustness": trust.robustness(self.varied_scores),
-            "ensemble_agreement": pd.concat(steadiness, ignore_index=True) if steadiness else pd.DataFrame(),
-            "score_agreement": trust.score_agreement(ensembles),
-            "granularity": trust.granularity(self._members),
-        }
-
-    def _fusion(self, runs: pd.DataFrame, best: pd.DataFrame) -> pd.DataFrame:
-        ranked = runs.sort_values("accuracy", ascending=False, kind="stable")
-        baselines = [self.predictions(UNIFORM, seed) for seed in ranked.seed[ranked.arm == UNIFORM]]
-        arms = {name: arm for name in performance.SHORT.values() for arm in best.arm[best.name == name]}
-        named = {name: self.predictions(arm, ranked.seed[ranked.arm == arm].iloc[0]) for name, arm in arms.items()}
-        named |= {f"B{place}": predictions for place, predictions in enumerate(baselines, 1)}
-        mixed = [*arms, "B1"][: len(named)]
-        sets = {" + ".join(members): members for size in range(len(mixed)) for members in combinations(mixed, size + 1)}
-        sets |= {
-            f"B{top}": tuple(named)[len(arms) :][:top]
-            for top in (2, 3, 4, 5, len(baselines))
-            if 1 < top <= len(baselines)
-        }
-        return late_fusion(named, self.data.valid.labels, sets=sets).sort_values(
-            "models", kind="stable", ignore_index=True
-        )
+    def environment(self) -> dict[str, str]:
+        """The versions and hardware that the runs were trained with."""
+        return environment_of([summary["provenance"] for summary in self._stored.summaries.values()])
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each analysis that the study has the runs for, by name."""
-        tables = {"runs": self.runs, **self._score_tables()}
-        if len(self._design.crossed) > 1:
-            rows = [
-                (*recipe_label(task.recipe, self.recipe), self._accuracy(task))
-                for task in self._design.crossed
-                if task.key not in self._failed
-            ]
-            tables["baselines"] = pd.DataFrame(rows, columns=["model", "optimizer", "accuracy"])
-        if self.comparison:
-            tables["comparison"] = self.comparison.table.reset_index()
-            whole = self.runs[~self.runs.arm.isin(set(self.comparison.failures) - {UNIFORM})]
-            usual = [
-                (arm.name, arm.control) for arm in self._design.arms if "score" in arm.facts and not arm.facts["size"]
-            ]
-            plain, sized = whole[whole.arm.isin([UNIFORM, *chain(*usual)])], whole[whole["size"].notna()]
-            if plain.score.notna().any():
-                best = performance.best_against_baselines(plain)
-                tables["late_fusion"] = self._fusion(plain, best)
-                if len(plain[plain.score.notna()].groupby(["order", "pacing"])) > 1:
-                    tables |= {"order_by_pacing": performance.order_by_pacing(plain), "best_against_baselines": best}
-            if len(sized) and len(tables["ensemble_agreement"]):
-                points = performance.robustness_against_accuracy(
-                    tables["ensemble_agreement"], sized.astype({"size": int})
-                )
-                if len(points) > 2:
-                    tables |= {
-                        "robustness_against_accuracy": points,
-                        "robustness_correlation": performance.robustness_correlation(points),
-                    }
-        return {name: table for name, table in (tables | {"failures": self.failures}).items() if len(table)}
-
-    @cached_property
-    def environment(self) -> dict[str, str]:
-        """The versions and hardware that the runs were trained with."""
-        trained = [summary["provenance"] for summary in self._summaries.values()]
-        table = pd.DataFrame(trained, columns=None if trained else ["seconds"])
-        facts = {
-            name: "; ".join(column.dropna().unique())
-            for name, column in table.items()
-            if name not in ("curriculum", "cost", "seconds")
+        tables = {
+            "runs": self.runs,
+            "robustness": trust.robustness(self.varied_scores),
+            "ensemble_agreement": ensemble_table(self.varied_scores, self._sizes, self._design.groups),
+            "score_agreement": agreement_table(self.scores, self.varied_scores, list(self._design.varied)),
+            "granularity": trust.granularity(self._stored.members()),
+            "baselines": self._stored.baselines(),
         }
-        return facts | {"training": f"{len(trained):,} runs, {table.seconds.sum() / 60:,.1f} minutes in all"}
+        if self.comparison:
+            tables |= self._curriculum_tables(self.comparison, tables["ensemble_agreement"])
+        tables["failures"] = self.failures
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def _curriculum_tables(self, comparison: Comparison, ensembles: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        failed_arms = set(comparison.failures) - {UNIFORM}
+        runs = self.runs[~self.runs.arm.isin(failed_arms)]
+        # Orders are compared on the curricula of each score's usual ensemble, beside their controls.
+        usual_arms = [arm for arm in self._design.arms if "score" in arm.facts and not arm.facts["size"]]
+        names = [UNIFORM, *(arm.name for arm in usual_arms), *(arm.control for arm in usual_arms)]
+        usual_runs = runs[runs.arm.isin(names)]
+
+        tables = {"comparison": comparison.table.reset_index()}
+        if usual_runs.score.notna().any():
+            tables["late_fusion"] = fusion_table(usual_runs, self.predictions, self.data.valid.labels)
+            tables |= order_tables(usual_runs)
+        return tables | steadiness_tables(runs, ensembles)
