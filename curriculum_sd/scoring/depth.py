@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['prediction_depth']
 
-# %% ../../nbs/scoring/depth.ipynb #11b28bb5
+# %% ../../nbs/scoring/depth.ipynb #bc09bf9a
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,15 +28,41 @@ from curriculum_sd.training.run import Run
 
 MAX_EXAMPLES = 200_000
 
-# %% ../../nbs/scoring/depth.ipynb #58f7ad56
-class Rows:
+# %% ../../nbs/scoring/depth.ipynb #70156743
+class ProbedBatch(NamedTuple):
+    """What one batch looks like on its way through the network."""
+
+    probes: list[torch.Tensor]  # for each probe, a row for each example
+    predicted: torch.Tensor
+
+
+def probe_batches(model: torch.nn.Module, loader: Loader, layers: Sequence[str], limit: int) -> Iterator[ProbedBatch]:
+    """One forward pass, with each representation pooled to at most `limit` values."""
+    outputs: dict[str, torch.Tensor] = {}
+
+    def keep_output(name: str, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
+        if name not in outputs:  # copied at once, since an in-place activation may follow
+            outputs[name] = pool_representation(output, limit=limit).clone()
+
+    with evaluating(model), watching(model, layers, keep_output):
+        for x, _ in loader:
+            pooled_input = pool_representation(x, limit=limit).clone()
+            logits = model(x)
+            inner = [outputs.pop(name) for name in layers]
+            yield ProbedBatch(probes=[pooled_input, *inner, logits.softmax(1)], predicted=logits.argmax(1))
+
+# %% ../../nbs/scoring/depth.ipynb #0a0be8dd
+class ProbeRows:
     """One probe's matrix, filled in order, in memory or in `file`."""
 
     def __init__(self, shape: tuple[int, int], file: Path | None) -> None:
-        self.shape, self.file, self.filled = shape, file, 0
-        self.array = np.empty((0, 0) if file else shape, np.float32)
+        self.shape = shape
+        self.file = file
+        self.filled = 0
+        self.array = np.empty(shape if file is None else (0, 0), np.float32)
 
     def append(self, rows: np.ndarray) -> None:
+        """Add the rows of the next batch."""
         if self.file is None:
             self.array[self.filled : self.filled + len(rows)] = rows
         else:
@@ -45,79 +73,96 @@ class Rows:
     def __getitem__(self, positions: np.ndarray) -> np.ndarray:
         if self.file is None:
             return self.array[positions]
-        return np.asarray(np.memmap(self.file, np.float32, "r", shape=self.shape)[positions])  # unmapped again at once
+        mapped = np.memmap(self.file, np.float32, "r", shape=self.shape)  # unmapped again on return
+        return np.asarray(mapped[positions])
 
 
-def forward(model: torch.nn.Module, loader: Loader, layers: Sequence[str], limit: int) -> Iterator[list[torch.Tensor]]:
-    """For each batch: its pooled input, the pooled output of each layer, and its logits."""
-    seen: dict[str, torch.Tensor] = {}
-
-    def keep(name: str, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
-        if name not in seen:  # copied now, since an in-place activation may follow
-            seen[name] = pool_representation(output, limit=limit).clone()
-
-    with evaluating(model), watching(model, layers, keep):
-        for x, _ in loader:
-            first = pool_representation(x, limit=limit).clone()
-            logits = model(x)
-            yield [first, *(seen.pop(name) for name in layers), logits]
-
-
-def place(sizes: Sequence[int], memory: float, folder: Path) -> dict[int, Path | None]:
-    """Where the last probes go in one pass: memory first, then disk, and as many as fit."""
-    disk, places = shutil.disk_usage(folder).free / 2, dict[int, Path | None]()
-    for probe, size in reversed(list(enumerate(sizes))):
+def make_stores(count: int, widths: Sequence[int], memory: float, folder: Path) -> dict[int, ProbeRows]:
+    """Room for as many probes as fit in one pass, the last one first: in `memory` bytes, and then on disk."""
+    disk = shutil.disk_usage(folder).free / 2
+    stores: dict[int, ProbeRows] = {}
+    for probe in reversed(range(len(widths))):
+        shape = (count, widths[probe])
+        size = 4 * count * widths[probe]  # bytes of float32
         if size <= memory:
-            places[probe], memory = None, memory - size
-        elif size <= disk or not places:
+            stores[probe] = ProbeRows(shape, file=None)
+            memory -= size
+        elif size <= disk or not stores:
             require_space(folder, size)
-            places[probe], disk = folder / str(probe), disk - size
+            stores[probe] = ProbeRows(shape, file=folder / str(probe))
+            disk -= size
         else:
             break
-    return places
+    return stores
 
-# %% ../../nbs/scoring/depth.ipynb #f749b267
+# %% ../../nbs/scoring/depth.ipynb #11446d26
+def fill_stores(stores: dict[int, ProbeRows], batches: Iterator[ProbedBatch]) -> np.ndarray:
+    """Put each probe's rows in its store, and return the class that the network predicts for each example."""
+    predictions = []
+    for batch in batches:
+        predictions.append(batch.predicted.cpu())
+        for probe, store in stores.items():
+            store.append(batch.probes[probe].cpu().numpy())
+    return torch.cat(predictions).numpy()
+
+# %% ../../nbs/scoring/depth.ipynb #91a4a107
 def prediction_depth(
     run: Run,
     *,
     k: int = 30,
-    layers: Sequence[str] | None = None,  # the inner layers to probe; by default those of `probe_layers`
+    layers: Sequence[str] | None = None,
     include_self: bool = False,
-    state: Moment | None = None,  # by default the recipe's
-    limit: int = 8192,  # the most values in one representation
-    memory_gb: float = 1.5,  # for the representations
-    spill_to: PathLike | None = None,  # the folder for the rest; by default the system's temporary one
+    state: Moment | None = None,
+    limit: int = 8192,
+    memory_gb: float = 1.5,
+    spill_to: PathLike | None = None,
 ) -> Scores:
-    """The first probe from which k-NN always agrees with the network."""
-    split, model = require_run(run).data.train, run.model_at(state)
+    """Score each example by the first probe from which its neighbours always agree with the network.
+
+    Args:
+        run: A finished training, on at most 200,000 examples.
+        k: How many nearest neighbours vote at each probe.
+        layers: The inner layers to probe, by their names in `named_modules()`. None takes the network's usual probe
+            points. The input and the softmax are always probed.
+        include_self: Whether an example counts among its own neighbours, as it does for Rampp et al.
+        state: The weights to use: the "final" ones, or the "best" by validation accuracy. None takes those that the
+            recipe selects.
+        limit: The most values that one example has at one probe. A larger representation is pooled.
+        memory_gb: The gigabytes of memory that the representations may take together.
+        spill_to: The folder for the representations that do not fit in memory. None takes the system's temporary one.
+
+    Returns:
+        Each example's depth, from 0 to the number of probes. `provenance["probes"]` names them.
+    """
+    split = require_run(run).data.train
+    model = run.model_at(state)
     if len(split) > MAX_EXAMPLES:
         raise ValueError(
             f"prediction_depth takes at most {MAX_EXAMPLES:,} examples. Train on data.sample(n), or use aum."
         )
-    memory, limit = check_number("memory_gb", memory_gb, 0) * 1e9, check_integer("limit", limit)
-    pair = Loader(split.take(np.arange(2)), run.prepare, run.device)
-    names = probe_layers(model, next(iter(pair))[0], layers=layers)
-    widths = [rows.shape[1] for rows in list(forward(model, pair, names, limit))[0]]
-    loader, depth, asking = Loader(split, run.prepare, run.device), np.zeros(len(split)), np.arange(len(split))
+    memory = check_number("memory_gb", memory_gb, 0) * 1e9
+    limit = check_integer("limit", limit)
 
-    remaining = len(widths)
-    while remaining:
+    two_examples = Loader(split.take(np.arange(2)), run.prepare, run.device)
+    sample_input, _ = next(iter(two_examples))
+    layer_names = probe_layers(model, sample_input, layers=layers)
+    sample = list(probe_batches(model, two_examples, layer_names, limit))[0]
+    widths = [rows.shape[1] for rows in sample.probes]
+
+    loader = Loader(split, run.prepare, run.device)
+    vote = partial(knn_votes, labels=split.labels, k=k, include_self=include_self, device=run.device)
+    depth = np.zeros(len(split))
+    undecided = np.arange(len(split))  # the examples on which every probe so far has agreed
+    probes_left = len(widths)
+    while probes_left:
         with tempfile.TemporaryDirectory(dir=spill_to) as folder:
-            places = place([4 * len(split) * width for width in widths[:remaining]], memory, Path(folder))
-            stores = {probe: Rows((len(split), widths[probe]), file) for probe, file in places.items()}
-            answers = []
-            for batch in progress(forward(model, loader, names, limit), len(loader), "representations"):
-                answers.append(batch[-1].argmax(1).cpu())
-                batch[-1] = batch[-1].softmax(1)
-                for probe, store in stores.items():
-                    store.append(batch[probe].cpu().numpy())
-            predicted = torch.cat(answers).numpy()
-            for probe in progress(places, len(places), "neighbours"):
-                votes = knn_votes(
-                    stores.pop(probe), split.labels, k=k, include_self=include_self, queries=asking, device=run.device
-                )
-                agree = votes == predicted[asking]
-                depth[asking[~agree]], asking = probe + 1, asking[agree]
-        remaining -= len(places)
+            stores = make_stores(len(split), widths[:probes_left], memory, Path(folder))
+            probes_left -= len(stores)
+            batches = probe_batches(model, loader, layer_names, limit)
+            predicted = fill_stores(stores, progress(batches, len(loader), "representations"))
+            for probe in progress(list(stores), len(stores), "neighbours"):
+                agrees = vote(stores.pop(probe), queries=undecided) == predicted[undecided]
+                depth[undecided[~agrees]] = probe + 1
+                undecided = undecided[agrees]
     options = {"k": k, "include_self": include_self, "state": state or run.selected, "limit": limit}
-    return run_scores(run, "prediction_depth", depth, probes=["input", *names, "softmax"], **options)
+    return run_scores(run, "prediction_depth", depth, probes=["input", *layer_names, "softmax"], **options)

@@ -15,21 +15,35 @@ from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.inputs import training_split
 from curriculum_sd.training.batches import Loader, Preparation
 
-# %% ../../nbs/scoring/gradients.ipynb #490db90d
+# %% ../../nbs/scoring/gradients.ipynb #9d9084cd
 def gradient_alignment(
     model: nn.Module,
-    reference: nn.Module,  # the same network, with the weights to move towards
+    reference: nn.Module,
     data: Data,
     *,
     rule: str = "magnitude",
-    prepare: Preparation | None = None,  # `run.prepare`, if the recipe resizes; by default as `train` standardises
+    prepare: Preparation | None = None,
 ) -> Scores:
-    """How little each example's gradient has to do with the way to `reference`."""
+    """Score each example by how little its gradient has to do with the way from `model` to `reference`.
+
+    Args:
+        model: The network, at the weights where the gradients are taken.
+        reference: The same network with the weights to move towards, usually those at the end of a training.
+        data: The data whose training examples are scored.
+        rule: Which examples count as easy. With ρ for how far a step on an example leads towards `reference`,
+            "magnitude" takes the largest ρ of either sign, "aligned" the highest ρ, and "printed" the lowest.
+        prepare: Turns stored examples into the network's input. Pass `run.prepare` if the recipe resizes them. None
+            standardises them as `train` does.
+
+    Returns:
+        The ranking that a dynamic curriculum would use at these weights.
+    """
     check_choice("rule", rule, RULES)
     if not isinstance(model, nn.Module) or not isinstance(reference, nn.Module):
         raise TypeError("model and reference must be networks. For a run, pass run.model.")
-    train = training_split(data)
-    loader = Loader(train, prepare or Preparation.of(model, train), next(model.parameters()).device)
-    values = as_difficulty(alignment(model, reference.state_dict(), loader), rule)
-    made = {"method": "gradient_alignment", "rule": rule}
-    return Scores.from_values(values, data, name="gradient_alignment", provenance=made)
+    split = training_split(data)
+    prepare = prepare or Preparation.of(model, split)
+    device = next(model.parameters()).device
+    rho = alignment(model, reference.state_dict(), Loader(split, prepare, device))
+    provenance = {"method": "gradient_alignment", "rule": rule}
+    return Scores.from_values(as_difficulty(rho, rule), data, name="gradient_alignment", provenance=provenance)

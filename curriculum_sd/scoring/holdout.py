@@ -25,97 +25,147 @@ from curriculum_sd.scoring.learning import losses
 from curriculum_sd.training.recipe import Recipe, as_recipe, without_extra_passes
 from curriculum_sd.training.train import train
 
-# %% ../../nbs/scoring/holdout.ipynb #c48924f3
+# %% ../../nbs/scoring/holdout.ipynb #fa0d0fb1
 def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, device: Device) -> np.ndarray:
     """The logits of the examples in the mask `held`, from a model trained on all the others."""
-    run = train(
-        data.subset(data.train.ids[~held]), without_extra_passes(recipe), seed=seed, device=device, progress=False
-    )
+    others = data.subset(data.train.ids[~held])
+    run = train(others, without_extra_passes(recipe), seed=seed, device=device, progress=False)
     return run.logits(data.train.take(held))
 
-# %% ../../nbs/scoring/holdout.ipynb #2694e021
+# %% ../../nbs/scoring/holdout.ipynb #7a01675c
 def cv_loss(
     data: Data, recipe: Recipe | None = None, *, folds: int = 3, seed: int = 0, device: Device = None
 ) -> Scores:
-    """Each example's held-out loss in stratified cross-validation."""
-    split, recipe = training_split(data), as_recipe(recipe)
+    """Score each example by its held-out loss in stratified cross-validation.
+
+    Args:
+        data: The data whose training examples are scored.
+        recipe: How to train each fold's model. None takes `Recipe()`.
+        folds: The number of parts, at least 2. One model is trained without each.
+        seed: Decides the folds and each model's training.
+        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+
+    Returns:
+        The cross-entropy of each example, in nats, under the model that did not train on it.
+    """
+    split = training_split(data)
+    recipe = as_recipe(recipe)
     if check_integer("folds", folds, 2) > len(split):
         raise ValueError(f"folds={folds} exceeds the {len(split)} training examples.")
     small = small_classes(data, folds, "theirs will look hard")
-    fold, values = Splitter(split, seed).folds(folds), np.empty(len(split))
-    for index in progress(range(folds), folds, "cv_loss"):
-        held = fold == index
-        values[held] = losses(
-            held_out_logits(data, recipe, held, derive(seed, "fold", index), device), split.labels[held]
-        )
-    made = {"method": "cv_loss", "recipe": recipe.to_dict(), "folds": folds, "seed": seed, "small_classes": small}
-    return Scores.from_values(values, data, name="cv_loss", provenance=made)
+    fold_of_example = Splitter(split, seed).folds(folds)
+    values = np.empty(len(split))
+    for fold in progress(range(folds), folds, "cv_loss"):
+        held = fold_of_example == fold
+        logits = held_out_logits(data, recipe, held, derive(seed, "fold", fold), device)
+        values[held] = losses(logits, split.labels[held])
+    provenance = {"method": "cv_loss", "recipe": recipe.to_dict(), "folds": folds, "seed": seed, "small_classes": small}
+    return Scores.from_values(values, data, name="cv_loss", provenance=provenance)
 
-# %% ../../nbs/scoring/holdout.ipynb #156f0bb4
+# %% ../../nbs/scoring/holdout.ipynb #c938b20a
+def held_out_size(ratio: float, total: int) -> int:
+    """How many of `total` examples are held out when `ratio` of them train. Neither side is ever empty."""
+    held_share = 1 - check_number("A ratio", ratio, 0, 1, above=True)
+    size = math.ceil(round(held_share * total, 7))  # rounded first, or 30.000000000000004 would become 31
+    return min(total - 1, max(1, size))
+
+
+def share_budget(fewest: list[int], budget: int | None) -> list[int]:
+    """The number of models at each ratio: its `fewest`, with each spare one going to the ratio that has the least."""
+    needed = sum(fewest)
+    if budget is None:
+        return fewest
+    if check_integer("budget", budget) < needed:
+        raise ValueError(
+            f"budget={budget} is too small: holding every example out at each ratio takes {needed} models. "
+            "Give that many, or fewer ratios=."
+        )
+    models = list(fewest)
+    for _ in range(budget - needed):
+        models[np.argmin(models)] += 1
+    return models
+
+# %% ../../nbs/scoring/holdout.ipynb #d02f428a
 def hold_out_plan(split: Split, ratios: Sequence[float], budget: int | None, seed: int) -> list[list[np.ndarray]]:
     """For each ratio, the mask of held-out examples of each model."""
     total = len(split)
     if np.ndim(ratios) != 1 or not len(ratios) or total < 2:
         raise ValueError("c_score needs a list of ratios, such as [0.3, 0.7], and at least two examples.")
-    sizes = [
-        min(total - 1, max(1, math.ceil(round((1 - check_number("A ratio", r, 0, 1, above=True)) * total, 7))))
-        for r in ratios
-    ]
-    cycles = [math.ceil(total / size) for size in sizes]
-    if budget is not None and check_integer("budget", budget) < sum(cycles):
-        raise ValueError(
-            f"budget={budget} is too small: holding every example out at each ratio takes {sum(cycles)} models. "
-            "Give that many, or fewer ratios=."
-        )
-    models = np.array(cycles)
-    for _ in range((budget or 0) - sum(cycles)):
-        models[models.argmin()] += 1
+    sizes = [held_out_size(ratio, total) for ratio in ratios]
+    per_sweep = [math.ceil(total / size) for size in sizes]
+    models = share_budget(per_sweep, budget)
 
     plan = []
-    for ratio, (size, count) in enumerate(zip(sizes, models, strict=True)):
+    for ratio_index, size in enumerate(sizes):
+        sweeps = math.ceil(models[ratio_index] / per_sweep[ratio_index])
         masks: list[np.ndarray] = []
-        for cycle in range(math.ceil(count / cycles[ratio])):
-            masks += Splitter(split, derive(seed, "subsets", ratio, cycle)).windows(size)
-        plan.append(masks[:count])
+        for sweep in range(sweeps):
+            masks += Splitter(split, derive(seed, "subsets", ratio_index, sweep)).windows(size)
+        plan.append(masks[: models[ratio_index]])
     return plan
 
-# %% ../../nbs/scoring/holdout.ipynb #608b3595
+# %% ../../nbs/scoring/holdout.ipynb #c6d0c7ac
 def c_score(
     data: Data,
     recipe: Recipe | None = None,
     *,
-    budget: int | None = None,  # the number of models; by default the fewest that hold each example out at each ratio
-    ratios: Sequence[float] = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),  # the shares of the data to train on
+    budget: int | None = None,
+    ratios: Sequence[float] = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
     seed: int = 0,
     device: Device = None,
 ) -> Scores:
-    """One minus the held-out accuracy, averaged within each subset ratio and then across them."""
-    split, recipe = training_split(data), as_recipe(recipe)
+    """Score each example by how often models that trained on subsets without it get it wrong.
+
+    Args:
+        data: The data whose training examples are scored.
+        recipe: How to train each model. None takes `Recipe()`.
+        budget: The number of models to train. None takes the fewest that hold each example out at each ratio, which
+            is 32 for the default ratios.
+        ratios: The shares of the data to train on, each above 0 and at most 1.
+        seed: Decides the subsets and each model's training.
+        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+
+    Returns:
+        One minus the held-out accuracy, averaged within each ratio and then across them.
+    """
+    split = training_split(data)
+    recipe = as_recipe(recipe)
     plan = hold_out_plan(split, ratios, budget, seed)
-    models = [(ratio, held) for ratio, masks in enumerate(plan) for held in masks]
-    wrong, seen = np.zeros((2, len(plan), len(split)))
-    for index, (ratio, held) in enumerate(progress(models, len(models), "c_score")):
-        logits = held_out_logits(data, recipe, held, derive(seed, "subset", index), device)
-        wrong[ratio, held] += logits.argmax(axis=1) != split.labels[held]
-        seen[ratio, held] += 1
-    made = {
+    models = [(ratio_index, held) for ratio_index, masks in enumerate(plan) for held in masks]
+    times_wrong = np.zeros((len(plan), len(split)))
+    times_held = np.zeros((len(plan), len(split)))
+    for model_index, (ratio_index, held) in enumerate(progress(models, len(models), "c_score")):
+        logits = held_out_logits(data, recipe, held, derive(seed, "subset", model_index), device)
+        times_wrong[ratio_index, held] += logits.argmax(axis=1) != split.labels[held]
+        times_held[ratio_index, held] += 1
+    values = (times_wrong / times_held).mean(axis=0).round(12)  # rounded, so that equal shares tie
+    provenance = {
         "method": "c_score",
         "recipe": recipe.to_dict(),
         "models": len(models),
         "ratios": list(ratios),
         "seed": seed,
     }
-    return Scores.from_values((wrong / seen).mean(axis=0).round(12), data, name="c_score", provenance=made)
+    return Scores.from_values(values, data, name="c_score", provenance=provenance)
 
-# %% ../../nbs/scoring/holdout.ipynb #bb19d1af
+# %% ../../nbs/scoring/holdout.ipynb #3758b4f6
 def published_c_score(data: Data, *, path: PathLike | None = None) -> Scores:
-    """One minus the C-scores that Jiang et al. published for CIFAR, checked against the data's labels."""
+    """Load the C-scores that Jiang et al. published for CIFAR, and check them against the data's labels.
+
+    Args:
+        data: CIFAR-10 or CIFAR-100 from `load`, or a subset of either.
+        path: A file of C-scores in the authors' format. None downloads theirs, once, to the data's root folder.
+
+    Returns:
+        One minus each training example's C-score.
+    """
     training_split(data)
     if path is None:
         if data.name not in ("cifar10", "cifar100"):
             raise ValueError(
                 f"C-scores are published for cifar10 and cifar100, not {data.name}. Give path=, or use c_score."
             )
-        name = f"{data.name}-cscores-orig-order.npz"
-        path = download(f"https://pluskid.github.io/structural-regularity/cscores/{name}", data_root(data.root) / name)
+        file_name = f"{data.name}-cscores-orig-order.npz"
+        url = f"https://pluskid.github.io/structural-regularity/cscores/{file_name}"
+        path = download(url, data_root(data.root) / file_name)
     return replace(Scores.load(path, data), name="published_c_score")

@@ -15,22 +15,23 @@ from curriculum_sd.data.arrays import as_inputs
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
 
-# %% ../../nbs/scoring/inputs.ipynb #c5c0986b
+# %% ../../nbs/scoring/inputs.ipynb #1eafa406
 def training_split(data: Data) -> Split:
     """`data.train`, with a clear error for anything but `Data`."""
     if not isinstance(data, Data):
         raise TypeError(f"This score takes a Data, not a {type(data).__name__}. For a run, pass run.data.")
     return data.train
 
-
+# %% ../../nbs/scoring/inputs.ipynb #66c8a71d
 def small_classes(data: Data, folds: int, consequence: str) -> list[str]:
     """The classes that are too small to be in every fold, with a notice if there are any."""
     counts = np.bincount(data.train.labels, minlength=len(data.classes))
-    if small := [name for name, count in zip(data.classes, counts, strict=True) if 0 < count < folds]:
+    small = [name for name, count in zip(data.classes, counts, strict=True) if 0 < count < folds]
+    if small:
         notify(f"These classes have fewer examples than the {folds} folds, so {consequence}: {first_few(small)}.")
     return small
 
-
+# %% ../../nbs/scoring/inputs.ipynb #3df9050f
 def feature_rows(features: Any, data: Data) -> np.ndarray:
     """One flat row of floats for each training example."""
     rows = as_inputs(features, "features", "NCHW")

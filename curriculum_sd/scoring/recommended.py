@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['difficulty']
 
-# %% ../../nbs/scoring/recommended.ipynb #73abd109
+# %% ../../nbs/scoring/recommended.ipynb #5d2ce7fa
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,61 +26,95 @@ from curriculum_sd.training.dynamics import summarise
 from curriculum_sd.training.members import flips, forward_cost, steady_logits, stronger, train_member
 from curriculum_sd.training.recipe import Recipe, as_recipe
 
-# %% ../../nbs/scoring/recommended.ipynb #a64c0b79
-def plan_members(data: Data, recipe: Recipe, budget: float) -> tuple[Recipe, int, float]:
-    """The models' recipe, their number, and their cost together in trainings of `recipe`."""
-    counts, larger = recipe.budget(len(data.train)), stronger(data, recipe)
-    epochs, final = counts.steps / counts.per_epoch, (1 + flips(data, recipe)) / 3
-    ratio = 1.0 if larger == recipe else forward_cost(data, larger) / forward_cost(data, recipe)
-    if 2 * ratio * (counts.epochs + final) > budget * epochs:
-        larger, ratio = recipe, 1.0
-    length = min(counts.epochs, math.floor(budget * epochs / (2 * ratio) - final + 1e-9))
-    if length < 1:
-        least = 2 * (1 + final) / epochs + 0.01
+# %% ../../nbs/scoring/recommended.ipynb #fdf85f96
+class Members(NamedTuple):
+    """The models that a budget pays for."""
+
+    recipe: Recipe
+    number: int
+    cost: float  # of them all, in trainings of the user's recipe
+
+
+def plan_members(data: Data, recipe: Recipe, budget: float) -> Members:
+    """The most models, and at least two, that `budget` trainings of `recipe` pay for."""
+    length = recipe.budget(len(data.train))
+    recipe_epochs = length.steps / length.per_epoch
+    affordable_epochs = budget * recipe_epochs
+    final_passes = 2 if flips(data, recipe) else 1
+    evaluation_epochs = final_passes / 3  # a forward pass costs a third of an epoch
+
+    member = stronger(data, recipe)
+    relative_cost = 1.0 if member == recipe else forward_cost(data, member) / forward_cost(data, recipe)
+    if 2 * relative_cost * (length.epochs + evaluation_epochs) > affordable_epochs:
+        member = recipe
+        relative_cost = 1.0
+
+    longest_for_two = math.floor(affordable_epochs / (2 * relative_cost) - evaluation_epochs + 1e-9)
+    epochs = min(length.epochs, longest_for_two)
+    if epochs < 1:
+        least = 2 * (1 + evaluation_epochs) / recipe_epochs + 0.01
         raise ValueError(f"budget={budget:g} is too small for two models of one epoch. Give {least:.2f} or more.")
-    each = ratio * (length + final) / epochs
-    count = math.floor(budget / each + 1e-9)
-    return replace(larger, epochs=length, steps=None), count, count * each
+    cost_of_one = relative_cost * (epochs + evaluation_epochs) / recipe_epochs
+    number = math.floor(budget / cost_of_one + 1e-9)
+    return Members(replace(member, epochs=epochs, steps=None), number, cost=number * cost_of_one)
 
-
+# %% ../../nbs/scoring/recommended.ipynb #b4425b92
 def one_opinion(data: Data, recipe: Recipe, seed: int, device: Device) -> np.ndarray:
-    """One model's difficulty for each example."""
+    """The difficulty of each example according to one model."""
     run = train_member(data, recipe, seed, device)
-    final = summarise(torch.from_numpy(steady_logits(run, data.train)), torch.tensor(data.train.labels))[1]
-    return -0.75 * run.dynamics.log_odds.mean(axis=0, dtype=np.float64) - 0.25 * final.double().numpy()
+    in_training = run.dynamics.log_odds.mean(axis=0, dtype=np.float64)
+    logits = torch.from_numpy(steady_logits(run, data.train))
+    _margin, log_odds, _error_norm, _predicted = summarise(logits, torch.tensor(data.train.labels))
+    at_the_end = log_odds.double().numpy()
+    return -0.75 * in_training - 0.25 * at_the_end
 
-
+# %% ../../nbs/scoring/recommended.ipynb #107170b2
 def standard_errors(opinions: np.ndarray, borrowed: int = 4) -> np.ndarray:
-    """The standard error of each column's mean, with its variance blended with that of its twentieth of the ranking."""
-    count, total = opinions.shape
-    own = opinions.var(axis=0, ddof=1)
-    group = (rankdata(opinions.mean(axis=0), "ordinal") - 1) * max(1, min(20, total // 25)) // total
-    typical = (np.bincount(group.astype(int), own) / np.bincount(group.astype(int)))[group.astype(int)]
-    return np.sqrt((borrowed * typical + (count - 1) * own) / (borrowed + count - 1) / count)
+    """The standard error of each example's mean. The typical variance of its band counts as `borrowed` more models."""
+    models, examples = opinions.shape
+    variance = opinions.var(axis=0, ddof=1)
+
+    bands = max(1, min(20, examples // 25))
+    rank = rankdata(opinions.mean(axis=0), "ordinal").astype(int) - 1
+    band = rank * bands // examples
+    band_variance = np.bincount(band, weights=variance) / np.bincount(band)
+
+    blended = (borrowed * band_variance[band] + (models - 1) * variance) / (borrowed + models - 1)
+    return np.sqrt(blended / models)
 
 
 def halves_agreement(opinions: np.ndarray) -> float | None:
-    """The Spearman correlation between the even and the odd rows' means, or None if either is constant."""
-    ranks = np.array([rankdata(opinions[first::2].mean(axis=0)) for first in (0, 1)])
-    return float(np.corrcoef(ranks)[0, 1]) if ranks.std(axis=1).all() else None
+    """The Spearman correlation between the even and the odd models' means, or None if either is constant."""
+    even_ranks = rankdata(opinions[0::2].mean(axis=0))
+    odd_ranks = rankdata(opinions[1::2].mean(axis=0))
+    if even_ranks.std() == 0 or odd_ranks.std() == 0:
+        return None
+    return float(np.corrcoef(even_ranks, odd_ranks)[0, 1])
 
-# %% ../../nbs/scoring/recommended.ipynb #77fe1bce
-FEATURE_WEIGHT = 0.1
-
-
+# %% ../../nbs/scoring/recommended.ipynb #a00ffdbb
 def left_out_margins(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each example's margin under a ridge classifier fitted to all the others."""
     x = (features - features.mean(axis=0)) / np.maximum(features.std(axis=0), 1e-12)
-    x = np.hstack([x, np.ones((len(x), 1), x.dtype)])
-    inverse = np.linalg.inv((x.T @ x).astype(np.float64) + x.shape[1] * np.eye(x.shape[1]))
-    sums = np.zeros((labels.max() + 1, x.shape[1]))
-    np.add.at(sums, labels, x)
-    weights, margins = inverse @ sums.T, []
-    for rows in blocks(len(x), x.shape[1] + len(sums)):
-        leverage, fitted = ((x[rows] @ inverse) * x[rows]).sum(axis=1), x[rows] @ weights
+    x = np.hstack([x, np.ones((len(x), 1), x.dtype)])  # a column for the intercept
+    count, width = x.shape
+    classes = labels.max() + 1
+    inverse = np.linalg.inv((x.T @ x).astype(np.float64) + width * np.eye(width))
+    class_sums = np.zeros((classes, width))
+    np.add.at(class_sums, labels, x)
+    weights = inverse @ class_sums.T
+
+    margins = []
+    for rows in blocks(count, width + classes):
+        leverage = ((x[rows] @ inverse) * x[rows]).sum(axis=1)
+        fitted = x[rows] @ weights
         fitted[np.arange(len(fitted)), labels[rows]] -= leverage
-        margins.append(summarise(torch.from_numpy(fitted / (1 - leverage[:, None])), torch.tensor(labels[rows]))[0])
+        left_out = torch.from_numpy(fitted / (1 - leverage[:, None]))
+        margin, _log_odds, _error_norm, _predicted = summarise(left_out, torch.tensor(labels[rows]))
+        margins.append(margin)
     return torch.cat(margins).numpy()
+
+# %% ../../nbs/scoring/recommended.ipynb #ad1a180a
+FEATURE_WEIGHT = 0.1
 
 
 def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
@@ -93,33 +127,55 @@ def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
 
 def blend(values: np.ndarray, standardised: np.ndarray) -> np.ndarray:
     """The values, moved towards another opinion."""
-    return (1 - FEATURE_WEIGHT) * values + FEATURE_WEIGHT * (values.mean() + values.std() * standardised)
+    on_same_scale = values.mean() + values.std() * standardised
+    return (1 - FEATURE_WEIGHT) * values + FEATURE_WEIGHT * on_same_scale
 
-# %% ../../nbs/scoring/recommended.ipynb #ba0f8ed6
+# %% ../../nbs/scoring/recommended.ipynb #28508f48
 def difficulty(
     data: Data,
-    recipe: Recipe | None = None,  # how to train; by default `Recipe()`
+    recipe: Recipe | None = None,
     *,
-    budget: float = 5,  # the most that it may cost, in trainings of that recipe
-    features: Any = None,  # a pretrained network's name, a module, or one row of features for each training example
+    budget: float = 5,
+    features: Any = None,
     seed: int = 0,
     device: Device = None,
 ) -> Scores:
-    """The recommended difficulty score, with `uncertainty` and `reliability`."""
+    """Score each example in the recommended way: by its log-odds in several trainings.
+
+    Args:
+        data: The data whose training examples are scored. Its validation split is never used.
+        recipe: How to train each model. None takes `Recipe()`.
+        budget: The most that the models may cost together, in trainings of that recipe.
+        features: Adds a pretrained network's opinion: its name, a module, or a row of features for each training
+            example. None uses the trained models alone.
+        seed: Decides each model's training.
+        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+
+    Returns:
+        Scores that also have an `uncertainty` for each example, and a `reliability` for the whole ranking.
+    """
     training_split(data)
-    member, count, cost = plan_members(data, as_recipe(recipe), check_number("budget", budget, 0, above=True))
-    pretrained = None if features is None else feature_opinion(data, features, device)
-    opinions = np.array([one_opinion(data, member, derive(seed, "difficulty", at), device) for at in range(count)])
-    values, errors = opinions.mean(axis=0), standard_errors(opinions)
-    made = {
+    members = plan_members(data, as_recipe(recipe), check_number("budget", budget, 0, above=True))
+    pretrained_opinion = None if features is None else feature_opinion(data, features, device)
+
+    seeds = [derive(seed, "difficulty", index) for index in range(members.number)]
+    opinions = np.array([one_opinion(data, members.recipe, member_seed, device) for member_seed in seeds])
+    values = opinions.mean(axis=0)
+    uncertainty = standard_errors(opinions)
+    provenance = {
         "method": "difficulty",
-        "recipe": member.to_dict(),
-        "models": count,
-        "cost": cost,
+        "recipe": members.recipe.to_dict(),
+        "models": members.number,
+        "cost": members.cost,
         "seed": check_integer("seed", seed, 0),
+        "reliability": halves_agreement(opinions),
     }
-    made["reliability"] = halves_agreement(opinions)
-    if pretrained is not None:
-        values, errors = blend(values, pretrained), (1 - FEATURE_WEIGHT) * errors
-        made["features"] = features if isinstance(features, str) else type(features).__name__
-    return replace(Scores.from_values(values, data, name="difficulty", provenance=made), uncertainty=errors)
+    if pretrained_opinion is not None:
+        values = blend(values, pretrained_opinion)
+        uncertainty = (1 - FEATURE_WEIGHT) * uncertainty
+        provenance["features"] = features if isinstance(features, str) else type(features).__name__
+    scores = Scores.from_values(values, data, name="difficulty", provenance=provenance)
+    return replace(scores, uncertainty=uncertainty)
+
+
+difficulty.is_ensemble = True  # type: ignore[attr-defined]  # so a study does not repeat it over seeds

@@ -20,81 +20,151 @@ from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.split import Split
 from curriculum_sd.scoring.inputs import training_split
 
-# %% ../../nbs/scoring/statistical.ipynb #0e35779b
+# %% ../../nbs/scoring/statistical.ipynb #dcd2d645
 def rows_of(split: Split) -> Iterator[tuple[slice, np.ndarray]]:
-    """The examples as rows of float64, a chunk at a time."""
-    return ((at, to_unit(x, np.float64).reshape(len(x), -1)) for at, x in split.chunks())
+    """For each chunk: its positions in the split, and its examples as flat rows of float64."""
+    for positions, inputs in split.chunks():
+        yield positions, to_unit(inputs, np.float64).reshape(len(inputs), -1)
 
 
 def mean_example(split: Split) -> np.ndarray:
     """The mean of each pixel."""
-    return np.sum([rows.sum(axis=0) for _, rows in rows_of(split)], axis=0) / len(split)
+    chunk_sums = [rows.sum(axis=0) for _, rows in rows_of(split)]
+    return np.sum(chunk_sums, axis=0) / len(split)
 
 
 def row_scores(data: Data, name: str, formula: Callable[[slice, np.ndarray], np.ndarray], **options: object) -> Scores:
-    """Scores from a formula on each chunk of rows."""
-    values = np.concatenate([formula(at, rows) for at, rows in rows_of(training_split(data))])
+    """Scores from `formula(positions, rows)` on each chunk. The options go into their provenance."""
+    values = np.concatenate([formula(positions, rows) for positions, rows in rows_of(training_split(data))])
     return Scores.from_values(values, data, name=name, provenance={"method": name, **options})
 
-# %% ../../nbs/scoring/statistical.ipynb #11acb729
+# %% ../../nbs/scoring/statistical.ipynb #0e93736f
 def stddev(data: Data, *, center: bool = True) -> Scores:
-    """The standard deviation of each example's values, after the mean example is subtracted (unless `center=False`)."""
+    """Score each example by the standard deviation of its values.
+
+    Args:
+        data: The data whose training examples are scored.
+        center: Whether the mean example is subtracted first, as it is in the paper.
+
+    Returns:
+        The population standard deviation of each example's values, with pixels scaled to lie from 0 to 1.
+    """
     mean = mean_example(training_split(data)) if check_flag("center", center) else 0.0
     return row_scores(data, "stddev", lambda _, rows: (rows - mean).std(axis=1), center=center)
 
-# %% ../../nbs/scoring/statistical.ipynb #694081cc
+# %% ../../nbs/scoring/statistical.ipynb #253fedf9
 def norm(data: Data) -> Scores:
-    """Each example's distance to the mean example."""
+    """Score each example by its Euclidean distance to the mean example.
+
+    Args:
+        data: The data whose training examples are scored.
+    """
     mean = mean_example(training_split(data))
     return row_scores(data, "norm", lambda _, rows: np.linalg.norm(rows - mean, axis=1))
 
-# %% ../../nbs/scoring/statistical.ipynb #409249d0
+# %% ../../nbs/scoring/statistical.ipynb #2977bdc4
 def class_norm(data: Data) -> Scores:
-    """Each example's distance to the mean example of its class."""
-    train = training_split(data)
-    present, codes = np.unique(train.labels, return_inverse=True)
-    means = np.array([mean_example(train.take(train.labels == label)) for label in present])
-    return row_scores(data, "class_norm", lambda at, rows: np.linalg.norm(rows - means[codes[at]], axis=1))
+    """Score each example by its Euclidean distance to the mean example of its class.
 
-# %% ../../nbs/scoring/statistical.ipynb #85d5c838
+    Args:
+        data: The data whose training examples are scored.
+    """
+    split = training_split(data)
+    present_labels, class_of_example = np.unique(split.labels, return_inverse=True)
+    class_means = np.array([mean_example(split.take(split.labels == label)) for label in present_labels])
+
+    def distances(positions: slice, rows: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(rows - class_means[class_of_example[positions]], axis=1)
+
+    return row_scores(data, "class_norm", distances)
+
+# %% ../../nbs/scoring/statistical.ipynb #dc0e2207
+BINS = 256
+
+
+def value_range(split: Split) -> tuple[float, float]:
+    """The lowest and the highest value that the bins must cover."""
+    if split.store.dtype == np.uint8:
+        return 0.0, 1.0
+    extremes = np.array([(inputs.min(), inputs.max()) for _, inputs in split.chunks()], dtype=np.float64)
+    return extremes.min(), extremes.max()
+
+
+def histograms(rows: np.ndarray, low: float, high: float) -> np.ndarray:
+    """For each row, how many of its values fall in each of the equal bins from `low` to `high`."""
+    span = (high - low) or 1
+    bins = np.minimum((rows - low) * (BINS / span), BINS - 1).astype(np.int64)
+    row_offsets = BINS * np.arange(len(rows))[:, None]  # each row gets its own bins, so one count serves them all
+    counts = np.bincount((bins + row_offsets).ravel(), minlength=BINS * len(rows))
+    return counts.reshape(-1, BINS)
+
+# %% ../../nbs/scoring/statistical.ipynb #170bb754
 def entropy(data: Data) -> Scores:
-    """The Shannon entropy, in bits, of each example's 256-bin histogram. Floats are binned over the training range."""
-    train = training_split(data)
-    low, high = 0.0, 1.0
-    if train.store.dtype != np.uint8:
-        ranges = np.array([(x.min(), x.max()) for _, x in train.chunks()], dtype=np.float64)
-        low, high = ranges.min(), ranges.max()
+    """Score each example by the Shannon entropy of its 256-bin histogram.
 
-    def bits(at: slice, rows: np.ndarray) -> np.ndarray:
-        bins = np.minimum((rows - low) * (256 / (high - low or 1)), 255).astype(np.int64)
-        counts = np.bincount((bins + 256 * np.arange(len(rows))[:, None]).ravel(), minlength=256 * len(rows))
-        return entr(np.sort(counts.reshape(-1, 256)) / rows.shape[1]).sum(axis=1) / np.log(2)  # sorted, so equals tie
+    Args:
+        data: The data whose training examples are scored. Floats are binned over the range of the training split.
+
+    Returns:
+        The entropy of each example, from 0 to 8 bits.
+    """
+    low, high = value_range(training_split(data))
+
+    def bits(positions: slice, rows: np.ndarray) -> np.ndarray:
+        counts = np.sort(histograms(rows, low, high))  # sorted, so that equal entropies tie exactly
+        shares = counts / rows.shape[1]
+        return entr(shares).sum(axis=1) / np.log(2)
 
     return row_scores(data, "entropy", bits)
 
-# %% ../../nbs/scoring/statistical.ipynb #edf1a0a0
+# %% ../../nbs/scoring/statistical.ipynb #ea2fda66
 def random(data: Data, *, seed: int = 0) -> Scores:
-    """A uniform random number for each example, fixed by its id and the seed."""
+    """Give each example a uniform random score from 0 to 1, as a control for the real ones.
+
+    Args:
+        data: The data whose training examples are scored.
+        seed: Decides each example's number, together with its id.
+    """
     values = id_noise(training_split(data).ids, seed, "random score")
     return Scores.from_values(values, data, name="random", provenance={"method": "random", "seed": seed})
 
-# %% ../../nbs/scoring/statistical.ipynb #32d0f369
+# %% ../../nbs/scoring/statistical.ipynb #22be57db
 class Direction(NamedTuple):
-    """The result of `stddev_direction`."""
+    """The end of the `stddev` ranking that a curriculum might start from, and the evidence for it.
+
+    Args:
+        m_plus: How far the median value of the examples with the lowest `stddev` lies from that of all the examples.
+        m_minus: The same distance for the examples with the highest `stddev`.
+        order: The suggested `Curriculum(order=...)`: "easy_first", or "hard_first" if `m_minus` is the larger.
+    """
 
     m_plus: float
     m_minus: float
-    order: str  # the suggested `Curriculum(order=...)`
+    order: str
 
-# %% ../../nbs/scoring/statistical.ipynb #eda7b223
+
 def stddev_direction(data: Data, *, batch: int = 100) -> Direction:
-    """$M_+$, $M_-$ and the suggested order. Past 32 million values, $M$ comes from evenly spaced examples."""
-    order, train = stddev(data).order(), data.train
-    mean = mean_example(train)
+    """Suggest which end of the `stddev` ranking to start training from.
 
-    def median(positions: np.ndarray) -> float:
-        return float(np.median(np.concatenate([rows - mean for _, rows in rows_of(train.take(positions))])))
+    Args:
+        data: The data whose training examples are ranked. Past 32 million values, the median of all of them comes
+            from evenly spaced examples.
+        batch: How many examples to take from each end of the ranking.
 
-    middle = median(order[:: 1 + len(train) * mean.size // 2**25])
-    plus, minus = abs(middle - median(order[: check_integer("batch", batch)])), abs(middle - median(order[-batch:]))
-    return Direction(plus, minus, "easy_first" if plus >= minus else "hard_first")
+    Returns:
+        The two distances between medians, and the order that they suggest.
+    """
+    ranking = stddev(data).order()
+    split = data.train
+    mean = mean_example(split)
+
+    def centred_median(positions: np.ndarray) -> float:
+        centred = [rows - mean for _, rows in rows_of(split.take(positions))]
+        return float(np.median(np.concatenate(centred)))
+
+    batch = check_integer("batch", batch)
+    spacing = 1 + len(split) * mean.size // 2**25
+    overall = centred_median(ranking[::spacing])
+    m_plus = abs(overall - centred_median(ranking[:batch]))
+    m_minus = abs(overall - centred_median(ranking[-batch:]))
+    return Direction(m_plus, m_minus, order="easy_first" if m_plus >= m_minus else "hard_first")

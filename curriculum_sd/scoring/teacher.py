@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['teacher_features', 'transfer_teacher']
 
-# %% ../../nbs/scoring/teacher.ipynb #681b8ceb
+# %% ../../nbs/scoring/teacher.ipynb #79b914a7
 import copy
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -26,86 +26,144 @@ from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scoring.inputs import feature_rows, small_classes, training_split
 from curriculum_sd.training.batches import Loader, Preparation
 
-# %% ../../nbs/scoring/teacher.ipynb #cd6be35b
+# %% ../../nbs/scoring/teacher.ipynb #91cfbd1a
+class LayerCall(NamedTuple):
+    """What went into a layer, and what came out."""
+
+    input: torch.Tensor
+    output: torch.Tensor
+
+
+def run_watching(model: nn.Module, x: torch.Tensor, layer: str | None) -> tuple[torch.Tensor, list[LayerCall]]:
+    """The model's output, and each call that it made to `layer`."""
+    calls: list[LayerCall] = []
+
+    def keep_call(name: str, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
+        calls.append(LayerCall(inputs[0], output.clone()))  # copied, since an in-place activation may follow
+
+    with watching(model, [] if layer is None else [layer], keep_call):
+        return model(x), calls
+
+
 def penultimate(model: nn.Module, x: torch.Tensor, layer: str | None) -> torch.Tensor:
-    """One batch's features, as rows."""
-    network: Any = model
-    if layer is None and hasattr(model, "forward_head"):  # timm
-        return network.forward_head(network.forward_features(x), pre_logits=True).flatten(1)
-    seen: list[tuple[torch.Tensor, torch.Tensor]] = []
-    watched = layer or head_name(model)
-    with watching(
-        model, [] if watched is None else [watched], lambda _, inputs, out: seen.append((inputs[0], out.clone()))
-    ):
-        output = model(x)
+    """One batch's features, as rows: the output of `layer`, or else the input of the model's head."""
     if layer is not None:
-        return seen[0][1].flatten(1)
-    return (seen[-1][0] if seen and seen[-1][1].shape == output.shape else output).flatten(1)
+        _, calls = run_watching(model, x, layer)
+        return calls[0].output.flatten(1)
+    if hasattr(model, "forward_head"):
+        timm_model: Any = model
+        return timm_model.forward_head(timm_model.forward_features(x), pre_logits=True).flatten(1)
+    output, calls = run_watching(model, x, head_name(model))
+    head_gives_output = bool(calls) and calls[-1].output.shape == output.shape
+    features = calls[-1].input if head_gives_output else output
+    return features.flatten(1)
+
+# %% ../../nbs/scoring/teacher.ipynb #faf8d8e5
+SMALLEST_SIDE = 64
+
+
+def teacher_network(data: Data, model: str | nn.Module, pretrained: bool | PathLike) -> nn.Module:
+    """A copy of the user's module, or the named network with its trained weights."""
+    if isinstance(model, nn.Module):
+        return copy.deepcopy(model)
+    if not isinstance(model, str):
+        raise TypeError("model must be a name or a torch.nn.Module. Pass an array as features=.")
+    if pretrained is False:
+        raise ValueError("A teacher needs trained weights: give pretrained=True or a file.")
+    return build_model(model, data.train.shape, 1000, pretrained=pretrained, root=data.root)
 
 
 def usual_size(model: nn.Module, shape: tuple[int, ...]) -> tuple[int, ...] | None:
-    """The input size that a named network wants for examples of this shape."""
-    config = getattr(model, "pretrained_cfg", {})
-    if config.get("fixed_input_size") or hasattr(model, "image_size"):
-        return as_size(getattr(model, "image_size", None) or config["input_size"][1:])
-    return tuple(max(64, side) for side in shape[1:]) if config or hasattr(model, "pixel_stats") else None
+    """The input size that a named network wants for examples of this shape, or None to leave them as they are."""
+    timm_config = getattr(model, "pretrained_cfg", {})
+    if timm_config.get("fixed_input_size") or hasattr(model, "image_size"):
+        return as_size(getattr(model, "image_size", None) or timm_config["input_size"][1:])
+    is_for_photos = bool(timm_config) or hasattr(model, "pixel_stats")
+    if is_for_photos:
+        return tuple(max(SMALLEST_SIDE, side) for side in shape[1:])
+    return None
 
-# %% ../../nbs/scoring/teacher.ipynb #69653952
+# %% ../../nbs/scoring/teacher.ipynb #11f42933
 def teacher_features(
     data: Data,
     model: str | nn.Module = "resnet18.a1_in1k",
     *,
-    pretrained: bool | PathLike = True,  # for a name: from the model hub, or from this file
+    pretrained: bool | PathLike = True,
     size: int | tuple[int, int] | None = None,
-    layer: str | None = None,  # take this layer's output instead
+    layer: str | None = None,
     device: Device = None,
 ) -> np.ndarray:
-    """The features `(N, D)` of the training examples. Keep them to score more than once."""
-    train, chosen = training_split(data), pick_device(device)
-    sides: tuple[int, ...] | None = None if size is None else as_size(size)
-    with seeded(0, chosen):
-        if isinstance(model, nn.Module):
-            network = copy.deepcopy(model)
-        elif not isinstance(model, str):
-            raise TypeError("model must be a name or a torch.nn.Module. Pass an array as features=.")
-        elif pretrained is False:
-            raise ValueError("A teacher needs trained weights: give pretrained=True or a file.")
-        else:
-            network = build_model(model, train.shape, 1000, pretrained=pretrained, root=data.root)
-            sides = sides or usual_size(network, train.shape)
-        loader = Loader(train, Preparation.of(network, train, sides), chosen)
-        with evaluating(network.to(chosen)):
-            if layer is not None:
-                probe_layers(network, next(iter(loader))[0][:2], layers=[layer])
-            return np.concatenate(
-                [penultimate(network, x, layer).float().cpu() for x, _ in progress(loader, len(loader), "features")]
-            )
+    """Pass the training examples through a frozen network, and take its penultimate features.
 
-# %% ../../nbs/scoring/teacher.ipynb #40b455b8
+    Args:
+        data: The data whose training examples are passed through.
+        model: The name of a network that has trained weights, or your own module, which is left unchanged.
+        pretrained: For a name, where its weights come from: True for the model hub, or the path of a file.
+        size: The side, or the height and width, that images are resized to. None gives a named network at least 64
+            pixels or the one size that it takes, and a module the data's own size.
+        layer: The name of a layer whose output to take. None takes the input of the network's head.
+        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+
+    Returns:
+        An array with a row for each training example. Pass it as `features=` to score more than once.
+    """
+    split = training_split(data)
+    device = pick_device(device)
+    input_size: tuple[int, ...] | None = None if size is None else as_size(size)
+    with seeded(0, device):
+        network = teacher_network(data, model, pretrained)
+        if input_size is None and isinstance(model, str):
+            input_size = usual_size(network, split.shape)
+        loader = Loader(split, Preparation.of(network, split, input_size), device)
+        with evaluating(network.to(device)):
+            if layer is not None:
+                first_batch, _ = next(iter(loader))
+                probe_layers(network, first_batch[:2], layers=[layer])  # refuses a layer that cannot be probed
+            batches = progress(loader, len(loader), "features")
+            return np.concatenate([penultimate(network, x, layer).float().cpu() for x, _ in batches])
+
+# %% ../../nbs/scoring/teacher.ipynb #16cc406b
 def transfer_teacher(
     data: Data,
     model: str | nn.Module = "resnet18.a1_in1k",
     *,
-    features: Any = None,  # precomputed, one row for each training example; `model` is then not used
+    features: Any = None,
     output: Literal["probability", "margin"] = "probability",
     seed: int = 0,
-    pretrained: bool | PathLike = True,  # this and the next three are as in `teacher_features`
+    pretrained: bool | PathLike = True,
     size: int | tuple[int, int] | None = None,
     layer: str | None = None,
     device: Device = None,
 ) -> Scores:
-    """How badly an SVC on pretrained features fits each example."""
+    """Score each example by how badly a support vector classifier on pretrained features fits it.
+
+    Args:
+        data: The data whose training examples are scored. It must have 2 to 200 classes.
+        model: The name of a network that has trained weights, or your own module. It is not used with `features`.
+        features: Features that you have already, with a row for each training example. None gets them from `model`.
+        output: "probability" for one minus the calibrated probability of the label, or "margin" for the label's
+            smallest pairwise decision, negated.
+        seed: Decides the folds of the calibration, and the sample where two classes are too large to fit whole.
+        pretrained: For a name, where its weights come from: True for the model hub, or the path of a file.
+        size: The side, or the height and width, that images are resized to. None gives a named network at least 64
+            pixels or the one size that it takes, and a module the data's own size.
+        layer: The name of a layer whose output to take. None takes the input of the network's head.
+        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+    """
     check_choice("output", output, ["probability", "margin"])
-    check_class_count(labels := training_split(data).labels)
-    source = "precomputed" if features is not None else model if isinstance(model, str) else type(model).__name__
-    options: dict[str, Any] = {"pretrained": pretrained, "size": size, "layer": layer}
+    labels = training_split(data).labels
+    check_class_count(labels)
+    network_options: dict[str, Any] = {"pretrained": pretrained, "size": size, "layer": layer}
     if features is None:
-        features = teacher_features(data, model, device=device, **options)
-    elif (pretrained, size, layer) != (True, None, None):
+        source = model if isinstance(model, str) else type(model).__name__
+        features = teacher_features(data, model, device=device, **network_options)
+    elif network_options == {"pretrained": True, "size": None, "layer": None}:
+        source = "precomputed"
+    else:
         raise ValueError("With features= no network runs, so pretrained=, size= and layer= would be ignored.")
     rows = feature_rows(features, data)
     if output == "probability":
         small_classes(data, FOLDS, "their probabilities are poorly calibrated")
     values = svc_difficulty(rows, labels, output=output, seed=seed)
-    made = {"method": "transfer_teacher", "model": source, "output": output, "seed": seed, **options}
-    return Scores.from_values(values, data, name="transfer_teacher", provenance=made)
+    provenance = {"method": "transfer_teacher", "model": source, "output": output, "seed": seed, **network_options}
+    return Scores.from_values(values, data, name="transfer_teacher", provenance=provenance)

@@ -22,38 +22,48 @@ from curriculum_sd.training.recipe import Recipe, augmentation, without_extra_pa
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
 
-# %% ../../nbs/training/members.ipynb #d5048aaa
+# %% ../../nbs/training/members.ipynb #7481b397
 def stronger(data: Data, recipe: Recipe) -> Recipe:
     """The recipe with `quickres` in place of the default network. Any other choice of network is kept."""
-    default = recipe.model == "quicknet" and not recipe.model_options and not recipe.pretrained
-    return replace(recipe, model="quickres") if default and len(data.train.shape) == 3 else recipe
+    has_default_network = recipe.model == "quicknet" and not recipe.model_options and not recipe.pretrained
+    is_spatial = len(data.train.shape) == 3
+    if has_default_network and is_spatial:
+        return replace(recipe, model="quickres")
+    return recipe
 
+# %% ../../nbs/training/members.ipynb #99b126d4
+def forward_cost(data: Data, recipe: Recipe) -> int:
+    """The arithmetic of a forward pass over one example."""
+    model = new_model(data, replace(recipe, pretrained=False), 0, torch.device("cpu"))
+    prepare = Preparation.of(model, data.train, recipe.size)
+    one_example = prepare(torch.from_numpy(data.train.inputs([0])))
+    with evaluating(model), FlopCounterMode(display=False) as counter:
+        model(one_example)
+    return max(1, counter.get_total_flops())
 
+# %% ../../nbs/training/members.ipynb #ae02dcb1
+def train_member(data: Data, recipe: Recipe, seed: int, device: Device, keep: np.ndarray | None = None) -> Run:
+    """A run on the examples in the mask `keep`, or on all. The validation split has no part in it."""
+    split = data.train if keep is None else data.train.take(keep)
+    stand_in = split.take(np.arange(min(2, len(split))))
+    member_data = replace(data, train=split, valid=stand_in)
+    member_recipe = without_extra_passes(replace(recipe, select="final"))
+    return train(member_data, member_recipe, seed=seed, device=device)
+
+# %% ../../nbs/training/members.ipynb #1483b36a
 def flips(data: Data, recipe: Recipe) -> bool:
     """Whether the recipe trains on mirror images too."""
     return "flip" in augmentation(recipe, data)
 
 
-def forward_cost(data: Data, recipe: Recipe) -> int:
-    """The arithmetic of a forward pass over one example."""
-    model = new_model(data, replace(recipe, pretrained=False), 0, torch.device("cpu"))
-    x = Preparation.of(model, data.train, recipe.size)(torch.from_numpy(data.train.inputs([0])))
-    with evaluating(model), FlopCounterMode(display=False) as counter:
-        model(x)
-    return max(1, counter.get_total_flops())
-
-
-def train_member(data: Data, recipe: Recipe, seed: int, device: Device, keep: np.ndarray | None = None) -> Run:
-    """A run on the examples in the mask `keep`, which the validation split has no part in."""
-    split = data.train if keep is None else data.train.take(keep)
-    alone = replace(data, train=split, valid=split.take(np.arange(min(2, len(split)))))
-    return train(alone, without_extra_passes(replace(recipe, select="final")), seed=seed, device=device)
-
-
 def steady_logits(run: Run, split: Split) -> np.ndarray:
     """The logits of `split`, averaged with those of its mirror images if the run trained on such."""
-    mirrored, parts = run.recipe is not None and flips(run.data, run.recipe), []
+    mirrored = run.recipe is not None and flips(run.data, run.recipe)
+    batches = []
     with evaluating(run.model):
         for x, _ in Loader(split, run.prepare, run.device):
-            parts.append(((run.model(x) + run.model(x.flip(3))) / 2 if mirrored else run.model(x)).cpu())
-    return torch.cat(parts).numpy()
+            logits = run.model(x)
+            if mirrored:
+                logits = (logits + run.model(x.flip(3))) / 2
+            batches.append(logits.cpu())
+    return torch.cat(batches).numpy()
