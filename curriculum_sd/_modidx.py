@@ -1391,6 +1391,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                 'curriculum_sd/data/sources/text_tables.py'),
                                                         'curriculum_sd.data.sources.text_tables.point_out_other_splits': ( 'data/sources/text_tables.html#point_out_other_splits',
                                                                                                                            'curriculum_sd/data/sources/text_tables.py'),
+                                                        'curriculum_sd.data.sources.text_tables.point_out_swallowed_rows': ( 'data/sources/text_tables.html#point_out_swallowed_rows',
+                                                                                                                             'curriculum_sd/data/sources/text_tables.py'),
                                                         'curriculum_sd.data.sources.text_tables.read_ids': ( 'data/sources/text_tables.html#read_ids',
                                                                                                              'curriculum_sd/data/sources/text_tables.py'),
                                                         'curriculum_sd.data.sources.text_tables.split_tables': ( 'data/sources/text_tables.html#split_tables',

@@ -222,3 +222,10 @@ def test_a_study_of_text_writes_its_report(topics, tmp_path):
     scores = pd.read_csv(tmp_path / "out/scores.csv")
     hardest = scores.id[scores.iloc[:, 2].idxmax()]
     assert len(scores) == 96 and pd.read_csv(topics).text[hardest] in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_rows_swallowed_by_an_open_quotation_are_pointed_out(tmp_path, separator):
+    content = 'text,label\n"A fine start,good\nslow middle,bad\nthe end" at last,good\ndull,bad'
+    with pytest.warns(csd.Notice, match="hold other rows of the table: 't.csv, row 2'"):
+        csd.load(write_text(tmp_path / "t.csv", content.replace(",", separator)), valid_fraction=0)

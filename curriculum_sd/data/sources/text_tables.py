@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../../nbs/data/sources/text_tables.ipynb #1ad4fb21
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -94,6 +95,21 @@ def read_ids(table: pd.DataFrame, path: Path) -> pd.Series:
     return ids
 
 
+def point_out_swallowed_rows(rows: pd.DataFrame) -> None:
+    """Tell of texts of several lines in which a label stands between separators."""
+    labels = set(rows.label)
+    suspects = []
+    for text, place in zip(rows.text, rows.place, strict=True):
+        lines = [re.split("[,;\t]", line) for line in text.split("\n")]
+        if len(lines) > 1 and any(len(cells) > 1 and labels.intersection(cells) for cells in lines):
+            suspects.append(place)
+    if suspects:
+        notify(
+            f"{len(suspects):,} texts seem to hold other rows of the table: {first_few(suspects)}. If so, a text "
+            "opens a quotation and does not close it. Put that text in quotes, and double the marks inside it."
+        )
+
+
 def list_texts(
     table: pd.DataFrame,
     path: Path,
@@ -113,7 +129,9 @@ def list_texts(
         "split": splits,
         "place": [f"{path.name}, row {row}" for row in others.index],
     }
-    return pd.DataFrame(listed, dtype=object).reset_index(drop=True)
+    rows = pd.DataFrame(listed, dtype=object).reset_index(drop=True)
+    point_out_swallowed_rows(rows)
+    return rows
 
 # %% ../../../nbs/data/sources/text_tables.ipynb #86aa71a5
 def split_tables(folder: Path) -> list[Path]:
