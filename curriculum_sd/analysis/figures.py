@@ -17,6 +17,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 
 from curriculum_sd.data.gallery import data_uri
 
@@ -24,7 +25,7 @@ from curriculum_sd.data.gallery import data_uri
 PALETTE: list[str] = sns.color_palette("colorblind").as_hex()
 STYLE: Any = {
     "axes.formatter.use_mathtext": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,

@@ -43,7 +43,7 @@ def plot_curves(curves: pd.DataFrame) -> Plot:
     by_arm: dict[str, Any] = {"hue": "arm", "palette": colors, "style": "arm", "dashes": dashes, "legend": False}
     dotted: dict[str, Any] = {"marker": ".", "markeredgewidth": 0, "err_kws": {"alpha": 0.15, "linewidth": 0}}
     # The pool can change at every step, and pandas averages thousands of steps far faster than seaborn does.
-    pools = curves.groupby(["arm", "step"], as_index=False).pool.mean()
+    pools = curves.groupby(["arm", "step"], as_index=False, sort=False).pool.mean()
 
     with canvas(3, (9, 3 + 0.07 * len(colors))) as (figure, (accuracy_ax, loss_ax, pool_ax)):
         if len(curves):
