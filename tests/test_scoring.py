@@ -7,20 +7,21 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import sound_folder
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from torch import nn
 
 import curriculum_sd as csd
-from curriculum_sd.features import svm
+from curriculum_sd.features import model_files, svm
 from curriculum_sd.features.neighbours import knn_votes
-from curriculum_sd.scoring import depth, holdout
+from curriculum_sd.scoring import depth, holdout, recommended
 from curriculum_sd.scoring.registry import BUILT_IN, Method
 from curriculum_sd.training.engine import Callback
 
@@ -81,7 +82,7 @@ def test_scores_of_a_run(small):
     np.testing.assert_allclose(run.logits(data.train.take(np.array([5]))), logits[-1][[5]], atol=1e-5)
 
 
-@pytest.mark.parametrize(("epochs", "early"), [(1, 1), (5, 2)])
+@pytest.mark.parametrize(("epochs", "early"), [(1, 1), (5, 2), (30, 3)])
 def test_el2n_takes_the_same_early_epoch_by_every_route(digits, epochs, early):
     data = digits.sample(40)
     recorder = csd.DynamicsRecorder(data)
@@ -181,7 +182,7 @@ def test_the_teachers_limits_and_a_class_of_one(rng, monkeypatch):
     with pytest.raises(ValueError, match="2 to 200 classes"):
         svm.svc_difficulty(x, np.arange(401))
     with pytest.raises(ValueError, match="lengths differ"):
-        csd.scoring.transfer_teacher(csd.Data.from_arrays(x, y), features=x)
+        csd.scoring.transfer_teacher(csd.Data.from_arrays(x, y), features=x[1:])
 
 
 def sklearn_votes(x, y, k, include_self):
@@ -244,3 +245,105 @@ def test_every_score_works_on_audio(tmp_path, name):
     assert scores.name == name and scores.ids.tolist() == data.train.ids.tolist()
     if name in ("aum", "confidence", "cv_loss", "transfer_teacher"):
         assert scores.order()[-1] == 0
+
+
+BRIEF = csd.Recipe("fcn-8", epochs=1)
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    """Thirty training pictures, in another order than the forty of their source."""
+    pixels = np.random.default_rng(0).integers(256, size=(40, 32, 32, 3), dtype=np.uint8)
+    ids = [f"picture {number}" for number in range(40)]
+    with warnings.catch_warnings(action="ignore", category=csd.Notice):
+        data = csd.Data.from_arrays(pixels, ["cat", "dog"] * 20, ids=ids, valid_fraction=0.25)
+    return data.subset(data.train.ids[::-1])
+
+
+@pytest.mark.parametrize(("name", "options"), [("transfer_teacher", {}), ("difficulty", {"recipe": BRIEF})])
+def test_features_are_joined_by_id(pictures, rng, name, options):
+    def score(features):
+        return getattr(csd.scoring, name)(pictures, features=features, **options).values
+
+    table = pd.DataFrame(rng.normal(size=(40, 4)), index=pictures.source_ids)
+    of_training = table.loc[pictures.train.ids]
+    expected = score(np.ascontiguousarray(of_training))  # the layout in memory decides the last digits
+    assert not np.allclose(score(of_training.to_numpy()[::-1]), expected)
+
+    reordered = pictures.subset(pictures.train.ids[::-1])
+    for features in (
+        of_training.iloc[::-1],
+        table.rename_axis("id").reset_index(),
+        table.to_numpy().reshape(40, 2, 2),
+        csd.Features.from_values(table, reordered),
+    ):
+        np.testing.assert_array_equal(score(features), expected)
+    with pytest.raises(ValueError, match="to go by position, pass an array"):
+        score(of_training.reset_index(drop=True))
+
+
+def test_difficulty_blends_in_probabilities(pictures, rng):
+    of_cat = rng.uniform(0.05, 0.95, size=30)
+    array = np.column_stack([of_cat, 1 - of_cat])
+    opinion = stats.zscore(-logit(array[np.arange(30), pictures.train.labels]))
+    table = pd.DataFrame(array, index=pictures.train.ids, columns=["cat", "dog"]).iloc[::-1]
+    for features in (None, rng.normal(size=(30, 4))):
+        without = csd.scoring.difficulty(pictures, BRIEF, features=features)
+        expected = 0.9 * without.values + 0.1 * (without.values.mean() + without.values.std() * opinion)
+        for probabilities in (array, table):
+            scores = csd.scoring.difficulty(pictures, BRIEF, features=features, probabilities=probabilities)
+            np.testing.assert_allclose(scores.values, expected)
+            np.testing.assert_allclose(scores.uncertainty, 0.9 * without.uncertainty)
+            assert scores.provenance["probabilities"] == type(probabilities).__name__
+
+    array[:2] = [[1, 0], [0, 1]]
+    assert np.isfinite(csd.scoring.difficulty(pictures, BRIEF, probabilities=array).values).all()
+
+
+def test_difficulty_refuses_other_opinions_before_it_trains(pictures, monkeypatch):
+    monkeypatch.setattr(recommended, "train_member", lambda *args: pytest.fail("It trained."))
+    with pytest.raises(ValueError, match="pass their softmax"):
+        csd.scoring.difficulty(pictures, BRIEF, probabilities=np.full((30, 2), 3.0))
+    with pytest.raises(ValueError, match="'atuo' is not valid"):
+        csd.scoring.difficulty(pictures, BRIEF, features="atuo")
+
+
+def test_difficulty_embeds_for_auto_a_hub_name_or_a_folder(pictures, tmp_path, monkeypatch):
+    from transformers import BitImageProcessor, Dinov2Config, Dinov2Model
+
+    folder = tmp_path / "tiny"
+    Dinov2Model(Dinov2Config(hidden_size=8, num_hidden_layers=1, num_attention_heads=1)).save_pretrained(folder)
+    BitImageProcessor().save_pretrained(folder)
+    monkeypatch.setattr(model_files, "downloaded", lambda name, commit: folder)
+    data = replace(pictures, root=tmp_path)
+    for model, name in [("auto", "facebook/dinov2-small"), ("someone/tiny", "someone/tiny"), (folder, "tiny")]:
+        scores = csd.scoring.difficulty(data, BRIEF, features=model)
+        expected = csd.scoring.difficulty(data, BRIEF, features=csd.embed(data, model).train)
+        np.testing.assert_allclose(scores.values, expected.values)
+        assert scores.provenance["features"] == name
+
+
+def test_auto_does_without_features_that_do_not_suit_or_cannot_be_had(pictures, small, monkeypatch):
+    def offline(name, commit):
+        raise csd.WeightsUnavailableError(f"{name} could not be downloaded.")
+
+    monkeypatch.setattr(model_files, "downloaded", lambda name, commit: None)
+    monkeypatch.setattr(model_files, "download", offline)
+    with pytest.warns(csd.Notice, match="without pretrained features.*dinov2-small could not be downloaded"):
+        unavailable = csd.scoring.difficulty(pictures, BRIEF, features="auto")
+    with warnings.catch_warnings(action="error", category=csd.Notice):
+        unsuited = csd.scoring.difficulty(small, BRIEF, features="auto")
+    for scores, data in [(unavailable, pictures), (unsuited, small)]:
+        assert np.array_equal(scores.values, csd.scoring.difficulty(data, BRIEF).values)
+        assert "features" not in scores.provenance
+    with pytest.raises(csd.WeightsUnavailableError):
+        csd.scoring.difficulty(pictures, BRIEF, features="someone/tiny")
+
+
+@pytest.mark.parametrize("model", ["resnet18.a1_in1k", "torchvision:resnet18", "cnn10", nn.Flatten()])
+def test_a_networks_name_or_a_module_goes_through_teacher_features(pictures, rng, monkeypatch, model):
+    rows = rng.normal(size=(30, 4))
+    monkeypatch.setattr(recommended, "teacher_features", lambda data, asked, device: {model: rows}[asked])
+    scores = csd.scoring.difficulty(pictures, BRIEF, features=model)
+    assert np.array_equal(scores.values, csd.scoring.difficulty(pictures, BRIEF, features=rows).values)
+    assert scores.provenance["features"] == (model if isinstance(model, str) else "Flatten")

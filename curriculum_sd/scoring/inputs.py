@@ -9,11 +9,13 @@ __all__ = []
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from curriculum_sd.base.checks import first_few, notify
 from curriculum_sd.data.arrays import as_inputs
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
+from curriculum_sd.features.feature_values import Features
 
 # %% ../../nbs/scoring/inputs.ipynb #1eafa406
 def training_split(data: Data) -> Split:
@@ -33,10 +35,13 @@ def small_classes(data: Data, folds: int, consequence: str) -> list[str]:
 
 # %% ../../nbs/scoring/inputs.ipynb #3df9050f
 def feature_rows(features: Any, data: Data) -> np.ndarray:
-    """One flat row of floats for each training example."""
-    rows = as_inputs(features, "features", "NCHW")
-    if len(rows) != len(data.train):
-        raise ValueError(
-            f"The lengths differ: {len(rows):,} rows of features for {len(data.train):,} training examples."
-        )
-    return rows.reshape(len(rows), -1).astype(np.float32, copy=False)
+    """One flat row of floats for each training example, from `Features`, a DataFrame or an array."""
+    if isinstance(features, Features | pd.DataFrame):
+        return Features.from_values(features, data).train
+    array = as_inputs(features, "features", "NCHW")
+    rows = array.reshape(len(array), -1).astype(np.float32, copy=False)
+    if len(rows) == len(data.train):
+        return rows  # already in order, so a large array is not copied again
+    if len(rows) == len(data.source_ids):
+        return Features.from_values(rows, data).train
+    raise ValueError(f"The lengths differ: {len(rows):,} rows of features for {len(data.train):,} training examples.")

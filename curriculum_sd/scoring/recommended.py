@@ -5,21 +5,28 @@
 # %% auto #0
 __all__ = ['difficulty']
 
-# %% ../../nbs/scoring/recommended.ipynb #5d2ce7fa
+# %% ../../nbs/scoring/recommended.ipynb #d433928d
 import math
+import os
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import logit
 from scipy.stats import rankdata
 
-from curriculum_sd.base.checks import check_integer, check_number
+from curriculum_sd.base.checks import check_integer, check_number, notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.probabilities import read_probabilities
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.embedding import embed, suits_pretrained
+from curriculum_sd.features.feature_values import Features
+from curriculum_sd.features.model_files import WeightsUnavailableError
+from curriculum_sd.models.zoo import model_name
 from curriculum_sd.scoring.inputs import feature_rows, training_split
 from curriculum_sd.scoring.teacher import teacher_features
 from curriculum_sd.training.dynamics import summarise
@@ -113,8 +120,48 @@ def left_out_margins(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
         margins.append(margin)
     return torch.cat(margins).numpy()
 
-# %% ../../nbs/scoring/recommended.ipynb #ad1a180a
-FEATURE_WEIGHT = 0.1
+# %% ../../nbs/scoring/recommended.ipynb #136f68b3
+def is_for_embed(model: Any) -> bool:
+    """Whether `model` is a folder or a hub name, and not the name of a network that we can build."""
+    if not isinstance(model, str):
+        return isinstance(model, os.PathLike)
+    try:
+        model_name(model)
+    except ValueError:
+        return "/" in model or os.path.isdir(model)
+    return False
+
+
+def embed_if_asked(data: Data, features: Any, device: Device) -> Any:
+    """`Features` for "auto", a hub name or a folder, or None if "auto" finds none. Anything else is passed on."""
+    training_only = replace(data, valid=data.train, test=None)
+    if is_for_embed(features):
+        return embed(training_only, features, device=device)
+    is_auto = isinstance(features, str) and features == "auto"
+    if not is_auto:
+        return features
+    if not suits_pretrained(data):
+        return None
+    try:
+        return embed(training_only, device=device)
+    except WeightsUnavailableError as error:
+        notify(f"difficulty goes on without pretrained features. {error}")
+        return None
+
+
+def name_of_features(features: Any) -> str:
+    """What the provenance says of the features: their model's name, or else their type."""
+    if isinstance(features, Features):
+        return features.model
+    return features if isinstance(features, str) else type(features).__name__
+
+# %% ../../nbs/scoring/recommended.ipynb #e6ec6eb3
+OPINION_WEIGHT = 0.1
+
+
+def standardise(values: np.ndarray) -> np.ndarray:
+    """The values with a mean of 0 and a standard deviation of 1, or all 0 if they are equal."""
+    return (values - values.mean()) / (values.std() or 1)
 
 
 def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
@@ -122,21 +169,33 @@ def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
     if isinstance(features, str | torch.nn.Module):
         features = teacher_features(data, features, device=device)
     margins = left_out_margins(feature_rows(features, data), data.train.labels)
-    return (margins.mean() - margins) / (margins.std() or 1)
+    return -standardise(margins)
 
 
 def blend(values: np.ndarray, standardised: np.ndarray) -> np.ndarray:
     """The values, moved towards another opinion."""
     on_same_scale = values.mean() + values.std() * standardised
-    return (1 - FEATURE_WEIGHT) * values + FEATURE_WEIGHT * on_same_scale
+    return (1 - OPINION_WEIGHT) * values + OPINION_WEIGHT * on_same_scale
 
-# %% ../../nbs/scoring/recommended.ipynb #28508f48
+# %% ../../nbs/scoring/recommended.ipynb #3fd62c02
+SMALLEST_PROBABILITY = 1e-7  # an exact 0 or 1 would have infinite log-odds
+
+
+def probability_opinion(data: Data, probabilities: Any) -> np.ndarray:
+    """The difficulty that out-of-sample probabilities give, standardised."""
+    by_class = read_probabilities(probabilities, data).values
+    of_label = by_class[np.arange(len(by_class)), data.train.labels]
+    log_odds = logit(of_label.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+    return -standardise(log_odds)
+
+# %% ../../nbs/scoring/recommended.ipynb #51a25824
 def difficulty(
     data: Data,
     recipe: Recipe | None = None,
     *,
     budget: float = 5,
     features: Any = None,
+    probabilities: Any = None,
     seed: int = 0,
     device: Device = None,
 ) -> Scores:
@@ -146,8 +205,12 @@ def difficulty(
         data: The data whose training examples are scored. Its validation split is never used.
         recipe: How to train each model. None takes `Recipe()`.
         budget: The most that the models may cost together, in trainings of that recipe.
-        features: Adds a pretrained network's opinion: its name, a module, or a row of features for each training
-            example. None uses the trained models alone.
+        features: Adds a pretrained network's opinion. "auto" takes the default model of `embed`, where one suits the
+            data and its weights can be had. Or give a network's name, a hub name with its owner, a model's folder or
+            a module. Or the features themselves: what `embed` gives, a DataFrame that is joined by id, or an array
+            with a row for each training example or each row of their source. None adds no such opinion.
+        probabilities: Adds your own model's opinion, from its out-of-sample probabilities for the training examples:
+            an array with its columns in the order of `data.classes`, or a DataFrame by id and class. None adds none.
         seed: Decides each model's training.
         device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
 
@@ -156,6 +219,10 @@ def difficulty(
     """
     training_split(data)
     members = plan_members(data, as_recipe(recipe), check_number("budget", budget, 0, above=True))
+
+    # The other opinions come first, so that a mistake in them is found before any training.
+    users_opinion = None if probabilities is None else probability_opinion(data, probabilities)
+    features = embed_if_asked(data, features, device)
     pretrained_opinion = None if features is None else feature_opinion(data, features, device)
 
     seeds = [derive(seed, "difficulty", index) for index in range(members.number)]
@@ -170,10 +237,14 @@ def difficulty(
         "seed": check_integer("seed", seed, 0),
         "reliability": halves_agreement(opinions),
     }
-    if pretrained_opinion is not None:
-        values = blend(values, pretrained_opinion)
-        uncertainty = (1 - FEATURE_WEIGHT) * uncertainty
-        provenance["features"] = features if isinstance(features, str) else type(features).__name__
+    if features is not None:
+        provenance["features"] = name_of_features(features)
+    if probabilities is not None:
+        provenance["probabilities"] = type(probabilities).__name__
+    for other_opinion in (pretrained_opinion, users_opinion):
+        if other_opinion is not None:
+            values = blend(values, other_opinion)
+            uncertainty = (1 - OPINION_WEIGHT) * uncertainty
     scores = Scores.from_values(values, data, name="difficulty", provenance=provenance)
     return replace(scores, uncertainty=uncertainty)
 

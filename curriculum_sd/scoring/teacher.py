@@ -140,7 +140,8 @@ def transfer_teacher(
     Args:
         data: The data whose training examples are scored. It must have 2 to 200 classes.
         model: The name of a network that has trained weights, or your own module. It is not used with `features`.
-        features: Features that you have already, with a row for each training example. None gets them from `model`.
+        features: Features that you have already: what `embed` gives, a DataFrame that is joined by id, or an array with
+            a row for each training example or each row of their source. None gets them from `model`.
         output: "probability" for one minus the calibrated probability of the label, or "margin" for the label's
             smallest pairwise decision, negated.
         seed: Decides the folds of the calibration, and the sample where two classes are too large to fit whole.
