@@ -1,15 +1,24 @@
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import constants as hub
 
 import curriculum_sd as csd
 from curriculum_sd.base.storage import data_root
+from curriculum_sd.features.model_files import find_model
 
 REAL_ROOT = data_root()
+REAL_HUB_CACHE = hub.HF_HUB_CACHE
+
+# A test has no network and no pretrained weights, whatever this machine has, unless it asks for `real_weights`.
+EMPTY_HUB_CACHE = tempfile.TemporaryDirectory()
+os.environ["HF_HUB_CACHE"] = hub.HF_HUB_CACHE = EMPTY_HUB_CACHE.name
 os.environ["HF_HUB_OFFLINE"] = "1"
+hub.HF_HUB_OFFLINE = True
 torch.set_num_threads(1)
 
 
@@ -36,6 +45,26 @@ def real():
         return csd.load(name, root=REAL_ROOT)
 
     return load
+
+
+@pytest.fixture
+def real_weights(monkeypatch):
+    """Makes a pretrained model usable. In CI it is downloaded. Elsewhere the test is skipped if it is not cached."""
+    in_ci = os.environ.get("CI") == "true"
+    monkeypatch.setenv("HF_HUB_CACHE", REAL_HUB_CACHE)
+    monkeypatch.setattr(hub, "HF_HUB_CACHE", REAL_HUB_CACHE)
+
+    def require(name):
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(hub, "HF_HUB_OFFLINE", not in_ci)
+                return find_model(name).folder()
+        except csd.WeightsUnavailableError:
+            if in_ci:
+                raise
+            pytest.skip(f"{name} is not on this machine; with CI=true it is downloaded")
+
+    return require
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ from curriculum_sd.data.split import Split
 
 FEATURES_VERSION = 1
 
-# %% ../../nbs/features/feature_values.ipynb #6513c270
+# %% ../../nbs/features/feature_values.ipynb #f96744e5
 def as_matrix(values: Any) -> np.ndarray:
     """A float32 copy with a row for each example, if all the values are finite numbers."""
     table = values if isinstance(values, pd.DataFrame) else to_numpy(values, "features")
@@ -38,18 +38,27 @@ def shares_ids(split: Split, data: Data) -> bool:
     return split.store is data.train.store or split.files is not None
 
 
+def is_left_out(name: str, is_found: np.ndarray, data: Data) -> bool:
+    """Whether a split goes without features. One that is only partly found is an error, unless it is no real split."""
+    if name == "valid" and data.self_validating:
+        return not is_found.all()
+    return name != "train" and not is_found.any()
+
+
 def rows_by_id(matrix: np.ndarray, ids: np.ndarray, data: Data, where: str) -> dict[str, np.ndarray]:
     """The rows for the training examples, and for each other split of the same source that has any."""
     parts = {}
     for name, split in data.splits.items():
-        if name == "train" or (shares_ids(split, data) and (find(split.ids, ids) >= 0).any()):
+        if shares_ids(split, data) and not is_left_out(name, find(split.ids, ids) >= 0, data):
             parts[name] = matrix[locate(split.ids, ids, where)]
     return parts
 
-
+# %% ../../nbs/features/feature_values.ipynb #e92321d9
 def rows_of_table(table: pd.DataFrame, data: Data) -> dict[str, np.ndarray]:
     """Each split's rows of a table whose ids are its `id` column, or else its index."""
-    table = table.reset_index([name for name in table.index.names if name in ("split", "id")] or [])
+    levels = [name for name in ("split", "id") if name in table.index.names and name not in table.columns]
+    if levels:
+        table = table.reset_index(levels)
     if "id" in table.columns:
         table = table.set_index("id")
     where = "the features table (to go by position, pass an array)"
@@ -76,7 +85,7 @@ def rows_of_array(values: Any, data: Data) -> dict[str, np.ndarray]:
         f"the {len(data.source_ids):,} rows of their source, or a DataFrame by id."
     )
 
-# %% ../../nbs/features/feature_values.ipynb #d7f9d51c
+# %% ../../nbs/features/feature_values.ipynb #e0e8d1ce
 def rows_by_example(known: Mapping[str, np.ndarray], data: Data, where: str) -> dict[str, np.ndarray]:
     """Each split's rows of `known["values"]`, whose examples are `known["ids"]` and `known["digests"]`."""
     examples = pd.MultiIndex.from_arrays([known["ids"], known["digests"]])
@@ -86,7 +95,7 @@ def rows_by_example(known: Mapping[str, np.ndarray], data: Data, where: str) -> 
         wanted = pd.MultiIndex.from_arrays([split.ids.astype(str), split.digests])
         positions = examples[distinct].get_indexer(wanted)
         is_missing = positions < 0
-        if is_missing.all() and name != "train":
+        if is_left_out(name, ~is_missing, data):
             continue
         if is_missing.any():
             raise ValueError(
