@@ -1597,6 +1597,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                   'curriculum_sd/features/feature_values.py'),
                                                        'curriculum_sd.features.feature_values.as_matrix': ( 'features/feature_values.html#as_matrix',
                                                                                                             'curriculum_sd/features/feature_values.py'),
+                                                       'curriculum_sd.features.feature_values.is_left_out': ( 'features/feature_values.html#is_left_out',
+                                                                                                              'curriculum_sd/features/feature_values.py'),
                                                        'curriculum_sd.features.feature_values.rows_by_example': ( 'features/feature_values.html#rows_by_example',
                                                                                                                   'curriculum_sd/features/feature_values.py'),
                                                        'curriculum_sd.features.feature_values.rows_by_id': ( 'features/feature_values.html#rows_by_id',

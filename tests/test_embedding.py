@@ -67,7 +67,7 @@ def standardised(files, size, statistics=IMAGENET):
 
 
 def assert_close(found, expected, tolerance=1e-4):
-    np.testing.assert_allclose(found, torch.as_tensor(expected).detach().numpy(), atol=tolerance)
+    np.testing.assert_allclose(found, expected.detach() if torch.is_tensor(expected) else expected, atol=tolerance)
 
 
 def saved(folder, *parts):
@@ -228,6 +228,15 @@ def test_new_texts_cost_their_own_passes(tmp_path):
     csd.embed(load_texts(tmp_path / "first.csv", ["my card", "lost"]), Lengths())
     features = csd.embed(load_texts(tmp_path / "second.csv", ["where is it", "lost", "my card", "lost"]), Lengths())
     assert PASSES == ["my card", "lost", "where is it"] and features.train.ravel().tolist() == [11, 4, 7, 4]
+
+
+def test_text_files_share_the_cache_with_a_table(tmp_path, bert):
+    for name, text in [("a", "my card"), ("b", "lost money")]:
+        (tmp_path / "notes" / name).mkdir(parents=True)
+        (tmp_path / "notes" / name / "note.txt").write_text(f"{text}\n")
+    from_files = csd.embed(csd.load(tmp_path / "notes", valid_fraction=0), bert)
+    from_table = csd.embed(load_texts(tmp_path / "texts.csv", ["my card", "lost money"]), bert)
+    assert np.array_equal(from_files.train, from_table.train) and len(shards()) == 1
 
 
 def test_bfloat16_changes_little(photos, dino, tmp_path, monkeypatch):
@@ -574,7 +583,7 @@ def test_scores_of_a_head_on_the_features_serve_the_original_data(photos, clips,
     assert csd.embed(photos, MeanColour(), size=8).as_data().fingerprint == vectors.fingerprint
 
     recipe = csd.Recipe("fcn-2", epochs=2, batch_size=4)
-    curriculum = csd.Curriculum(csd.train(vectors, recipe).scores(), csd.pacing.Linear())
+    curriculum = csd.Curriculum(csd.scoring.cum_acc(csd.train(vectors, recipe)), csd.pacing.Linear())
     assert csd.train(photos, recipe, curriculum=curriculum).predict().shape == (2, 2)
     assert csd.embed(clips, whisper).as_data().modality.name == "vector"
 

@@ -82,8 +82,9 @@ class Examples:
     def prepared(self, encoder: Encoder, number: int) -> np.ndarray:
         """The network's input for a distinct example."""
         split, position = self.locate(number)
+        files = split.files if encoder.origin(self.data, split) == "files" else None
         try:
-            if split.files is not None and file_digest(split.files[position]) != split.digests[position]:
+            if files is not None and file_digest(files[position]) != split.digests[position]:
                 raise ValueError("it has changed since the data was loaded, so load the data again")
             original = encoder.read(self.data, split, position)
         except UNREADABLE as error:
@@ -117,7 +118,7 @@ def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str
 
 def cached_features(data: Data, folders: dict[str, Path], get_encoder: Callable[[], Encoder]) -> dict[str, np.ndarray]:
     """Each split's features. `get_encoder` is called only if some are not in the cache."""
-    parts = {}
+    parts: dict[str, np.ndarray] = {}
     for folder in dict.fromkeys(folders.values()):
         splits = {name: split for name, split in data.splits.items() if folders[name] == folder}
         examples = Examples(data, list(splits.values()))
