@@ -35,8 +35,8 @@ def error_odds(
     return odds, rivals
 
 # %% ../../nbs/cleaning/noise.ipynb #8edbefdf
-def anchor_counts(logits: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
-    """How often each predicted class (row) has each label (column), among its surest `share`."""
+def anchor_positions(logits: np.ndarray, share: float) -> np.ndarray:
+    """The positions of the surest `share` of each predicted class."""
     total, classes = logits.shape
     sureness = np.empty(total)
     for rows in blocks(total, classes):
@@ -44,9 +44,14 @@ def anchor_counts(logits: np.ndarray, labels: np.ndarray, share: float) -> np.nd
     surest_first = np.argsort(-sureness, kind="stable")
     predicted = logits.argmax(axis=1)[surest_first]
     quotas = np.ceil(share * np.bincount(predicted))
-    is_anchor = rank_in_class(predicted) < quotas[predicted]
-    counts = np.zeros((classes, classes))
-    np.add.at(counts, (predicted[is_anchor], labels[surest_first][is_anchor]), 1)
+    return surest_first[rank_in_class(predicted) < quotas[predicted]]
+
+
+def anchor_counts(logits: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
+    """How often each predicted class (row) has each label (column), among its anchors."""
+    anchors = anchor_positions(logits, share)
+    counts = np.zeros((logits.shape[1], logits.shape[1]))
+    np.add.at(counts, (logits.argmax(axis=1)[anchors], labels[anchors]), 1)
     return counts
 
 

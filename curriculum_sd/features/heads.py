@@ -9,6 +9,7 @@ __all__ = []
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from curriculum_sd.data.arrays import blocks
 
@@ -34,6 +35,55 @@ def log_densities(
         weights[groups[trusted][:, None] == groups[rows]] = 0
         densities[rows] = (members @ weights).T
     return np.log(densities + np.float32(np.exp(-2 / width)))  # no class is further than the opposite point
+
+# %% ../../nbs/features/heads.ipynb #c64e8f19
+def neighbour_means(
+    points: np.ndarray, values: np.ndarray, candidates: np.ndarray, groups: np.ndarray, count: int, width: float
+) -> np.ndarray:
+    """The mean row of `values` over each example's `count` nearest candidates outside its group.
+
+    `candidates` are positions. A neighbour's weight is in proportion to exp(cosine / width).
+    """
+    references = points[candidates]
+    count = min(count, len(candidates))
+    means = np.empty_like(values)
+    for rows in blocks(len(points), max(len(candidates), count * values.shape[1])):
+        cosines = points[rows] @ references.T
+        cosines[groups[rows, None] == groups[candidates]] = -10
+        nearest = np.argpartition(cosines, -count, axis=1)[:, -count:]
+        weights = softmax(np.take_along_axis(cosines, nearest, axis=1) / width, axis=1)
+        means[rows] = np.einsum("ij,ijk->ik", weights, values[candidates[nearest]])
+    return means
+
+# %% ../../nbs/features/heads.ipynb #b82d7420
+def discriminant(points: np.ndarray, counts: np.ndarray, sums: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """The logits of `points`, from each class's count and sum, and the sum of all outer products."""
+    means = sums / np.maximum(counts, 1)[:, None]
+    covariance = (products - means.T @ sums) / max(counts.sum(), 1)
+    sphere = max(covariance.trace(), 1e-4) / len(covariance) * np.eye(len(covariance))
+    weights = np.linalg.solve((covariance + sphere) / 2, means.T)
+    logits = points @ weights - (means.T * weights).sum(axis=0) / 2
+    return np.where(counts > 0, logits, logits.min(axis=1, keepdims=True))  # a class with no example comes last
+
+
+def left_out_discriminant(
+    points: np.ndarray, labels: np.ndarray, classes: int, trusted: np.ndarray, fold: np.ndarray
+) -> np.ndarray:
+    """Each example's logits, from the trusted examples of the other folds."""
+
+    def totals(mask: np.ndarray) -> list[np.ndarray]:
+        rows = points[mask].astype(np.float64)
+        sums = np.zeros((classes, rows.shape[1]))
+        np.add.at(sums, labels[mask], rows)
+        return [np.bincount(labels[mask], minlength=classes), sums, rows.T @ rows]
+
+    of_all = totals(trusted)
+    logits = np.empty((len(points), classes), np.float32)
+    for index in np.unique(fold):
+        held = fold == index
+        of_others = [total - part for total, part in zip(of_all, totals(trusted & held), strict=True)]
+        logits[held] = discriminant(points[held], *of_others)
+    return logits
 
 # %% ../../nbs/features/heads.ipynb #f4d77308
 def whiten(rows: np.ndarray, matrix: np.ndarray, ridge: float) -> np.ndarray:
