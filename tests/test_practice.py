@@ -126,7 +126,7 @@ def test_the_issues_command_checks_every_file_and_keeps_text_as_text(tmp_path, c
     table, page = tmp_path / "issues.csv", tmp_path / "review.html"
     assert main(["issues", str(folder), "--out", str(table), "--gallery", str(page), "--epochs", "20"]) == 0
     issues = pd.read_csv(table)
-    assert list(issues) == ["id", "suspicion", "given", "suggested", "flagged"] and len(issues) == 40
+    assert list(issues) == ["id", "suspicion", "given", "suggested", "flagged", "judged"] and len(issues) == 40
     assert issues.iloc[0][["id", "suggested", "flagged"]].tolist() == ["<script>a/moved.png", "'=1+1", True]
     assert "<script" not in page.read_text() and "Flagged 1 of 40" in capsys.readouterr().out
     assert main(["issues", str(folder), "--out", str(table), "--gallery", str(table)]) == 2

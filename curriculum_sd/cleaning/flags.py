@@ -15,6 +15,7 @@ from scipy.special import expit, log_softmax, logit
 from curriculum_sd.cleaning.noise import anchor_counts, anchor_positions, best_sharpness, error_odds, even_noise
 
 ANCHOR_SHARE = 0.5
+STRONG_JUDGE = 0.01  # the share of its anchors that a strong judge expects to get wrong
 
 # %% ../../nbs/cleaning/flags.ipynb #4c55e20b
 def shrunk_matrix(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -32,29 +33,41 @@ def shrunk_matrix(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
     prior = max(20 * 4.0 ** np.arange(6), key=left_out_likelihood)
     return (counts + prior * even) / (row_sums + prior)
 
-# %% ../../nbs/cleaning/flags.ipynb #a3ea9a0d
-def resemblance(logits: np.ndarray, labels: np.ndarray) -> float:
-    """β, fitted on the logits and labels of anchors."""
-    gaps = logits - logits.max(axis=1, keepdims=True)
-    is_wrong = np.arange(logits.shape[1]) != logits.argmax(axis=1)[:, None]
-    given = (np.arange(len(labels)), labels)
+# %% ../../nbs/cleaning/flags.ipynb #29e125dd
+def expected_mistakes(log_probabilities: np.ndarray) -> float:
+    """The share of these predictions that the judge itself expects to be wrong."""
+    return float(1 - np.exp(log_probabilities.max(axis=1)).mean())
 
-    def surprise(parameters: np.ndarray) -> tuple[float, list[float]]:
+
+def resemblance(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """β, fitted on the log-probabilities and labels of anchors."""
+    rows = np.arange(len(labels))
+    top = (rows, log_probabilities.argmax(axis=1))
+    gaps = log_probabilities - log_probabilities[top][:, None]
+    excused = 1 - STRONG_JUDGE / max(expected_mistakes(log_probabilities), STRONG_JUDGE)
+    from_judge = excused * np.exp(log_probabilities)
+    from_judge[top] += 1 - excused
+
+    def surprise(parameters: np.ndarray) -> float:
         beta, gamma = parameters
-        log_chances = log_softmax(beta * gaps + gamma * is_wrong, axis=1)
-        residuals = np.exp(log_chances)
-        residuals[given] -= 1
-        gradient = [(residuals * gaps).sum() + 10 * beta, residuals[is_wrong].sum()]
-        return 5 * beta**2 - log_chances[given].sum(), gradient
+        from_errors = np.exp(gamma + beta * gaps)
+        from_errors[top] = 0
+        chances = (from_judge + from_errors)[rows, labels] / (1 + from_errors.sum(axis=1))
+        return 5 * beta**2 - np.log(chances + 1e-300).sum()
 
-    return float(minimize(surprise, [0.1, -3], jac=True, bounds=[(0, 2), (-20, 0)]).x[0])
+    return float(minimize(surprise, [0.1, -3], bounds=[(0, 2), (-20, 0)]).x[0])
 
-# %% ../../nbs/cleaning/flags.ipynb #b41e5fa4
+# %% ../../nbs/cleaning/flags.ipynb #860640d7
 def effective_confusions(matrix: np.ndarray, class_sizes: np.ndarray) -> float:
     """m: one over the chance that two errors on the same class name the same label."""
     errors = matrix * (1 - np.eye(len(matrix)))
     rates = errors.sum(axis=1)
     return float((class_sizes @ rates) / (class_sizes @ (np.square(errors).sum(axis=1) / rates)))
+
+
+def scale_errors(matrix: np.ndarray, factor: float) -> np.ndarray:
+    """The matrix with every entry off its diagonal multiplied."""
+    return np.where(np.eye(len(matrix), dtype=bool), matrix, factor * matrix)
 
 
 class NoiseModel(NamedTuple):
@@ -72,11 +85,20 @@ def fit_noise(logits: np.ndarray, labels: np.ndarray) -> NoiseModel:
     sharpness = best_sharpness(logits, labels, matrix)
     anchors = anchor_positions(logits, ANCHOR_SHARE)
     anchors = anchors[:: 1 + len(anchors) * len(matrix) // 2**20]
-    beta = resemblance(sharpness * logits[anchors].astype(np.float64), labels[anchors])
-    weight = float(np.interp(beta, [0.15, 0.3], [0, 1]))
-    boost = (2 * effective_confusions(matrix, counts.sum(axis=1))) ** weight
-    boosted = np.where(np.eye(len(matrix), dtype=bool), matrix, boost * matrix)
-    return NoiseModel(boosted, sharpness * (1 + 0.75 * weight), weight)
+    of_anchors = log_softmax(sharpness * logits[anchors].astype(np.float64), axis=1)
+    disagreement = (counts.sum() - counts.trace() + 0.5) / counts.sum()
+    mistakes = expected_mistakes(of_anchors)
+    weight = float(np.interp(resemblance(of_anchors, labels[anchors]), [0.15, 0.3], [0, 1]))
+    weight *= float(np.interp((mistakes - STRONG_JUDGE) / disagreement, [0.35, 0.55], [1, 0]))
+
+    for_slips = max(0.1, 1 - mistakes / disagreement)
+    for_people = 2 * effective_confusions(matrix, counts.sum(axis=1))
+    slip_sharpness = best_sharpness(logits, labels, scale_errors(matrix, for_slips))
+    return NoiseModel(
+        matrix=scale_errors(matrix, for_slips ** (1 - weight) * for_people**weight),
+        sharpness=(1 - weight) * slip_sharpness + weight * 1.75 * sharpness,
+        follows_examples=weight,
+    )
 
 # %% ../../nbs/cleaning/flags.ipynb #26869926
 def learnt_classes(predicted: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:

@@ -5,101 +5,233 @@
 # %% auto #0
 __all__ = ['label_issues', 'issue_gallery', 'recommended_curriculum']
 
-# %% ../../nbs/cleaning/label_errors.ipynb #7ec19db4
+# %% ../../nbs/cleaning/label_errors.ipynb #f70eb3bb
+import os
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from torch import nn
 
 from curriculum_sd.base.checks import check_integer, first_few, notify
 from curriculum_sd.base.devices import Device
+from curriculum_sd.cleaning.judgement import (
+    REMEDIES,
+    chance_agreement,
+    joined,
+    judge_features,
+    judge_from_scratch,
+    judge_probabilities,
+    judgement_table,
+    teaching_splits,
+    trained_logits,
+    weak_judge_doubt,
+)
 from curriculum_sd.cleaning.noise import best_sharpness, error_odds, noise_matrix
-from curriculum_sd.cleaning.trained_judge import unseen_logits
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Log
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, locate
+from curriculum_sd.data.probabilities import labels_as_data
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.scoring.inputs import small_classes, training_split
+from curriculum_sd.data.split import Split
+from curriculum_sd.features.embedding import embed, suits_pretrained
+from curriculum_sd.features.feature_values import Features
+from curriculum_sd.features.model_files import WeightsUnavailableError
+from curriculum_sd.scoring.inputs import training_split
 from curriculum_sd.training.recipe import Recipe, as_recipe
 
-# %% ../../nbs/cleaning/label_errors.ipynb #976f22f2
 FOLDS = 3
 
+# %% ../../nbs/cleaning/label_errors.ipynb #fde9afa1
+def is_auto(features: Any) -> bool:
+    """Whether the choice of features is left to the library."""
+    return isinstance(features, str) and features == "auto"
 
+
+def check_one_judge(recipe: Recipe | None, features: Any, probabilities: Any) -> None:
+    """Refuse arguments that ask for different judges."""
+    given = {
+        "a recipe": recipe is not None,
+        "features": features is not None and not is_auto(features),
+        "probabilities": probabilities is not None,
+    }
+    if sum(given.values()) > 1:
+        names = " and ".join(name for name in given if given[name])
+        raise ValueError(f"You gave {names}, and each names another judge of the labels. Give only one.")
+
+
+def features_for(data: Data, features: Any, split: str, device: Device) -> Features:
+    """The features that the argument stands for. A model sees only the splits that the judge of `split` needs."""
+    if not isinstance(features, str | os.PathLike | nn.Module):
+        return Features.from_values(features, data)
+    splits = teaching_splits(data, split)
+    needed = replace(data, valid=splits.get("valid", data.train), test=splits.get("test"))
+    embedded = embed(needed, features, device=device)
+    return Features(data=data, model=embedded.model, **{name: embedded.splits[name] for name in splits})
+
+# %% ../../nbs/cleaning/label_errors.ipynb #73493611
+def label_issues(
+    data: Any,
+    recipe: Recipe | None = None,
+    *,
+    features: Any = "auto",
+    probabilities: Any = None,
+    split: str = "train",
+    folds: int = FOLDS,
+    seed: int = 0,
+    device: Device = None,
+) -> pd.DataFrame:
+    """Rank the labels by how likely each is to be wrong.
+
+    Args:
+        data: The examples, from `load`. With `probabilities`, the labels are enough, as an array or a Series by id.
+        recipe: Trains networks on the data to judge it, in place of pretrained features.
+        features: "auto" uses a pretrained model if one suits the data and there is no recipe. Or a model that `embed`
+            takes, `Features`, or values that `Features.from_values` takes. None trains from scratch.
+        probabilities: Your own model's out-of-sample probabilities: an array with its columns in the order of
+            `data.classes`, a DataFrame by id and class name, or a dict of those by split.
+        split: Whose labels to judge: "train", "valid", "test" or "all". The judge learns from the training split too.
+        folds: The number of parts of the cross-validation when networks are trained. The other routes need none.
+        seed: Decides the folds, the samples and the trainings.
+        device: Where networks run, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+
+    Returns:
+        A table by id, most suspect first. `suspicion` is the probability that the `given` label is wrong, `flagged`
+        marks those above one half, and `suggested` is the likeliest class. `judged` is False in a class that is too
+        small or was not learnt. Unless `split` is "train", there is a column `split`. The table's `attrs` hold the
+        `route`, the `model`, the judge's `agreement` with the labels and that of `chance`, the `unjudged_classes` and
+        the `notices`.
+    """
+    check_one_judge(recipe, features, probabilities)
+    check_integer("folds", folds, 2)
+    check_integer("seed", seed, 0)
+    if probabilities is not None:
+        data = labels_as_data(data, probabilities)
+        return judgement_table(data, judge_probabilities(data, probabilities, split=split))
+    if not isinstance(data, Data):
+        raise TypeError(
+            f"data must be a Data, not a {type(data).__name__}. For a run, pass run.data. Labels alone are enough "
+            "only with probabilities=."
+        )
+    if is_auto(features) and (recipe is not None or not suits_pretrained(data)):
+        features = None
+    fallback = []
+    if features is not None:
+        try:
+            vectors = features_for(data, features, split, device)
+        except WeightsUnavailableError as error:
+            if not is_auto(features):
+                raise
+            fallback.append(notify(f"{error} So the labels are judged from scratch, which finds fewer errors."))
+        else:
+            return judgement_table(data, judge_features(data, vectors, split=split, seed=seed))
+    judgement = judge_from_scratch(data, as_recipe(recipe), split=split, folds=folds, seed=seed, device=device)
+    judgement.summary["notices"] = fallback + judgement.summary["notices"]
+    return judgement_table(data, judgement)
+
+# %% ../../nbs/cleaning/label_errors.ipynb #c76e2553
+def by_id(issues: pd.DataFrame) -> pd.DataFrame:
+    """The table, indexed by id and with a column `split`."""
+    if not isinstance(issues, pd.DataFrame) or {"suspicion", "given", "suggested", "flagged"} - set(issues):
+        raise TypeError("issues must be the table that label_issues gives.")
+    table = issues.set_index("id") if "id" in issues else issues
+    return table if "split" in table else table.assign(split="train")
+
+
+def check_labels(rows: pd.DataFrame, examples: Split, data: Data) -> None:
+    """Refuse rows whose given labels are not those of the examples, in the same order."""
+    differ = rows.given.astype(str).to_numpy() != np.array(data.classes)[examples.labels]
+    if differ.any():
+        raise ValueError(
+            f"The table is of other data: {differ.sum():,} of {len(rows):,} examples differ in label "
+            f"(ids {first_few(examples.ids[differ])})."
+        )
+
+
+def examples_of(rows: pd.DataFrame, data: Data, name: str) -> Split:
+    """The examples of some rows, which are all of the split of that name."""
+    split = data.split(name)
+    where = "the training split" if name == "train" else f"the {name} split"
+    examples = split.take(locate(as_ids(rows.index), split.ids, where))
+    check_labels(rows, examples, data)
+    return examples
+
+
+def caption(row: pd.Series) -> str:
+    """What a gallery says of a row."""
+    if not row.get("judged", True):
+        return f"labelled {row.given}, cannot tell"
+    verdict = f"probably {row.suggested}" if row.flagged else "not flagged"
+    return f"labelled {row.given}, {verdict}"
+
+# %% ../../nbs/cleaning/label_errors.ipynb #17ded983
+def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
+    """Show the most suspect examples, grouped by their given and suggested class.
+
+    Args:
+        issues: The table of `label_issues`, or some of its rows.
+        data: The data that the table is of.
+        n: The most examples to show.
+
+    Returns:
+        A gallery, which shows itself in a notebook and has `save`.
+    """
+    table = by_id(issues)
+    training_split(data)
+    if not len(table):
+        return Gallery(data, np.zeros(0), {}, "There are no labels to review.")
+    for name, rows in table.groupby("split"):
+        examples_of(rows, data, str(name))  # every row is checked, shown or not
+    worst = table.sort_values("suspicion", ascending=False, kind="stable").head(check_integer("n", n))
+    table = worst.sort_values("split", kind="stable")
+    shown = {str(name): examples_of(rows, data, str(name)) for name, rows in table.groupby("split")}
+    groups: dict[str, list[int]] = {}
+    for position in np.argsort(-table.suspicion.to_numpy(), kind="stable"):
+        groups.setdefault(caption(table.iloc[position]), []).append(position)
+    title = f"The {len(table)} most suspect labels, with the probability that each is wrong."
+    return Gallery(replace(data, train=joined(shown)), table.suspicion.to_numpy(), {"": groups}, title)
+
+# %% ../../nbs/cleaning/label_errors.ipynb #7450c2c2
+def recommended_curriculum(issues: pd.DataFrame, data: Data) -> Curriculum:
+    """Train on the least suspect examples first, in a pool that grows to all the unflagged ones and stops there.
+
+    Args:
+        issues: The table of `label_issues`, with a row for each training example. Other splits' rows are ignored.
+        data: The data to train on.
+
+    Returns:
+        A curriculum for `train`, `compare` or `CurriculumSampler`.
+    """
+    table = by_id(issues)
+    table = table[table["split"] == "train"]
+    rows = table.iloc[locate(training_split(data).ids, as_ids(table.index), "the table of label issues")]
+    check_labels(rows, data.train, data)
+    end = max(1, len(rows) - rows.flagged.sum()) / len(rows)
+    scores = Scores.from_values(rows.suspicion.to_numpy(), data, name="suspicion")
+    return Curriculum(scores, Log(min(0.2, end), 0.5, end=end), balance="none")
+
+# %% ../../nbs/cleaning/label_errors.ipynb #a45c6e09
 def judge_labels(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> dict[str, np.ndarray]:
-    """The log-odds that each label is wrong, and the class to suggest."""
+    """The log-odds that each training label is wrong, and the class to suggest, from networks trained on the data."""
     labels = training_split(data).labels
-    if len(labels) < 2 * check_integer("folds", folds, 2) + 2:
-        raise ValueError(f"{folds} folds need at least {2 * folds + 2} training examples, not {len(labels)}.")
-    small_classes(data, folds, "their labels may look wrong")
-    logits = unseen_logits(data, recipe, folds, seed, device)
+    logits = trained_logits(data, recipe, folds, seed, device)
     matrix = noise_matrix(logits, labels)
     odds, rivals = error_odds(logits, labels, matrix, best_sharpness(logits, labels, matrix))
-    agreed = (logits.argmax(axis=1) == labels).mean()
-    chance = np.square(np.bincount(labels) / len(labels)).sum()
-    if agreed - chance < 0.15 * (1 - chance) or (odds > 0).mean() > 0.5:
-        notify(
-            f"The models agree with only {agreed:.0%} of the labels (chance: {chance:.0%}), so do not trust the flags. "
-            "Unless most labels really are wrong, train for longer or use a pretrained network."
-        )
-    return {"odds": odds, "suggested": np.where(odds > 0, rivals, logits.argmax(axis=1))}
+    predicted = logits.argmax(axis=1)
+    agreement = (predicted == labels).mean()
+    doubt = weak_judge_doubt(agreement, chance_agreement(labels), (odds > 0).mean(), REMEDIES["scratch"])
+    if doubt:
+        notify(doubt)
+    return {"odds": odds, "suggested": np.where(odds > 0, rivals, predicted)}
 
 
 def issue_table(data: Data, odds: np.ndarray, suggested: np.ndarray) -> pd.DataFrame:
-    """The table that `label_issues` returns."""
+    """The table of the arrays of `judge_labels`."""
     names = np.array(data.classes, dtype=object)
     columns = {"suspicion": expit(odds), "given": names[data.train.labels], "suggested": names[suggested]}
     table = pd.DataFrame(columns | {"flagged": odds > 0}, index=pd.Index(data.train.ids, name="id"))
     return table.iloc[np.argsort(-odds, kind="stable")]
-
-
-def by_id(issues: pd.DataFrame) -> pd.DataFrame:
-    """The table, indexed by id."""
-    if not isinstance(issues, pd.DataFrame) or {"suspicion", "given", "suggested", "flagged"} - set(issues):
-        raise TypeError("issues must be the table that label_issues gives.")
-    return issues.set_index("id") if "id" in issues else issues
-
-
-def rows_for(issues: pd.DataFrame, data: Data) -> pd.DataFrame:
-    """The rows of the training examples, in their order, checked against their labels."""
-    table = by_id(issues)
-    rows = table.iloc[locate(training_split(data).ids, as_ids(table.index), "the table of label issues")]
-    differ = rows.given.astype(str).to_numpy() != np.array(data.classes)[data.train.labels]
-    if differ.any():
-        raise ValueError(
-            f"The table is of other data: {differ.sum():,} of {len(rows):,} examples differ in label "
-            f"(ids {first_few(data.train.ids[differ])})."
-        )
-    return rows
-
-# %% ../../nbs/cleaning/label_errors.ipynb #d762e7f3
-def label_issues(
-    data: Data, recipe: Recipe | None = None, *, folds: int = FOLDS, seed: int = 0, device: Device = None
-) -> pd.DataFrame:
-    """By id, most suspect first: `suspicion`, the `given` and the `suggested` class, and whether it is `flagged`."""
-    return issue_table(data, **judge_labels(data, as_recipe(recipe), folds, seed, device))
-
-# %% ../../nbs/cleaning/label_errors.ipynb #bb27e696
-def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
-    """The `n` most suspect examples of the table, or of some of its rows. It shows in a notebook, and has `save`."""
-    if not len(by_id(issues)):
-        return Gallery(data, np.zeros(0), {}, "There are no labels to review.")
-    data = data.subset(by_id(issues).index)
-    table = rows_for(issues, data)
-    rows: dict[str, dict[str, list[int]]] = {}
-    worst = np.argsort(-table.suspicion.to_numpy(), kind="stable")[: check_integer("n", n)]
-    for position in worst:
-        given, suggested, flagged = table.iloc[position][["given", "suggested", "flagged"]]
-        verdict = f"probably {suggested}" if flagged else "not flagged"
-        rows.setdefault("", {}).setdefault(f"labelled {given}, {verdict}", []).append(position)
-    title = f"The {len(worst)} most suspect labels, with the probability that each is wrong."
-    return Gallery(data, table.suspicion.to_numpy(), rows, title)
-
-# %% ../../nbs/cleaning/label_errors.ipynb #ba7e50e0
-def recommended_curriculum(issues: pd.DataFrame, data: Data) -> Curriculum:
-    """The least suspect examples first, in a pool that grows to all the unflagged ones and stops there."""
-    table = rows_for(issues, data)
-    end = max(1, len(table) - table.flagged.sum()) / len(table)
-    scores = Scores.from_values(table.suspicion.to_numpy(), data, name="suspicion")
-    return Curriculum(scores, Log(min(0.2, end), 0.5, end=end), balance="none")
