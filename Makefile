@@ -9,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: demo test lint export lab docs install
 
 demo: $(READY)
-	$(BIN)/curriculum-sd study --out demo
+	$(BIN)/curriculum-sd study studies/demo.toml --out demo
 
 test: $(READY)
 	$(ON_CPU) OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2

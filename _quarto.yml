@@ -32,37 +32,56 @@ website:
       - contributing.ipynb
       - api.ipynb
       - section: Data
-        contents: [data/sources/load.ipynb, data/dataset.ipynb, data/split.ipynb, data/sources/named.ipynb, data/sources/folders.ipynb, data/sources/manifest.ipynb,
-          data/modalities/images.ipynb, data/sources/fastai_loaders.ipynb,
-          data/modalities/audio.ipynb, data/arrays.ipynb, data/sources/torch_datasets.ipynb, data/tables.ipynb, data/ids.ipynb,
-          data/sources/decoding.ipynb, data/cache.ipynb, data/gallery.ipynb]
+        contents: [data/sources/load.ipynb, data/dataset.ipynb, data/split.ipynb, data/splitter.ipynb,
+          data/sources/named.ipynb, data/sources/folders.ipynb, data/sources/manifest.ipynb, data/sources/text_tables.ipynb,
+          data/sources/npz.ipynb, data/sources/fastai_loaders.ipynb, data/sources/torch_datasets.ipynb,
+          data/sources/decoding.ipynb, data/arrays.ipynb, data/tables.ipynb, data/ids.ipynb, data/cache.ipynb,
+          data/gallery.ipynb]
+      - section: Modalities
+        contents: [{auto: "data/modalities/*.ipynb"}]
       - section: Scores
-        contents: [data/scores.ipynb, data/score_files.ipynb]
-      - section: Curricula
-        contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/sampler.ipynb,
-          curriculum/alignment.ipynb]
+        contents: [data/scores.ipynb, data/score_files.ipynb, data/score_reader.ipynb, data/score_columns.ipynb]
+      - section: Features
+        contents: [features/embedding.ipynb, features/feature_values.ipynb, features/image_encoders.ipynb,
+          features/sound_encoders.ipynb, features/text_encoders.ipynb, features/encoders.ipynb, features/networks.ipynb,
+          features/model_files.ipynb, features/encoding_loop.ipynb, features/feature_cache.ipynb, features/heads.ipynb,
+          features/neighbours.ipynb, features/svm.ipynb]
       - section: Networks
-        contents: [models/zoo.ipynb, models/small.ipynb, models/panns.ipynb, models/weights.ipynb, models/probes.ipynb]
+        contents: [{auto: "models/*.ipynb"}]
+      - section: Curricula
+        contents: [curriculum/index.ipynb, curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/passes.ipynb,
+          curriculum/sampler.ipynb, curriculum/dcl.ipynb, curriculum/alignment.ipynb, curriculum/protocol.ipynb,
+          curriculum/uniform.ipynb, curriculum/orders.ipynb, curriculum/pacing_names.ipynb]
       - section: Training
         contents: [training/recipe.ipynb, training/train.ipynb, training/run.ipynb, training/dynamics.ipynb,
-          training/optim.ipynb, training/batches.ipynb, training/learner.ipynb, training/checkpoint.ipynb,
-          training/loop.ipynb, training/precision.ipynb, curriculum/dcl.ipynb, adapters/curriculum_callback.ipynb,
-          adapters/own_learner.ipynb, training/tensors.ipynb, training/engine.ipynb]
+          training/optim.ipynb, training/precision.ipynb, training/checkpoint.ipynb, training/batches.ipynb,
+          training/learner.ipynb, training/loop.ipynb, training/feedback.ipynb, training/metrics.ipynb,
+          training/members.ipynb, training/timing.ipynb, training/recipe_keys.ipynb, training/tensors.ipynb,
+          training/engine.ipynb]
       - section: Scoring
-        contents: [scoring/index.ipynb, scoring/recommended.ipynb, scoring/statistical.ipynb, scoring/learning.ipynb,
-          scoring/formulas.ipynb, adapters/record_callback.ipynb, adapters/recorder.ipynb, scoring/holdout.ipynb,
-          scoring/teacher.ipynb, features/svm.ipynb, scoring/depth.ipynb, features/neighbours.ipynb,
-          scoring/gradients.ipynb, training/members.ipynb, scoring/inputs.ipynb, scoring/registry.ipynb]
+        contents: [{auto: "scoring/*.ipynb"}]
+      - section: Your own loop
+        contents: [adapters/record_callback.ipynb, adapters/curriculum_callback.ipynb, adapters/recorder.ipynb,
+          adapters/own_learner.ipynb, adapters/own_history.ipynb]
+      - section: Cleaning
+        contents: [cleaning/label_errors.ipynb, cleaning/evidence.ipynb, data/probabilities.ipynb,
+          cleaning/judgement.ipynb, cleaning/feature_judge.ipynb, cleaning/trained_judge.ipynb, cleaning/flags.ipynb,
+          cleaning/noise.ipynb, cleaning/summary.ipynb, cleaning/pruning.ipynb]
       - section: Analysis
-        contents: [analysis/compare.ipynb, analysis/comparison.ipynb, cleaning/label_errors.ipynb, cleaning/noise.ipynb,
-          cleaning/pruning.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
-          analysis/index.ipynb,
-          analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb, analysis/plots.ipynb]
+        contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/intervals.ipynb, analysis/arms.ipynb,
+          analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb, analysis/index.ipynb,
+          analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb, analysis/plots.ipynb,
+          analysis/figures.ipynb]
       - section: Running studies
-        contents: [study/study.ipynb, study/findings.ipynb, pages/report.ipynb, study/store.ipynb, study/workers.ipynb,
-          study/plan.ipynb, study/design.ipynb, study/options.ipynb, study/entries.ipynb, study/tasks.ipynb]
+        contents: [study/study.ipynb, study/route.ipynb, study/findings.ipynb, study/store.ipynb, study/workers.ipynb,
+          study/plan.ipynb, study/duration.ipynb, study/planted.ipynb, study/design.ipynb, study/arm_tasks.ipynb,
+          study/grids.ipynb, study/options.ipynb, study/entries.ipynb, study/tasks.ipynb, study/result_tables.ipynb,
+          study/outputs.ipynb, study/commands.ipynb]
+      - section: The report
+        contents: [pages/report.ipynb, pages/captions.ipynb, pages/layout.ipynb]
       - cli.ipynb
       - section: Helpers
-        contents: [base/checks.ipynb, base/storage.ipynb, base/seeds.ipynb, base/lazy.ipynb]
+        contents: [base/checks.ipynb, base/storage.ipynb, base/seeds.ipynb, base/identity.ipynb, base/devices.ipynb,
+          base/forecast.ipynb, base/moves.ipynb, base/reference.ipynb]
 
 metadata-files: [nbdev.yml]

@@ -12,7 +12,7 @@ from curriculum_sd.base.storage import data_root
 JOBS = {
     "digits": ["digits"],
     "fsdd": ["fsdd"],
-    "small-mammals (the folder)": [str(data_root() / "small-mammals")],
+    "small-mammals (the folder)": [str(data_root() / "small-mammals"), "--features", "none"],
     "cifar10 --subset 2000 --epochs 6": ["cifar10", "--subset", "2000", "--epochs", "6"],
 }
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from curriculum_sd import __version__
 
+FEATURES = "a pretrained model's name or folder; none trains from scratch (default: auto, one that suits the data)"
 SOURCES = "a data set's name, a folder, a manifest or an .npz file"
 
 # %% ../nbs/cli.ipynb #eb6830e5
@@ -89,6 +90,7 @@ def add_study_arguments(command: argparse.ArgumentParser) -> None:
         default=None,
         help="do not look for label errors",
     )
+    add("--features", metavar="MODEL", help=FEATURES)
     add("--dry-run", action="store_true", help="list the work and what is done, and stop")
     add("--workers", type=int, metavar="N", help="local worker processes (default: one a core, up to 8)")
     add("--threads", type=int, metavar="N", help="threads for each worker")
@@ -104,7 +106,7 @@ def run_study(args: argparse.Namespace) -> int:
     return study_command(
         args.source,
         out=args.out,
-        study_options=given(args, ["seeds", "scores", "label_issues"]),
+        study_options=given(args, ["seeds", "scores", "label_issues", "features"]),
         data_options=given(args, DATA_FLAGS),
         recipe_options=given(args, RECIPE_FLAGS),
         dry_run=args.dry_run,
@@ -172,9 +174,11 @@ def add_issues_arguments(command: argparse.ArgumentParser) -> None:
     """Declare the arguments of `curriculum-sd issues`."""
     add = command.add_argument
     add("source", help=SOURCES)
-    add("--out", required=True, metavar="FILE.csv", help="gets id,suspicion,given,suggested,flagged")
+    add("--out", required=True, metavar="FILE.csv", help="gets id,suspicion,given,suggested,flagged,judged")
     add("--gallery", metavar="FILE.html", help="also write a page of the 100 most suspect examples")
-    add("--folds", type=int, default=3, help="default: 3")
+    add("--features", default="auto", metavar="MODEL", help=FEATURES)
+    add("--split", help="train, valid or test, to judge only that split (default: all)")
+    add("--folds", type=int, default=3, help="when training from scratch (default: 3)")
     add("--seed", type=int, default=0, help="default: 0")
     add_shared_flags(command, without=["record"])
     command.set_defaults(command=run_issues)
@@ -190,6 +194,8 @@ def run_issues(args: argparse.Namespace) -> int:
         folds=args.folds,
         seed=args.seed,
         gallery=args.gallery,
+        features=args.features,
+        split=args.split,
         data_options=given(args, DATA_FLAGS),
         recipe_options=given(args, RECIPE_FLAGS),
         device=args.device,
@@ -205,9 +211,7 @@ def parser() -> argparse.ArgumentParser:
     commands = program.add_subparsers(required=True, metavar="COMMAND")
     add_study_arguments(commands.add_parser("study", help="score the data, try a curriculum, and write a report"))
     add_score_arguments(commands.add_parser("score", help="write one score for each training example"))
-    add_issues_arguments(
-        commands.add_parser("issues", help="rank the training labels by how likely each is to be wrong")
-    )
+    add_issues_arguments(commands.add_parser("issues", help="rank the labels by how likely each is to be wrong"))
     return program
 
 
@@ -240,7 +244,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = print_note
             return args.command(args)
     except (ValueError, TypeError, OSError, ImportError, FloatingPointError, MemoryError) as error:
-        print(f"Error: {error or type(error).__name__}", file=sys.stderr)
+        print(f"Error: {str(error) or type(error).__name__}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Stopped. A study goes on from here when it is run again.", file=sys.stderr)

@@ -25,6 +25,7 @@ from curriculum_sd.training.callback import CurriculumCallback
 from curriculum_sd.training.dcl import DynamicCurriculum
 from curriculum_sd.training.engine import DataLoaders, Learner
 
+ISSUE_COLUMNS = ["suspicion", "given", "suggested", "flagged"]
 SMALL = csd.Recipe(epochs=2, batch_size=32, model_options={"width": 4})
 DENSE = csd.Recipe("fcn-8", epochs=3, batch_size=32)
 
@@ -97,7 +98,7 @@ def all_scores(data, run):
 
 def decisions(data, scores):
     issues = csd.label_issues(data, DENSE)
-    yield "label_issues", issues
+    yield "label_issues", issues[ISSUE_COLUMNS]
     for strategy in ("coverage", "hardest", "easiest", "random"):
         yield f"prune {strategy}", csd.prune(scores, keep=0.4, strategy=strategy)
     arms = {"advised": csd.recommended_curriculum(issues, data), "dcl": DynamicCurriculum(keep=0.8)}
@@ -137,7 +138,7 @@ def results(folder, name):
     yield from decisions(data, scores)
     yield from own_learner(data, scores)
     findings = study(data, folder / name).run(workers=1, verbose=False)
-    yield "study", [findings.runs, findings.issues, list(findings.scores.values()), findings.verdict]
+    yield "study", [findings.runs, findings.issues[ISSUE_COLUMNS], list(findings.scores.values()), findings.verdict]
     yield "the release's study", study(data, folder / "release").plan()
 
 

@@ -116,7 +116,10 @@ def test_a_parameter_with_no_description_is_noticed():
 
 
 def test_every_notebook_is_in_the_sidebar():
-    listed = set(re.findall(r"[\w/]+\.ipynb", (ROOT / "_quarto.yml").read_text()))
+    listed = set(re.findall(r"[\w/*]+\.ipynb", (ROOT / "_quarto.yml").read_text()))
+    for pattern in [name for name in listed if "*" in name]:
+        listed.remove(pattern)
+        listed |= {path.relative_to(ROOT / "nbs").as_posix() for path in (ROOT / "nbs").glob(pattern)}
     found = {path.relative_to(ROOT / "nbs").as_posix() for path in (ROOT / "nbs").rglob("*.ipynb")}
     assert {name for name in found if ".ipynb_checkpoints" not in name} == listed
 

@@ -29,6 +29,7 @@ from curriculum_sd.adapters.recorder import DynamicsRecorder
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.devices import seeded
 from curriculum_sd.base.storage import PathLike
+from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.sources.fastai_loaders import (
@@ -68,6 +69,11 @@ def watches_validation(callback: Any) -> bool:
     if isinstance(callback, TrainEvalCallback):  # this one puts the model in evaluation mode
         return False
     return callback.run and (hasattr(callback, "before_validate") or hasattr(callback, "after_validate"))
+
+
+def short_name(curriculum: BaseCurriculum) -> str:
+    """What a recorded run's provenance calls a curriculum: its scores' name if it follows some, else its own."""
+    return curriculum.describe().get("scores", curriculum.name)
 
 
 @contextmanager
@@ -240,7 +246,7 @@ class RecordDynamics(Callback):
         learn = self._learner
         self._meet_data(learn.dls)
         self._history.end_epoch()
-        curriculum_name = self._paced[0].curriculum.scores.name if self._paced else None
+        curriculum_name = short_name(self._paced[0].curriculum) if self._paced else None
         run = Run(
             model=learn.model,
             data=Data.from_dls(learn.dls, relative_to=self._relative_to, valid_fraction=0),

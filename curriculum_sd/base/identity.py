@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from curriculum_sd.base.storage import checksum
 
@@ -57,6 +58,11 @@ def as_numpy_can_read(value: Any) -> Any:
     return tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor
 
 
+def has_labels(table: pd.DataFrame) -> bool:
+    """Whether a table's rows or columns are named, so that they may be joined by those names."""
+    return not all(labels.equals(pd.RangeIndex(len(labels))) for labels in table.axes)
+
+
 def by_content(value: Any) -> Any:
     """A value as a key holds it. Raises a TypeError, with the type's name, if its content cannot be told."""
     if isinstance(value, Mapping):
@@ -68,6 +74,9 @@ def by_content(value: Any) -> Any:
         return checksum(path) if os.path.isfile(path) else str(value)
     if value is None or isinstance(value, int | float | np.generic):
         return value
+    if isinstance(value, pd.DataFrame) and has_labels(value):
+        rows = pd.util.hash_pandas_object(value, index=True).to_numpy()
+        return [list(map(str, value.columns)), by_content(rows)]
     if hasattr(value, "__array__"):
         array = np.asarray(as_numpy_can_read(value))
         if array.dtype != object:

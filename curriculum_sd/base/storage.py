@@ -98,11 +98,6 @@ def to_json(value: Any, *, sort: bool = True) -> str:
     """Write any value as JSON, by default with sorted keys."""
     return json.dumps(value, sort_keys=sort, default=json_stand_in)
 
-# %% ../../nbs/base/storage.ipynb #5e640393
-def content_key(value: Any) -> str:
-    """A name for `value` that changes whenever any part of it does."""
-    return hashlib.sha256(to_json(value).encode()).hexdigest()[:24]
-
 # %% ../../nbs/base/storage.ipynb #a6332e40
 class Damaged(ValueError):
     """A stored file is not what was written."""

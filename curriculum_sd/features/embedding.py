@@ -37,13 +37,17 @@ ENCODERS: dict[str, type[Encoder]] = {
     "image": ImageEncoder,
     "audio": SoundEncoder,
     "text": TextEncoder,
-    "vector": Encoder,
 }
+
+
+def encoder_for(data: Data) -> type[Encoder]:
+    """The encoder of the data's modality. One that has none gives its stored examples to a user's module."""
+    return ENCODERS.get(data.modality.name, Encoder)
 
 
 def suits_pretrained(data: Data) -> bool:
     """Whether there is a default model for the data, and its features are the better way to judge it."""
-    return data.modality.pretrained is not None and ENCODERS[data.modality.name].suits(data)
+    return data.modality.pretrained is not None and encoder_for(data).suits(data)
 
 
 def choose_model(data: Data, model: PathLike | nn.Module) -> ModelSource:
@@ -107,7 +111,7 @@ def fill_cache(stored: FeatureCache, examples: Examples, encoder: Encoder) -> No
 # %% ../../nbs/features/embedding.ipynb #5b59a7e8
 def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str, Path]:
     """Where each split's features are kept. Splits of one source share a folder."""
-    kind = ENCODERS[data.modality.name]
+    kind = encoder_for(data)
     settings = {"model": source.identity(), "modality": data.modality.name, "method": kind.method, "size": size}
     folders = {}
     for name, split in data.splits.items():
@@ -165,7 +169,7 @@ def embed(
 
     @cache
     def get_encoder() -> Encoder:
-        return ENCODERS[data.modality.name].for_network(source.load(), size, chosen_device)
+        return encoder_for(data).for_network(source.load(), size, chosen_device)
 
     with seeded(0, chosen_device):  # building a network draws random numbers
         parts = cached_features(data, cache_folders(data, source, size), get_encoder)

@@ -18,10 +18,8 @@ import torch
 from joblib import cpu_count
 
 from curriculum_sd.base.checks import notify, progress
+from curriculum_sd.base.forecast import LONG_SECONDS, VERY_LONG_SECONDS, in_words, whole_job
 from curriculum_sd.features.encoders import Encoder
-
-LONG_SECONDS = 20  # a job that will take longer is announced
-VERY_LONG_SECONDS = 120  # and from here on, so is the faster option
 
 # %% ../../nbs/features/encoding_loop.ipynb #6919dd62
 def read_ahead(work: Callable[[Any], Any], items: Sequence[Any], ahead: int) -> Generator[Any, None, None]:
@@ -74,15 +72,6 @@ def batches_by_shape(
         yield take(shape)
 
 # %% ../../nbs/features/encoding_loop.ipynb #6dfd5d79
-def in_words(seconds: float) -> str:
-    """A duration, no more exactly than an estimate deserves."""
-    if seconds < 90:
-        return f"{round(seconds, -1):.0f} seconds"
-    if seconds < 90 * 60:
-        return f"{seconds / 60:.0f} minutes"
-    return f"{seconds / 3600:.1f} hours"
-
-
 class Forecast:
     """Times the first batches of a job of `total` examples, and gives one notice if the rest will take long."""
 
@@ -113,11 +102,14 @@ class Forecast:
             return
         place = "the CPU" if self.encoder.device.type == "cpu" else "the GPU"
         advice = self.encoder.faster() if seconds >= VERY_LONG_SECONDS else ""
-        message = (
-            f"Embedding {self.total:,} examples with {self.encoder.network.name} on {place} will take about "
-            f"{in_words(seconds)}. If it is stopped, it goes on from there next time. {advice}"
-        )
-        notify(message.strip())
+        work = f"Embedding {self.total:,} examples with {self.encoder.network.name} on {place}"
+        sentences = [
+            f"{work} will take about {in_words(seconds)}.",
+            whole_job(seconds),
+            "If it is stopped, it goes on from there next time.",
+            advice,
+        ]
+        notify(" ".join(filter(None, sentences)))
 
 # %% ../../nbs/features/encoding_loop.ipynb #3452733c
 def encode_all(

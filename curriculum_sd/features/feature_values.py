@@ -54,6 +54,12 @@ def rows_by_id(matrix: np.ndarray, ids: np.ndarray, data: Data, where: str) -> d
     return parts
 
 # %% ../../nbs/features/feature_values.ipynb #e92321d9
+def only_counts_rows(table: pd.DataFrame, data: Data) -> bool:
+    """Whether the index is 0, 1, 2 and so on for each training example, and those are not their ids."""
+    counts = table.index.name != "id" and table.index.equals(pd.RangeIndex(len(data.train)))
+    return counts and bool((find(data.train.ids, as_ids(table.index)) < 0).any())
+
+
 def rows_of_table(table: pd.DataFrame, data: Data) -> dict[str, np.ndarray]:
     """Each split's rows of a table whose ids are its `id` column, or else its index."""
     levels = [name for name in ("split", "id") if name in table.index.names and name not in table.columns]
@@ -63,6 +69,9 @@ def rows_of_table(table: pd.DataFrame, data: Data) -> dict[str, np.ndarray]:
         table = table.set_index("id")
     where = "the features table (to go by position, pass an array)"
     if "split" not in table.columns:
+        if only_counts_rows(table, data):
+            notify("The features table has no ids, so its rows are matched to the training examples by position.")
+            return rows_of_array(table, data)
         return rows_by_id(as_matrix(table), as_ids(table.index), data, where)
     parts = {}
     for name, split in data.splits.items():

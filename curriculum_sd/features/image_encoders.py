@@ -17,7 +17,7 @@ from PIL import Image, ImageOps
 
 from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.modalities.catalogue import kind_of
+from curriculum_sd.data.modalities.images import Images
 from curriculum_sd.data.split import Split
 from curriculum_sd.features.encoders import Encoder, as_vectors
 from curriculum_sd.features.networks import Network
@@ -63,7 +63,7 @@ def reduced_jpeg(file: Path, side: int) -> Image.Image | None:
 
 def has_image_files(split: Split) -> bool:
     """Whether the examples are files that hold pictures."""
-    return split.files is not None and kind_of(Path(split.files[0])) == "image"
+    return split.files is not None and Path(split.files[0]).suffix.lower() in Images.suffixes
 
 # %% ../../nbs/features/image_encoders.ipynb #592a0049
 class ImageEncoder(Encoder):

@@ -16,9 +16,11 @@ import pandas as pd
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison, in_points
 from curriculum_sd.analysis.plots import plot_curves, plot_data_map
 from curriculum_sd.cleaning.label_errors import issue_gallery
+from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.feature_values import Features
 from curriculum_sd.pages.captions import OF_ACCURACY, OF_SCORES, analysis_parts
 from curriculum_sd.pages.layout import Part, render_page
 from curriculum_sd.training.recipe import Recipe, augmentation
@@ -35,6 +37,8 @@ class Results(Protocol):
     def data(self) -> Data: ...
     @property
     def recipe(self) -> Recipe: ...
+    @property
+    def features(self) -> Features | None: ...
     @property
     def verdict(self) -> str: ...
     @property
@@ -91,13 +95,15 @@ def label_errors(findings: Results) -> list[Part]:
         return [Part(text="This study has no result from label_issues.")]
     flagged = issues[issues.flagged]
     text = (
-        f"{len(flagged):,} of {len(issues):,} training labels ({issues.flagged.mean():.1%}) are flagged as more likely "
-        "wrong than right. They are candidates to review, and some will only be hard. issues.csv ranks every example."
+        f"{count_in_words(issues)} are flagged as more likely wrong than right. They are candidates to review, and "
+        "some will only be hard. issues.csv ranks every example."
     )
     accuracy = findings.runs.accuracy[findings.runs.arm == UNIFORM].mean()
-    if accuracy < WEAK_ACCURACY:
+    if accuracy < WEAK_ACCURACY and findings.features is None:
         text += f" The recipe's validation accuracy is only {accuracy:.0%}, so many flags may be its own mistakes."
-    parts = [Part(text=text), Part("The most suspect", content=issue_gallery(issues, findings.data))]
+    sentences = [text, judge_in_words(issues), *issues.attrs.get("notices", [])]
+    parts = [Part(text=sentence) for sentence in sentences]
+    parts.append(Part("The most suspect", content=issue_gallery(issues, findings.data)))
 
     commonest = flagged.groupby(["given", "suggested"]).size().nlargest(10)
     if len(commonest):
@@ -204,14 +210,16 @@ def fact_table(facts: Mapping[str, Any]) -> pd.DataFrame:
 def provenance(findings: Results) -> list[Part]:
     """The recipe, the data, the versions and the hardware, and any tasks that failed."""
     data = findings.data
+    trained_on = data if findings.features is None else findings.features.as_data()
     data_facts = {
         "fingerprint": data.fingerprint,
         "shape": data.train.shape,
         "audio": data.audio,
+        "features": None if findings.features is None else findings.features.model,
         "notes": " ".join(data.notes),
     }
     parts = [
-        Part("Recipe", content=fact_table(recipe_facts(findings.recipe, data))),
+        Part("Recipe", content=fact_table(recipe_facts(findings.recipe, trained_on))),
         Part("Data", content=fact_table(data_facts)),
         Part("Versions and hardware", content=fact_table(findings.environment)),
     ]

@@ -22,7 +22,8 @@ from curriculum_sd.training.train import train
 
 # %% ../../nbs/scoring/registry.ipynb #c5a02908
 NOT_METHODS = ("gradient_alignment", "score_dynamics", "stddev_direction", "teacher_features")
-BUILT_IN = tuple(name for name in dir(scoring) if name not in NOT_METHODS)
+RECOMMENDED = "difficulty"  # it comes first in any list of choices
+BUILT_IN = (RECOMMENDED, *(name for name in dir(scoring) if name not in (RECOMMENDED, *NOT_METHODS)))
 
 
 def find_function(method: str | Callable[..., Scores]) -> Callable[..., Scores]:

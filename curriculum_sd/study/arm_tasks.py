@@ -15,7 +15,7 @@ import numpy as np
 
 from curriculum_sd.analysis.arms import Arm, Planner
 from curriculum_sd.base.checks import notify
-from curriculum_sd.curriculum.catalogue import Choice
+from curriculum_sd.curriculum.orders import Choice
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Setup
 from curriculum_sd.study.design import ArmRuns, Design
 from curriculum_sd.study.grids import Grid, read_curricula

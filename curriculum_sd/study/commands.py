@@ -5,23 +5,30 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/commands.ipynb #d1314d0c
+# %% ../../nbs/study/commands.ipynb #8795c903
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from curriculum_sd.base.checks import FrozenDict, notify
+from curriculum_sd.base.checks import FrozenDict, check_integer, notify
 from curriculum_sd.base.storage import require_writable
+from curriculum_sd.cleaning.judgement import teaching_splits
+from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.score_files import check_score_path
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.tables import write_table
+from curriculum_sd.features.embedding import suits_pretrained
 from curriculum_sd.scoring.registry import Method, score_over_seeds
-from curriculum_sd.study.options import changed, open_data
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.study.options import changed, open_data, source_options
+from curriculum_sd.study.planted import found_in_words, open_planted
+from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
 Options = Mapping[str, Any]
 NO_OPTIONS: Options = FrozenDict()
+FASTER = "A subset (--subset) or fewer epochs (--epochs) is faster."
 
 # %% ../../nbs/study/commands.ipynb #605ccccc
 def check_outputs(source: str, table: str, page: str | None = None) -> None:
@@ -31,6 +38,12 @@ def check_outputs(source: str, table: str, page: str | None = None) -> None:
         raise ValueError(f"{table} would overwrite the source. Choose another name.")
     if page is not None and require_writable(page).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The gallery is a web page, so {page} is the wrong name. Use one that ends in .html.")
+
+# %% ../../nbs/study/commands.ipynb #02604e29
+def nothing_held_out(source: str, data_options: Options) -> dict[str, Any]:
+    """The arguments of `open_data` that keep every example in training. A named set keeps its published splits."""
+    keep_all = {} if source in NAMED else {"valid_fraction": 0}
+    return {"source": source, **keep_all, **data_options}
 
 # %% ../../nbs/study/commands.ipynb #7ccfa207
 def share_options(name: str, score_options: Options, recipe_options: Options) -> tuple[Method, Recipe]:
@@ -48,7 +61,7 @@ def share_options(name: str, score_options: Options, recipe_options: Options) ->
             notify(f"{method.name} trains nothing, so it ignores {', '.join(flags)}.")
     return method, Recipe(**for_recipe)
 
-# %% ../../nbs/study/commands.ipynb #ca307d0e
+# %% ../../nbs/study/commands.ipynb #077723d1
 def score_command(
     source: str,
     *,
@@ -78,14 +91,33 @@ def score_command(
 
     check_outputs(source, out)
     scoring_method, recipe = share_options(method, score_options, recipe_options)
-    data = open_data(source, **data_options)
+    selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
+    options = {"source": source, **data_options} if selects_by_validation else nothing_held_out(source, data_options)
+    data = open_data(**options)
+    if scoring_method.takes != "data":
+        trainings = check_integer("seeds", seeds) * TRAININGS.get(scoring_method.name, 1)
+        estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), FASTER)
+        print(estimate, end="\n" if estimate else "", flush=True)
     each_seed = score_over_seeds(scoring_method, data, recipe, seed, seeds, device)
     scores = ensemble(each_seed) if len(each_seed) > 1 else each_seed[0]
     path = scores.save(out)
     print(f"Wrote {len(scores):,} scores to {path}")
     return 0
 
-# %% ../../nbs/study/commands.ipynb #34a026a5
+# %% ../../nbs/study/commands.ipynb #34af4a09
+def features_option(text: str) -> str | None:
+    """The value of `--features`, as the library takes it."""
+    return None if text.lower() == "none" else text
+
+
+def announce_trainings(data: Data, recipe: Recipe, split: str, folds: int, device: str | None) -> None:
+    """Say how much a search from scratch trains."""
+    examples = sum(map(len, teaching_splits(data, split).values()))
+    trainings = TRAININGS["label_issues"] * (1 + folds) / 4 * examples / len(data.train)
+    estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), FASTER)
+    print(f"This makes {1 + folds} trainings on {examples:,} examples. {estimate}".strip(), flush=True)
+
+# %% ../../nbs/study/commands.ipynb #ac3a6f76
 def issues_command(
     source: str,
     *,
@@ -93,11 +125,13 @@ def issues_command(
     folds: int,
     seed: int,
     gallery: str | None = None,
+    features: str = "auto",
+    split: str | None = None,
     data_options: Options = NO_OPTIONS,
     recipe_options: Options = NO_OPTIONS,
     device: str | None = None,
 ) -> int:
-    """Write the training labels, ranked by how likely each is to be wrong.
+    """Write the labels, ranked by how likely each is to be wrong.
 
     Args:
         source: A data set's name, a folder, a manifest or an `.npz` file.
@@ -105,6 +139,8 @@ def issues_command(
         folds: The number of parts of the cross-validation, each of which takes one training.
         seed: Decides the folds and the trainings.
         gallery: An HTML file for a page of the 100 most suspect examples. None writes no page.
+        features: "auto", "none" to train from scratch, or a pretrained model's name or folder.
+        split: Whose labels to judge. None judges every split.
         data_options: Options of `load`, and `subset` and `label_noise`, by their names in Python.
         recipe_options: Options of `Recipe`, by their names in Python.
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
@@ -112,21 +148,25 @@ def issues_command(
     from curriculum_sd.cleaning.label_errors import issue_gallery, label_issues
 
     check_outputs(source, out, gallery)
-    recipe = Recipe(**recipe_options)
-    if source not in NAMED:
-        data_options = {"valid_fraction": 0, **data_options}
-    data = open_data(source, **data_options)
-
-    print(f"This makes {1 + folds} trainings on {len(data.train):,} examples.", flush=True)
-    issues = label_issues(data, recipe, folds=folds, seed=seed, device=device)
+    recipe = Recipe(**recipe_options) if recipe_options else None
+    chosen_features = features_option(features)
+    data, planted_ids = open_planted(nothing_held_out(source, data_options))
+    if split is None:
+        split = "train" if data.self_validating else "all"
+    if recipe is not None or chosen_features is None or (features == "auto" and not suits_pretrained(data)):
+        announce_trainings(data, as_recipe(recipe), split, folds, device)
+    issues = label_issues(data, recipe, features=chosen_features, split=split, folds=folds, seed=seed, device=device)
     path = write_table(issues.reset_index(), out)
-    print(f"Flagged {issues.flagged.sum():,} of {len(issues):,} training labels ({issues.flagged.mean():.1%}): {path}")
+    print(judge_in_words(issues))
+    print(f"Flagged {count_in_words(issues)}: {path}")
+    if len(planted_ids):
+        print(found_in_words(issues, planted_ids))
     if gallery:
         page = issue_gallery(issues, data, n=100).save(gallery)
         print(f"Gallery: {page}")
     return 0
 
-# %% ../../nbs/study/commands.ipynb #140d898b
+# %% ../../nbs/study/commands.ipynb #9ba8282a
 def study_command(
     source: str,
     *,
@@ -158,7 +198,7 @@ def study_command(
         1 if a task failed, and 0 otherwise.
     """
     from curriculum_sd.study.plan import describe_plan
-    from curriculum_sd.study.study import Study, source_options
+    from curriculum_sd.study.study import Study
 
     if source.lower().endswith(".toml"):
         study = Study.from_toml(source, out=out)
@@ -167,7 +207,9 @@ def study_command(
     else:
         study = Study(source, out=out)
     data = {**source_options(study.data), **data_options}
-    recipe = changed(study.recipe, recipe_options)
+    recipe = changed(study.recipe, recipe_options) if recipe_options else study.recipe
+    if "features" in study_options:
+        study_options = {**study_options, "features": features_option(study_options["features"])}
     study = replace(study, data=data, recipe=recipe, **study_options)
 
     if dry_run:
@@ -177,5 +219,7 @@ def study_command(
         print(describe_plan(plan))
         return 0
     findings = study.run(workers=workers, threads=threads, client=scheduler, device=device)
+    if findings.issues is not None:
+        print(f"\nFlagged {count_in_words(findings.issues)}. {judge_in_words(findings.issues)}", end="")
     print(f"\n{findings.verdict}\nReport: {findings.report}")
     return 1 if len(findings.failures) else 0

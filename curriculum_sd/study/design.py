@@ -63,10 +63,18 @@ class Design:
     """The tasks of a study, and the part that each plays.
 
     With no `data` it can list the work of a study that has not begun. Its keys then name no stored result.
+    `trained_on` is what the networks see, where that is not `data` but its features.
     """
 
     def __init__(
-        self, data: Data | None, recipe: Recipe, seeds: Sequence[int], ensemble: int, groups: int, sampling: str
+        self,
+        data: Data | None,
+        recipe: Recipe,
+        seeds: Sequence[int],
+        ensemble: int,
+        groups: int,
+        sampling: str,
+        trained_on: Data | None = None,
     ) -> None:
         check_choice("baseline", sampling, ["passes", "vanilla"])
         self.data = data
@@ -75,7 +83,8 @@ class Design:
         self.ensemble = ensemble
         self.groups = groups
         self.sampling = sampling
-        self.fingerprint = "" if data is None else data.fingerprint
+        self.data_fingerprint = "" if data is None else data.fingerprint
+        self.fingerprint = self.data_fingerprint if trained_on is None else trained_on.fingerprint
         # A random order needs only the ids and the labels of its scores.
         self.any_scores = Scores(values=np.zeros(1), ids=np.arange(1), name="random") if data is None else random(data)
         self.functions: dict[tuple[str, Any], Any] = {}  # by purpose and key
@@ -160,7 +169,8 @@ class Design:
         for variant in variants:
             label = " of ".join([entry.name, *variant.values()])
             method = replace(entry.method, options={**entry.method.options, **variant})
-            tasks.append(self.add(ScoreTask(task_key(self.fingerprint, identity, variant), label, entry.name, method)))
+            key = task_key(self.data_fingerprint, identity, variant)
+            tasks.append(self.add(ScoreTask(key, label, entry.name, method)))
         return tasks
 
     def run_score(self, entry: Entry, identity: Any, run: RunTask) -> ScoreTask:
@@ -175,8 +185,14 @@ class Design:
 
     def add_issues(self) -> None:
         """Add the search for label errors."""
-        key = task_key(self.fingerprint, "label_issues", recipe_identity(self.recipe), self.seeds[0])
-        self.issues = self.add(IssuesTask(key, self.recipe, self.seeds[0]))
+        seed = self.seeds[0]
+        if self.data is None or self.fingerprint == self.data_fingerprint:
+            key = task_key(self.fingerprint, "label_issues", recipe_identity(self.recipe), seed)
+            self.issues = self.add(IssuesTask(key, self.recipe, seed))
+        else:
+            test = self.data.test  # it is judged too, and no fingerprint covers it
+            tested = None if test is None else [test.ids, test.labels, test.digests]
+            self.issues = self.add(IssuesTask(task_key(self.fingerprint, "label_issues", tested, seed), None, seed))
 
     def members(self, name: str, size: int | None = None, group: int = 0) -> list[ScoreTask]:
         """The results that make up a score's usual ensemble, or one of its disjoint ensembles of `size`."""

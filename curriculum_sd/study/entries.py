@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.identity import by_content
 from curriculum_sd.data.dataset import Data
@@ -58,6 +60,14 @@ def is_built_in(method: Method) -> bool:
     return method.name in BUILT_IN and method.function is Method.of(method.name, {}).function
 
 
+def option_content(option: str, value: Any) -> Any:
+    """What a key holds of an option. The names of features' columns mean nothing, unless they join the rows."""
+    is_table = option == "features" and isinstance(value, pd.DataFrame)
+    if is_table and value.index.equals(pd.RangeIndex(len(value))) and not {"id", "split"} & set(value.columns):
+        return by_content(value.to_numpy())
+    return by_content(value)
+
+
 def score_identity(entry: Entry) -> Any:
     """What a key holds of a score. Code and objects that cannot be compared need a `key`, or are never reused."""
     method = entry.method
@@ -65,7 +75,7 @@ def score_identity(entry: Entry) -> Any:
     set_options = {}
     for option, value in method.options.items():
         try:
-            content = by_content(value)
+            content = option_content(option, value)
         except TypeError:
             is_known = False
             continue

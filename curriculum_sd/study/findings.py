@@ -19,10 +19,10 @@ from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.base.checks import check_choice
-from curriculum_sd.cleaning.label_errors import issue_table
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.options import recipe_label
+from curriculum_sd.study.planted import found_in_words
 from curriculum_sd.study.result_tables import (
     agreement_table,
     ensemble_table,
@@ -108,18 +108,30 @@ class StoredResults:
 class Findings:
     """The results of a study, as `Study.run` returns them. You do not make one yourself.
 
-    `report` is the path of the study's report, `data` its data, and `recipe` its reference recipe.
+    `report` is the path of the study's report, `data` its data, and `recipe` its reference recipe. `features` are
+    those that its heads trained on, or None if it trained whole networks.
 
     Args:
         design: The study's tasks, and the part that each plays.
         context: The data, and the folder that holds the tasks' results.
         failed: The key of each task that has no result, and the reason.
         sizes: The ensemble sizes whose agreement is measured. Empty leaves that table out.
+        planted: The ids of the labels that `label_noise` changed.
     """
 
-    def __init__(self, design: Design, context: Context, failed: Mapping[str, str], sizes: Sequence[int]) -> None:
+    def __init__(
+        self,
+        design: Design,
+        context: Context,
+        failed: Mapping[str, str],
+        sizes: Sequence[int],
+        *,
+        planted: Sequence[Any] | np.ndarray = (),
+    ) -> None:
         self.data = context.data
         self.recipe = design.recipe
+        self.features = context.features
+        self._planted = np.asarray(planted)
         self.report: Path = context.store.folder / "report.html"
         self._design = design
         self._context = context
@@ -134,6 +146,13 @@ class Findings:
     def verdict(self) -> str:
         """Whether the curricula help, in words."""
         lines = [self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."]
+        if self.comparison and self.features is not None:
+            lines.append(
+                f"This verdict is about a head on the frozen features of {self.features.model}. For a whole network, "
+                "give a recipe or --model."
+            )
+        if len(self._planted) and self.issues is not None:
+            lines.append(found_in_words(self.issues, self._planted))
         devices = self.environment.get("device", "")
         if "; " in devices:
             lines.append(f"The runs are from different devices ({devices}), which may bias this.")
@@ -173,7 +192,7 @@ class Findings:
         task = self._design.issues
         if task is None or task.key in self._failed:
             return None
-        return issue_table(self.data, **self._context.store.arrays(task.key))
+        return task.table(self._context)
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from curriculum_sd.base.checks import check_choice, check_integer
 from curriculum_sd.curriculum.alignment import RULES
-from curriculum_sd.curriculum.catalogue import CATALOGUE, GRID_OPTIONS, Cell, Choice
+from curriculum_sd.curriculum.orders import CATALOGUE, GRID_OPTIONS, Cell, Choice
 from curriculum_sd.curriculum.pacing import Saturating
 from curriculum_sd.curriculum.pacing_names import PACINGS
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names

@@ -78,6 +78,11 @@ class Store:
         """The folder of the locks and the unfinished results."""
         return self.folder / "work"
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether any task has started in this folder."""
+        return (self.folder / "results").exists() or any(self.work_folder.glob("*.lock"))
+
     def open(self) -> None:
         """Make the folder a study's, or check that this release can read it."""
         if self.marker.exists():

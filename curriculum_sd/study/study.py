@@ -8,7 +8,7 @@ __all__ = ['Study']
 # %% ../../nbs/study/study.ipynb #3a26f1d0
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
 from curriculum_sd.base.devices import Device, pick_device
+from curriculum_sd.base.forecast import followed_by
 from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.protocol import BaseCurriculum
@@ -24,18 +25,24 @@ from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.study.arm_tasks import ArmTasks
 from curriculum_sd.study.design import Design
+from curriculum_sd.study.duration import seconds_for
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.grids import Grid, read_curricula
-from curriculum_sd.study.options import listed, open_data, source_options
+from curriculum_sd.study.options import listed, source_options
 from curriculum_sd.study.outputs import write_outputs
 from curriculum_sd.study.plan import describe_plan, plan_table
+from curriculum_sd.study.planted import Planted, open_planted
+from curriculum_sd.study.route import Route, blank_vectors, needs_whole_network
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, RunTask, Task
 from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.timing import estimate_in_words
 
 SCORES = tuple("difficulty aum confidence variability ce_loss cum_acc first_iteration forgetting el2n stddev".split())
+DEFAULT_RECIPE = Recipe()  # this very object means that the user gave none
+FASTER = "A subset (--subset) or fewer seeds (--seeds) is faster. If it is stopped, it goes on from there next time."
 
 # %% ../../nbs/study/study.ipynb #5c569ffd
 def read_study_file(file: Path, keys: Sequence[str], out: PathLike | None) -> dict[str, Any]:
@@ -52,6 +59,8 @@ def read_study_file(file: Path, keys: Sequence[str], out: PathLike | None) -> di
     if out is None and "out" not in options:
         raise ValueError(f"{file} names no folder for the results. Give out= (--out).")
     options["out"] = out or file.parent / Path(options["out"]).expanduser()
+    if options.get("features") == "none":  # TOML has no None
+        options["features"] = None
     if "recipe" in options:
         options["recipe"] = Recipe.from_dict(options["recipe"])
     return options
@@ -72,7 +81,47 @@ class Ticker:
             result = error or f"{self.store.summary(task.key)['accuracy']:.2%}"
             print(f"[{self.ended}/{self.total}] {task.label}: {result}", flush=True)
 
-# %% ../../nbs/study/study.ipynb #f6371a0f
+# %% ../../nbs/study/study.ipynb #35552d7c
+def grids_of(study: "Study") -> list[Grid]:
+    """Those entries of the study's `curricula` that are grids."""
+    return [entry for entry in map(read_curricula, listed(study.curricula)) if isinstance(entry, Grid)]
+
+
+def ensemble_sizes(study: "Study") -> list[int]:
+    """The sizes that the study or any of its grids asks for."""
+    sizes = {check_integer("An ensemble size", size) for size in listed(study.ensemble_sizes)}
+    return sorted(sizes.union(*(grid.ensemble_sizes for grid in grids_of(study))))
+
+
+def names_a_network(study: "Study") -> bool:
+    """Whether the options say how to train, or may need the examples themselves."""
+    scores = listed(study.scores) + [entry for grid in grids_of(study) for entry in grid.scores]
+    varies = bool(listed(study.models) or listed(study.optimizers))
+    return study.recipe is not DEFAULT_RECIPE or varies or needs_whole_network(scores)
+
+
+def design_of(study: "Study", data: Data | None, trained_on: Data | None = None) -> Design:
+    """The study's tasks."""
+    seeds = seed_list(study.seeds)
+    ensemble = check_integer("ensemble", study.ensemble)
+    groups = check_integer("groups", study.groups, 2)
+    design = Design(data, study.recipe, seeds, ensemble, groups, study.baseline, trained_on)
+    design.vary(study.models, study.optimizers, study.cross)
+    for entry in listed(study.scores):
+        design.add_score(entry)
+    if check_flag("label_issues", study.label_issues):
+        design.add_issues()
+    arms = ArmTasks(design)
+    for entry in listed(study.curricula):
+        arms.add_entry(entry)
+    if not design.scores:
+        raise ValueError("A study needs at least one score.")
+    largest = max(ensemble_sizes(study), default=0)
+    if groups * largest > len(seeds):
+        raise ValueError(f"{groups} disjoint ensembles of {largest} need {groups * largest} seeds, not {len(seeds)}.")
+    return design
+
+# %% ../../nbs/study/study.ipynb #4424693c
 @dataclass(frozen=True, eq=False)
 class Study:
     """What to train, score and compare, and the folder to keep it in.
@@ -80,7 +129,8 @@ class Study:
     Args:
         data: A `Data`, a source for `load`, or a mapping of `source`, the options of `load`, and any of `classes`,
             `subset`, `subset_seed`, `label_noise` and `noise_seed`.
-        recipe: The reference training. One with a model function needs a `key`.
+        recipe: The reference training. Giving one trains whole networks, unless `features` says otherwise. One with a
+            model function needs a `key`.
         out: The folder for the results and the report.
         seeds: How many runs of the recipe, or which seeds.
         models: Others to try on the first seed: names, or mappings of changes to the recipe. Another model drops the
@@ -97,10 +147,13 @@ class Study:
         baseline: How the `uniform` arm samples: reshuffled `passes`, or Sadasivan and Dasgupta's `vanilla`, a new
             class-balanced draw for each batch. Under `vanilla`, the dynamics scores need `record="exact"`.
         label_issues: Whether to search for label errors.
+        features: What the networks see. "auto" trains heads on a pretrained model's features where one suits your own
+            data and you name no network. None, or "none" in a file, trains whole networks. Anything that `embed` or
+            `Features.from_values` takes trains heads on those features, with the recipe.
     """
 
     data: Data | PathLike | Mapping[str, Any]
-    recipe: Recipe = Recipe()
+    recipe: Recipe = DEFAULT_RECIPE
     _: KW_ONLY
     out: PathLike
     seeds: int | Sequence[int] = 5
@@ -114,6 +167,7 @@ class Study:
     curricula: Sequence[BaseCurriculum | Mapping[str, Any]] | Mapping[str, Any] = ({},)
     baseline: str = "passes"
     label_issues: bool = True
+    features: Any = "auto"
 
     @classmethod
     def from_toml(cls, path: PathLike, *, out: PathLike | None = None, **overrides: Any) -> Self:
@@ -128,50 +182,30 @@ class Study:
         return cls(**read_study_file(Path(path).expanduser(), keys, out) | overrides)
 
     @cached_property
-    def _data(self) -> Data:
-        data = open_data(**source_options(self.data))
-        require_validation(data)
-        return data
+    def _planted(self) -> Planted:
+        planted = open_planted(source_options(self.data))
+        require_validation(planted.data)
+        return planted
 
     @property
     def _store(self) -> Store:
         return Store(Path(self.out).expanduser().absolute())
 
     @property
-    def _sizes(self) -> list[int]:
-        sizes = {check_integer("An ensemble size", size) for size in listed(self.ensemble_sizes)}
-        for entry in map(read_curricula, listed(self.curricula)):
-            if isinstance(entry, Grid):
-                sizes.update(entry.ensemble_sizes)
-        return sorted(sizes)
-
-    def _design(self, data: Data | None) -> Design:
-        seeds = seed_list(self.seeds)
-        ensemble = check_integer("ensemble", self.ensemble)
-        design = Design(data, self.recipe, seeds, ensemble, check_integer("groups", self.groups, 2), self.baseline)
-        design.vary(self.models, self.optimizers, self.cross)
-        for entry in listed(self.scores):
-            design.add_score(entry)
-        if check_flag("label_issues", self.label_issues):
-            design.add_issues()
-        arms = ArmTasks(design)
-        for entry in listed(self.curricula):
-            arms.add_entry(entry)
-        if not design.scores:
-            raise ValueError("A study needs at least one score.")
-        largest = max(self._sizes, default=0)
-        if self.groups * largest > len(seeds):
-            raise ValueError(
-                f"{self.groups} disjoint ensembles of {largest} need {self.groups * largest} seeds, not {len(seeds)}."
-            )
-        return design
+    def _route(self) -> Route:
+        return Route(self.features, names_a_network(self), self._planted.data, self._store)
 
     def plan(self) -> pd.DataFrame:
         """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
         source = source_options(self.data)["source"]
-        is_named = isinstance(source, str) and source in NAMED
-        has_begun = (self._store.folder / "results").exists()
-        return plan_table(self._design(None if is_named and not has_begun else self._data), self._store)
+        if isinstance(source, str) and source in NAMED and not self._store.has_begun:
+            return plan_table(design_of(self, None), self._store)
+        route = self._route
+        if not route.has_heads:
+            return plan_table(design_of(self, route.data), self._store)
+        features = route.known_features()
+        design = design_of(self, None) if features is None else design_of(self, route.data, features.as_data())
+        return plan_table(design, self._store)
 
     def run(
         self,
@@ -194,26 +228,37 @@ class Study:
             checkpoint_seconds: The least time between two checkpoints of a training.
             verbose: Whether to print the plan, and each training as it ends.
         """
-        data = self._data
+        route = self._route
         store = self._store
-        design = self._design(data)
+        workers, threads = share_cores(workers, threads, client, device)
+        context = Context(route.data, store, device, threads, checkpoint_seconds)
+        is_timed = verbose and workers is not None  # the speed of a cluster's workers is not known here
+        if route.has_heads:
+            blank = blank_vectors(route.data)
+            draft = design_of(self, route.data, blank)  # a bad option fails now, and not after the embedding
+            store.open()
+            with followed_by(seconds_for(list(draft.tasks.values()), blank, context, workers)) as heads:
+                context = replace(context, features=route.features(device))
+            is_timed = is_timed and not heads.is_announced
+
+        design = design_of(self, route.data, None if context.features is None else context.trained_on)
         plan = plan_table(design, store)
         done = set(plan.key[plan.status == "done"])
-        workers, threads = share_cores(workers, threads, client, device)
-        if design.varied["seed"][0].key not in done:
-            new_model(data, self.recipe, 0, pick_device("cpu"))  # a recipe that cannot be built fails now, and once
+        remaining = [task for key, task in design.tasks.items() if key not in done]
+        if design.varied["seed"][0].key not in done:  # a recipe that cannot be built fails now, and once
+            new_model(context.trained_on, self.recipe, 0, pick_device("cpu"))
         store.open()
         for key in plan.key[plan.status == "damaged"]:
             notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
         if verbose:
-            print(data, describe_plan(plan), sep="\n", flush=True)
+            seconds = seconds_for(remaining, context.trained_on, context, workers) if is_timed else 0
+            lines = [str(route.data), describe_plan(plan), estimate_in_words(seconds, FASTER)]
+            print("\n".join(lines).strip(), flush=True)
 
-        context = Context(data, store, device, threads, checkpoint_seconds)
-        remaining = len(plan) - len(done)
-        ticker = Ticker(store, remaining, verbose)
+        ticker = Ticker(store, len(remaining), verbose)
         local = in_process if workers == 1 else in_local_processes
         with local(context) if client is None else on_cluster(context, client) as submit:
-            failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or remaining, ticker)
-        findings = Findings(design, context, failed, self._sizes)
+            failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or len(remaining), ticker)
+        findings = Findings(design, context, failed, ensemble_sizes(self), planted=self._planted.ids)
         write_outputs(findings)
         return findings

@@ -7,25 +7,28 @@ __all__ = []
 
 # %% ../../nbs/study/tasks.ipynb #c64326fe
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.storage import Damaged
-from curriculum_sd.cleaning.label_errors import FOLDS, judge_labels
+from curriculum_sd.cleaning.judgement import Judgement, judge_features, judge_from_scratch, judgement_table
+from curriculum_sd.cleaning.label_errors import FOLDS, issue_table
 from curriculum_sd.curriculum.protocol import BaseCurriculum, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.feature_values import Features
 from curriculum_sd.scoring.registry import Method
 from curriculum_sd.study.store import RUN_FILE, Store
 from curriculum_sd.training.loop import HISTORY
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, as_recipe
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
 
@@ -53,6 +56,12 @@ class Context:
     device: Device = None
     threads: int | None = None
     checkpoint_seconds: float = 60
+    features: Features | None = None  # given if the study trains heads
+
+    @cached_property
+    def trained_on(self) -> Data:
+        """What the networks see: the features if there are any, and otherwise the data itself."""
+        return self.data if self.features is None else self.features.as_data()
 
     def scores(self, task: "ScoreTask") -> Scores:
         """The stored result of a score."""
@@ -64,7 +73,7 @@ class Context:
     def run(self, task: "RunTask") -> Run:
         """The stored result of a training."""
         model = task.recipe.model if callable(task.recipe.model) else None
-        return Run.load(self.store.path(task.key) / RUN_FILE, self.data, model=model, device=self.device)
+        return Run.load(self.store.path(task.key) / RUN_FILE, self.trained_on, model=model, device=self.device)
 
 # %% ../../nbs/study/tasks.ipynb #9ddb37ec
 @dataclass(frozen=True)
@@ -96,7 +105,7 @@ class RunTask:
         checkpoint = folder / "checkpoint.safetensors"
         attempt = partial(
             train,
-            context.data,
+            context.trained_on,
             self.recipe,
             curriculum=self.complete_curriculum(context),
             seed=self.seed,
@@ -130,26 +139,44 @@ class ScoreTask:
 
     def work(self, context: Context, folder: Path) -> Result:
         subject = context.run(self.needs[0]) if self.needs else self.recipe
-        scores = self.method(context.data, subject, seed=self.seed, device=context.device)
+        data = context.data if self.method.takes == "data" else context.trained_on
+        scores = self.method(data, subject, seed=self.seed, device=context.device)
         arrays = {"values": scores.values}
         if scores.uncertainty is not None:
             arrays["uncertainty"] = scores.uncertainty
-        return Result({"provenance": scores.provenance}, arrays)
+        provenance = dict(scores.provenance)
+        if data is not context.data and context.features is not None:
+            provenance["features"] = context.features.model
+        return Result({"provenance": provenance}, arrays)
 
 
 @dataclass(frozen=True)
 class IssuesTask:
-    """The search for label errors."""
+    """The search for label errors: on the features of every split, or by training the recipe on the training split."""
 
     key: str
-    recipe: Recipe
+    recipe: Recipe | None  # None on features
     seed: int
     label: str = "label_issues"
     name: str = "label_issues"
     needs: tuple[()] = ()
 
     def work(self, context: Context, folder: Path) -> Result:
-        return Result({}, judge_labels(context.data, self.recipe, FOLDS, self.seed, context.device))
+        if context.features is not None:
+            judgement = judge_features(context.data, context.features, split="all", seed=self.seed)
+        else:
+            judgement = judge_from_scratch(
+                context.data, as_recipe(self.recipe), folds=FOLDS, seed=self.seed, device=context.device
+            )
+        return Result({"judgement": judgement.summary}, judgement.arrays)
+
+    def table(self, context: Context) -> pd.DataFrame:
+        """The stored result, as `label_issues` gives it. One from the first release has no summary."""
+        arrays = context.store.arrays(self.key)
+        summary = context.store.summary(self.key).get("judgement")
+        if summary is None:
+            return issue_table(context.data, **arrays)
+        return judgement_table(context.data, Judgement(arrays, summary))
 
 
 Task = RunTask | ScoreTask | IssuesTask

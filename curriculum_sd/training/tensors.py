@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/training/tensors.ipynb #fdd33dde
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
+from curriculum_sd.base.identity import tensor_checksum
 from curriculum_sd.base.storage import Damaged, PathLike, atomic, read_header
 
 State = dict[str, torch.Tensor]
@@ -27,17 +27,6 @@ def copy_state(model: nn.Module) -> State:
         key: value.detach().cpu().clone(memory_format=torch.contiguous_format)
         for key, value in model.state_dict().items()
     }
-
-# %% ../../nbs/training/tensors.ipynb #99408a85
-def tensor_checksum(tensors: State, header: str) -> str:
-    """A SHA-256 of the header and the tensors."""
-    digest = hashlib.sha256(header.encode())
-    for name in sorted(tensors):
-        digest.update(name.encode())
-        if tensors[name].numel():
-            as_bytes = tensors[name].flatten().view(torch.uint8)
-            digest.update(as_bytes.numpy().data)
-    return digest.hexdigest()
 
 # %% ../../nbs/training/tensors.ipynb #554552f2
 def write_tensors(path: PathLike, groups: Mapping[str, State], header: str) -> Path:

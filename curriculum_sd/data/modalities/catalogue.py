@@ -6,24 +6,27 @@
 __all__ = []
 
 # %% ../../../nbs/data/modalities/catalogue.ipynb #693cc24d
+import pkgutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from curriculum_sd.base.checks import check_choice, first_few
-from curriculum_sd.data.modalities import audio, images, text, vectors
 from curriculum_sd.data.modalities.modality import Modality
 
 if TYPE_CHECKING:
     from curriculum_sd.data.dataset import Data
 
 # %% ../../../nbs/data/modalities/catalogue.ipynb #8c62584c
+HOMES = {  # the module in this folder and the class of each modality
+    "image": "images:Images",
+    "audio": "audio:Audio",
+    "text": "text:Texts",
+    "vector": "vectors:Vectors",
+}
 MODALITIES: dict[str, Modality] = {
-    "image": images.Images(),
-    "audio": audio.Audio(),
-    "text": text.Texts(),
-    "vector": vectors.Vectors(),
+    name: pkgutil.resolve_name(f"curriculum_sd.data.modalities.{home}")() for name, home in HOMES.items()
 }
 
 
