@@ -1,4 +1,4 @@
-"""`label_issues` on CIFAR-10 with planted label errors.
+"""`label_issues`, training from scratch, on CIFAR-10 with planted label errors.
 
 full      all 50,000 images with 40% uniform noise, and then the recommended curriculum against uniform sampling
 cleanlab  side by side with cleanlab (`pip install cleanlab`), on 10,000 images and five kinds of labels
@@ -36,7 +36,7 @@ def quality(wrong: np.ndarray, suspicion: np.ndarray, flagged: np.ndarray) -> di
 
 @remembered
 def full_issues() -> pd.DataFrame:
-    return csd.label_issues(cifar.with_label_noise(0.4, seed=0))
+    return csd.label_issues(cifar.with_label_noise(0.4, seed=0), features=None)
 
 
 @remembered

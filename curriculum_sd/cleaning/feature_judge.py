@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/cleaning/feature_judge.ipynb #5976c268
+# %% ../../nbs/cleaning/feature_judge.ipynb #4b836e63
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from curriculum_sd.base.seeds import rank_in_class, stream
 from curriculum_sd.cleaning.trained_judge import trusted
@@ -85,7 +85,7 @@ def group_folds(labels: np.ndarray, groups: np.ndarray, shuffle: np.ndarray) -> 
     turns = np.argsort(np.argsort(first_places))
     return (turns[codes] % LINEAR_FOLDS)[np.argsort(class_by_class)]
 
-# %% ../../nbs/cleaning/feature_judge.ipynb #7b46d064
+# %% ../../nbs/cleaning/feature_judge.ipynb #cd5d176b
 def label_margins(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each label's logit, less the best of the other classes."""
     given = (np.arange(len(labels)), labels)
@@ -94,6 +94,15 @@ def label_margins(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return logits[given] - others.max(axis=1)
 
 
+def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether more labels are predicted than guessing would, by three standard errors."""
+    classes = max(predicted.max(), labels.max()) + 1
+    predicted_shares = np.bincount(predicted, minlength=classes) / len(labels)
+    label_shares = np.bincount(labels, minlength=classes) / len(labels)
+    chance = predicted_shares @ label_shares
+    return bool((predicted == labels).mean() - chance > 3 * np.sqrt(chance * (1 - chance) / len(labels)))
+
+# %% ../../nbs/cleaning/feature_judge.ipynb #ff6a1b74
 def feature_logits(features: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
     """Each example's log-probabilities, from the labels outside its group."""
     points = as_points(features, seed)
@@ -105,7 +114,10 @@ def feature_logits(features: np.ndarray, labels: np.ndarray, classes: int, group
         left_out_discriminant(points, labels, classes, everyone, fold),
         log_densities(points, labels, classes, candidates, groups, width=0.05),
     ]
-    kept = trusted(label_margins(blend(opinions, labels), labels) + np.log(3), labels)
+    first_look = blend(opinions, labels)
+    if not beats_chance(first_look.argmax(axis=1), labels):
+        return log_softmax(first_look, axis=1)
+    kept = trusted(label_margins(first_look, labels) + np.log(3), labels)
 
     landmarks = points[at_most(MAX_LANDMARKS, everyone, labels, shuffle)]
     references = at_most(MAX_NEIGHBOURS, kept, labels, shuffle)

@@ -15,6 +15,7 @@ from scipy.special import expit, log_softmax, logit
 from curriculum_sd.cleaning.noise import anchor_counts, anchor_positions, best_sharpness, error_odds, even_noise
 
 ANCHOR_SHARE = 0.5
+IMAGINARY_ERRORS = 3
 STRONG_JUDGE = 0.01  # the share of its anchors that a strong judge expects to get wrong
 
 # %% ../../nbs/cleaning/flags.ipynb #4c55e20b
@@ -57,7 +58,7 @@ def resemblance(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
 
     return float(minimize(surprise, [0.1, -3], bounds=[(0, 2), (-20, 0)]).x[0])
 
-# %% ../../nbs/cleaning/flags.ipynb #860640d7
+# %% ../../nbs/cleaning/flags.ipynb #7bc00f5b
 def effective_confusions(matrix: np.ndarray, class_sizes: np.ndarray) -> float:
     """m: one over the chance that two errors on the same class name the same label."""
     errors = matrix * (1 - np.eye(len(matrix)))
@@ -66,10 +67,28 @@ def effective_confusions(matrix: np.ndarray, class_sizes: np.ndarray) -> float:
 
 
 def scale_errors(matrix: np.ndarray, factor: float) -> np.ndarray:
-    """The matrix with every entry off its diagonal multiplied."""
-    return np.where(np.eye(len(matrix), dtype=bool), matrix, factor * matrix)
+    """The matrix in which the odds of every error are multiplied."""
+    scaled = np.where(np.eye(len(matrix), dtype=bool), matrix, factor * matrix)
+    return scaled / scaled.sum(axis=1, keepdims=True)
 
 
+def fit_slips(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray) -> tuple[float, float]:
+    """The factor on the errors and the sharpness under which the labels are likeliest."""
+    rows = slice(None, None, 1 + logits.size // 2**20)
+    gaps = (logits[rows] - logits[rows].max(axis=1, keepdims=True)).astype(np.float64)
+
+    def surprise(logarithms: np.ndarray) -> float:
+        factor, sharpness = np.exp(logarithms)
+        weights = np.exp(sharpness * gaps)
+        of_label = np.einsum("ij,ij->i", weights, scale_errors(matrix, factor).T[labels[rows]])
+        return -np.log(of_label / weights.sum(axis=1)).sum() - IMAGINARY_ERRORS * np.log(factor)
+
+    bounds = np.log([(0.1, 10), (0.1, 10)])
+    fitted = minimize(surprise, np.log([1, 2]), bounds=bounds, options={"ftol": 1e-6})
+    factor, sharpness = np.exp(fitted.x)
+    return float(factor), float(sharpness)
+
+# %% ../../nbs/cleaning/flags.ipynb #a687cf4f
 class NoiseModel(NamedTuple):
     """What `error_odds` needs, and the weight h of people's errors that went into it."""
 
@@ -91,11 +110,11 @@ def fit_noise(logits: np.ndarray, labels: np.ndarray) -> NoiseModel:
     weight = float(np.interp(resemblance(of_anchors, labels[anchors]), [0.15, 0.3], [0, 1]))
     weight *= float(np.interp((mistakes - STRONG_JUDGE) / disagreement, [0.35, 0.55], [1, 0]))
 
-    for_slips = max(0.1, 1 - mistakes / disagreement)
+    for_slips, slip_sharpness = fit_slips(logits, labels, matrix)
     for_people = 2 * effective_confusions(matrix, counts.sum(axis=1))
-    slip_sharpness = best_sharpness(logits, labels, scale_errors(matrix, for_slips))
+    factor = for_slips ** (1 - weight) * for_people**weight
     return NoiseModel(
-        matrix=scale_errors(matrix, for_slips ** (1 - weight) * for_people**weight),
+        matrix=np.where(np.eye(len(matrix), dtype=bool), matrix, factor * matrix),
         sharpness=(1 - weight) * slip_sharpness + weight * 1.75 * sharpness,
         follows_examples=weight,
     )
@@ -108,7 +127,10 @@ def learnt_classes(predicted: np.ndarray, labels: np.ndarray, classes: int) -> n
     intruders = np.bincount(predicted, minlength=classes) - confirmed
     recall = confirmed / np.maximum(sizes, 1)
     guessing = intruders / np.maximum(len(labels) - sizes, 1)
-    return (confirmed >= 3) & (recall - guessing > 0.2 * (1 - guessing))
+    share = (confirmed + intruders) / len(labels)
+    variance = share * (1 - share) * len(labels) / np.maximum(sizes * (len(labels) - sizes), 1)
+    needed = np.maximum(0.2 * (1 - guessing), 2.5 * np.sqrt(variance))
+    return (confirmed >= 3) & (recall - guessing > needed)
 
 # %% ../../nbs/cleaning/flags.ipynb #9e80926a
 class Verdicts(NamedTuple):

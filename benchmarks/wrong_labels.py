@@ -1,0 +1,226 @@
+"""`label_issues` with its defaults on photos, sound and text, beside cleanlab (`pip install cleanlab`).
+
+swaps          TrashNet, 250 of its photos, ESC-10 and Banking77, with 5% of the labels swapped
+people [ROWS]  the crowd's labels of CIFAR-10N, and CIFAR-10's own, on 10,000 (or ROWS) rows from row 10,000
+probabilities  a network's own probabilities of the CIFAR-10 test set, against the errors that people confirmed
+speed [PHOTOS] TrashNet with an empty cache, against the usual script
+curriculum [ROWS]  CIFAR-10N `worst` from scratch: `recommended_curriculum` against uniform sampling
+
+The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The rule was
+chosen on the first 10,000 rows of CIFAR-10N, on swap seed 0 and on the first half of the test set's probabilities.
+"""
+
+import sys
+import tempfile
+import warnings
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from common import record, remembered, timed
+from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+import curriculum_sd as csd
+from curriculum_sd.analysis.comparison import paired_interval
+from curriculum_sd.base.storage import data_root
+from curriculum_sd.features.heads import unit_rows
+
+ROOT = data_root()
+PAIRS = "250 TrashNet photos"
+SWAP_SEEDS = {"TrashNet": range(1, 6), PAIRS: range(1, 11), "ESC-10": range(1, 6), "Banking77": range(1, 6)}
+FIRST_ROW = 10_000
+BAND_EDGES = [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]
+SMALL = csd.Recipe(epochs=12, model_options={"width": 16}, validate_every=12)
+
+
+@cache
+def load(name: str) -> csd.Data:
+    if name == "Banking77":
+        return csd.load(ROOT / "banking77/train.csv", text_column="text", label_column="category", valid_fraction=0)
+    return csd.load(ROOT / {"TrashNet": "trashnet", "ESC-10": "esc10"}[name], valid_fraction=0)
+
+
+def checks(key: str) -> np.ndarray:
+    return np.load(ROOT / "cifar10-checks.npz")[key]
+
+
+def cifar(labels: str, rows: int) -> tuple[csd.Data, np.ndarray]:
+    """The rows with the crowd's labels of that name, or with their "own", and their true labels."""
+    ids = np.arange(FIRST_ROW, FIRST_ROW + rows)
+    clean = csd.load("cifar10").subset(ids)
+    return (clean if labels == "own" else clean.with_labels(checks(labels)[ids])), clean.train.labels
+
+
+def quality(wrong: np.ndarray, suspicion: Any, flagged: Any) -> dict[str, float]:
+    figures = {"wrong": wrong.mean(), "flagged": np.mean(flagged)}
+    if wrong.any():
+        figures |= {"auroc": roc_auc_score(wrong, suspicion), "f1": f1_score(wrong, flagged)}
+    return figures
+
+
+def cleanlab_verdicts(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from cleanlab.filter import find_label_issues
+    from cleanlab.rank import get_label_quality_scores
+
+    return -get_label_quality_scores(labels, probabilities), find_label_issues(labels, probabilities, n_jobs=1)
+
+
+def cross_validated(head: LogisticRegression, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return cross_val_predict(head, features, labels, cv=folds, method="predict_proba")
+
+
+def side_by_side(data: csd.Data, truth: np.ndarray) -> dict[str, Any]:
+    """Each tool's figures, and the totals for a reliability diagram of `suspicion`."""
+    labels = data.train.labels
+    wrong = labels != truth
+    issues = csd.label_issues(data).loc[data.train.ids]
+    assert issues.attrs["route"] == "features"
+    features = unit_rows(csd.embed(replace(data, valid=data.train, test=None)).train)
+    probabilities = cross_validated(LogisticRegression(C=10, max_iter=1000), features, labels)
+    totals = pd.DataFrame({"labels": 1, "suspicion": issues.suspicion.to_numpy(), "wrong": wrong})
+    bands = totals.groupby(np.digitize(totals.suspicion, BAND_EDGES)).sum()
+    return {
+        "label_issues": quality(wrong, issues.suspicion, issues.flagged),
+        "cleanlab": quality(wrong, *cleanlab_verdicts(labels, probabilities)),
+        "bands": bands.reset_index(names="band").to_dict("records"),
+    }
+
+
+def record_draws(name: str, draws: dict[str, dict[int, dict[str, Any]]], **more: Any) -> None:
+    """Keep each draw's figures, and each data set's bands summed over its draws."""
+    rows = []
+    bands = []
+    for data, by_seed in draws.items():
+        for seed, result in by_seed.items():
+            rows += [
+                {"data": data, "seed": seed, "tool": tool, **result[tool]} for tool in ("label_issues", "cleanlab")
+            ]
+            bands += [{"data": data, **band} for band in result["bands"]]
+    summed = pd.DataFrame(bands).groupby(["data", "band"], as_index=False).sum()
+    record(name, cleanlab=version("cleanlab"), **more, rows=rows, reliability=summed.to_dict("records"))
+
+
+@remembered
+def swap_draw(name: str, seed: int) -> dict[str, Any]:
+    if name == PAIRS:  # each draw has its own two classes
+        photos = load("TrashNet")
+        two_classes = np.random.default_rng(seed).choice(photos.classes, 2, replace=False)
+        clean = photos.with_classes(two_classes).sample(250, seed=seed)
+    else:
+        clean = load(name)
+    return side_by_side(clean.with_label_noise(0.05, seed=seed), clean.train.labels)
+
+
+def swaps() -> None:
+    draws = {name: {seed: swap_draw(name, seed) for seed in seeds} for name, seeds in SWAP_SEEDS.items()}
+    record_draws("wrong_labels_swaps", draws)
+
+
+@remembered
+def crowd_draw(labels: str, rows: int) -> dict[str, Any]:
+    return side_by_side(*cifar(labels, rows))
+
+
+def people(rows: int = 10_000) -> None:
+    names = {f"CIFAR-10N {labels}": labels for labels in ("worst", "single", "majority")} | {"CIFAR-10": "own"}
+    draws = {name: {0: crowd_draw(labels, rows)} for name, labels in names.items()}
+    record_draws("wrong_labels_people", draws, first_row=FIRST_ROW, examples=rows)
+
+
+def probabilities() -> None:
+    labels = csd.load("cifar10").valid.labels
+    values = checks("test_probabilities")
+    confirmed = np.isin(np.arange(len(labels)), checks("test_errors"))
+    flags = {
+        "label_issues": csd.label_issues(labels, probabilities=values).sort_index().flagged.to_numpy(),
+        "cleanlab": cleanlab_verdicts(labels, values)[1],
+    }
+    rows = [
+        {"rows": part, "tool": tool, "flagged": flagged[start:].mean()}
+        | {"confirmed": int(confirmed[start:].sum()), "found": int((flagged & confirmed)[start:].sum())}
+        for part, start in {"all": 0, "second half": len(labels) // 2}.items()
+        for tool, flagged in flags.items()
+    ]
+    record("wrong_labels_probabilities", cleanlab=version("cleanlab"), rows=rows)
+
+
+def usual_script(files: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The model's own processor, float32, `cross_val_predict` and cleanlab."""
+    from transformers import AutoImageProcessor, AutoModel
+
+    processor = AutoImageProcessor.from_pretrained("facebook/dinov2-small")
+    model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    features = []
+    with torch.inference_mode():
+        for start in range(0, len(files), 32):
+            images = [Image.open(file).convert("RGB") for file in files[start : start + 32]]
+            features.append(model(**processor(images, return_tensors="pt")).pooler_output.numpy())
+    head = LogisticRegression(max_iter=1000)
+    return cleanlab_verdicts(labels, cross_validated(head, np.concatenate(features), labels))
+
+
+@remembered
+def timings(tool: str, photos: int | None) -> dict[str, dict[str, float]]:
+    """The seconds and quality of each call. Both tools find the weights on disk and the libraries imported."""
+    import cleanlab.filter  # noqa: F401
+    from transformers import AutoImageProcessor, Dinov2Model  # noqa: F401
+
+    def planted(root: Any) -> tuple[csd.Data, np.ndarray]:
+        clean = csd.load(ROOT / "trashnet", valid_fraction=0, root=root)
+        clean = clean.sample(photos) if photos else clean
+        noisy = clean.with_label_noise(0.05, seed=1)
+        return noisy, noisy.train.labels != clean.train.labels
+
+    noisy, wrong = planted(ROOT)
+    if tool == "usual script":
+        found, seconds = timed(lambda: usual_script(noisy.train.files, noisy.train.labels))
+        return {tool: {"seconds": seconds, **quality(wrong, *found)}}
+    calls = {}
+    with tempfile.TemporaryDirectory() as empty_root:
+        for call in ("first call", "second call"):
+            issues, seconds = timed(lambda: csd.label_issues(planted(empty_root)[0]).loc[noisy.train.ids])
+            assert issues.attrs["route"] == "features"
+            calls[call] = {"seconds": seconds, **quality(wrong, issues.suspicion, issues.flagged)}
+    return calls
+
+
+def speed(photos: int | None = None) -> None:
+    calls = timings("label_issues", photos) | timings("usual script", photos)
+    rows = [{"run": name, **figures} for name, figures in calls.items()]
+    speedup = calls["usual script"]["seconds"] / calls["first call"]["seconds"]
+    record("wrong_labels_speed", threads=torch.get_num_threads(), speedup=speedup, rows=rows)
+
+
+@remembered
+def crowd_issues(rows: int) -> pd.DataFrame:
+    return csd.label_issues(cifar("worst", rows)[0])
+
+
+@remembered
+def accuracy(paced: bool, seed: int, rows: int) -> float:
+    noisy = cifar("worst", rows)[0]
+    plan = csd.recommended_curriculum(crowd_issues(rows), noisy) if paced else None
+    return csd.train(noisy, SMALL, curriculum=plan, seed=seed).accuracy
+
+
+def curriculum(rows: int = 10_000) -> None:
+    uniform, paced = ([accuracy(paced, seed, rows) for seed in range(3)] for paced in (False, True))
+    gain = dict(zip(["gain", "gain_low", "gain_high"], paired_interval(np.subtract(paced, uniform), 1), strict=True))
+    steps = SMALL.budget(rows).steps
+    record("wrong_labels_curriculum", examples=rows, steps=steps, uniform=uniform, curriculum=paced, **gain)
+
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", category=csd.Notice)
+    commands: dict[str, Any] = {work.__name__: work for work in (swaps, people, probabilities, speed, curriculum)}
+    if len(sys.argv) < 2 or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    commands[sys.argv[1]](*map(int, sys.argv[2:]))
