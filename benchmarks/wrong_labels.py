@@ -28,7 +28,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import curriculum_sd as csd
-from curriculum_sd.analysis.comparison import paired_interval
+from curriculum_sd.analysis.intervals import paired_interval
 from curriculum_sd.base.storage import data_root
 from curriculum_sd.features.heads import unit_rows
 
@@ -213,7 +213,7 @@ def accuracy(paced: bool, seed: int, rows: int) -> float:
 
 def curriculum(rows: int = 10_000) -> None:
     uniform, paced = ([accuracy(paced, seed, rows) for seed in range(3)] for paced in (False, True))
-    gain = dict(zip(["gain", "gain_low", "gain_high"], paired_interval(np.subtract(paced, uniform), 1), strict=True))
+    gain = dict(zip(["gain", "gain_low", "gain_high"], paired_interval(pd.Series(paced) - uniform), strict=True))
     steps = SMALL.budget(rows).steps
     record("wrong_labels_curriculum", examples=rows, steps=steps, uniform=uniform, curriculum=paced, **gain)
 
