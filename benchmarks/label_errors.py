@@ -16,7 +16,7 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import curriculum_sd as csd
-from curriculum_sd.analysis.comparison import paired_interval
+from curriculum_sd.analysis.intervals import paired_interval
 from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.training.members import steady_logits, train_member
 
