@@ -84,7 +84,8 @@ def test_a_folder_that_began_from_scratch_goes_on_so(photos, tmp_path, monkeypat
     with pytest.warns(csd.Notice, match="So this study trains from scratch"):
         assert study.run(workers=1, verbose=False).features is None
     no_embedding(monkeypatch)
-    assert (study.plan().status == "done").all() and study.run(workers=1, verbose=False).features is None
+    with pytest.warns(csd.Notice, match="goes on with whole networks"):
+        assert (study.plan().status == "done").all() and study.run(workers=1, verbose=False).features is None
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,8 @@ def test_a_folder_that_began_from_scratch_goes_on_so(photos, tmp_path, monkeypat
         ({"scores": [lambda run: None]}, False),
         ({"curricula": [{"scores": [{"method": "cv_loss", "recipe": {"epochs": 1}}]}]}, False),
         ({"recipe": csd.Recipe("fcn-8"), "features": "resnet18"}, True),
+        ({"scores": [{"method": "difficulty", "features": "resnet18"}]}, False),
+        ({"curricula": [csd.DynamicCurriculum(keep=0.9)]}, False),
         ({"data": "digits"}, False),
     ],
 )
@@ -155,3 +158,17 @@ def test_an_embedding_s_estimate_includes_the_heads(photos, tmp_path, monkeypatc
     with pytest.warns(csd.Notice, match="The whole job will take about 10 minutes"):
         csd.Study(photos, out=tmp_path / "study", **QUICK).run(workers=1)
     assert "will take" not in capsys.readouterr().out and forecast.LATER_WORK.get() is None
+
+
+def test_the_search_follows_the_test_split_s_features(small, tmp_path):
+    data = replace(small, valid=small.valid.take(slice(100)), test=small.valid.take(slice(100, 150)))
+    vectors = {name: split.inputs().reshape(-1, 64) / 255 for name, split in data.splits.items()}
+
+    def study(test):
+        features = csd.Features(data=data, **vectors | {"test": test})
+        return csd.Study(data, out=tmp_path, features=features, seeds=1, scores="stddev", curricula=[])
+
+    assert len(study(None).run(workers=1, verbose=False).issues) == 400
+    assert len(study(vectors["test"]).run(workers=1, verbose=False).issues) == 450
+    plan = study(vectors["test"][::-1]).plan()
+    assert plan.task[plan.status == "to do"].tolist() == ["label_issues"]

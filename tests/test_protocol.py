@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from fastai.data.load import DataLoader as FastaiLoader
@@ -276,3 +277,68 @@ def test_a_new_field_or_another_repr_changes_no_key(small, tmp_path, monkeypatch
     assert mine.plan().key.tolist() == before
     with pytest.raises(TypeError, match="spelt out"):
         content_key([csd.pacing.Log()])
+
+
+def test_an_exported_learner_holds_none_of_its_data(tmp_path):
+    items = list(zip(torch.rand(64, 4096), torch.arange(64) % 2, strict=True))
+    loaders = DataLoaders(*[FastaiLoader(items, 16)] * 2)
+    callback = csd.CurriculumCallback(Hardest())
+    learn = Learner(loaders, torch.nn.Linear(4096, 2), torch.nn.CrossEntropyLoss(), cbs=callback)
+    with learn.no_logging(), learn.no_bar():
+        learn.fit(1)
+    learn.remove_cb(callback)
+    assert len(pickle.dumps(callback)) < 64 * 4096 and pickle.loads(pickle.dumps(callback))._learnt.state["seen"] == 4
+
+
+@dataclass(frozen=True)
+class Counting(csd.BaseCurriculum):
+    """Its policy keeps its state under a second name, and one of its options is a function."""
+
+    power: float = 1.0
+    function: object = np.sqrt
+
+    def start(self, setup):
+        return CountingPolicy(self, setup)
+
+    def control(self):
+        return self
+
+
+class CountingPolicy(csd.Policy):
+    def __init__(self, curriculum, setup):
+        super().__init__(curriculum, setup)
+        self.seen = self.state["seen"] = np.zeros(setup.n)
+
+    def batch(self, step):
+        positions = np.argsort(self.seen + self.setup.random(step).random(self.setup.n) * 3)[: self.setup.batch_size]
+        self.seen[positions] += self.curriculum.power
+        return csd.Batch(positions)
+
+
+def test_an_alias_of_the_state_resumes_and_an_unknown_option_hides_no_other(small, tmp_path):
+    options = {"checkpoint": tmp_path / "checkpoint", "checkpoint_seconds": 0}
+    with pytest.raises(KeyboardInterrupt):
+        csd.train(small, RECIPE, curriculum=Counting(), cbs=Stop(KeyboardInterrupt, 9), **options)
+    for other in (Counting(power=9), Counting(function=np.log)):
+        with pytest.raises(ValueError, match="another training"):
+            csd.train(small, RECIPE, curriculum=other, **options)
+    resumed = csd.train(small, RECIPE, curriculum=Counting(), **options)
+    assert same_weights(resumed.model, csd.train(small, RECIPE, curriculum=Counting()).model)
+
+
+def test_keys_see_a_series_ids_and_a_subclass_s_arrays_but_no_stray_files(small, tmp_path, monkeypatch):
+    @dataclass(frozen=True, eq=False)
+    class Boosted(csd.Curriculum):
+        boost: object = None
+        key = "1"
+
+    def keys(curricula):
+        return study(small, tmp_path / "study", curricula).plan().key.tolist()
+
+    scores, pace = csd.scoring.stddev(small), csd.pacing.Log()
+    by_id = [{"mine": Boosted(scores, pace, pd.Series([1, 2], ids))} for ids in (["a", "b"], ["b", "a"])]
+    assert keys(by_id[0]) == keys(by_id[0]) != keys(by_id[1])
+    monkeypatch.chdir(tmp_path)
+    before = keys([{}])
+    (tmp_path / "passes").write_text("a file that happens to be called like an option's value")
+    assert keys([{}]) == before

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['CurriculumCallback']
 
-# %% ../../nbs/adapters/curriculum_callback.ipynb #f5c8be5c
+# %% ../../nbs/adapters/curriculum_callback.ipynb #908b959e
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from curriculum_sd.adapters.own_learner import (
     serving,
 )
 from curriculum_sd.base.checks import check_integer, first_few, notify
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, checked_batch
+from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, checked_batch, restore_state
 from curriculum_sd.data.cache import file_digest
 from curriculum_sd.data.ids import as_ids, find
 from curriculum_sd.data.scores import Scores
@@ -129,7 +129,14 @@ class EpochPositions(Sequence):
         index, offset = divmod(range(len(self))[place], self.policy.setup.batch_size)
         return int(self.batch(index).positions[offset])
 
-# %% ../../nbs/adapters/curriculum_callback.ipynb #86bbb267
+# %% ../../nbs/adapters/curriculum_callback.ipynb #bb6f5d00
+class Learnt(NamedTuple):
+    """A policy's state, and the examples that it is about."""
+
+    ids: np.ndarray
+    state: dict[str, Any]
+
+# %% ../../nbs/adapters/curriculum_callback.ipynb #fc5991a9
 class CurriculumCallback(Callback):
     """Makes a fastai Learner follow a curriculum. Its list `pools` has the pool's size at each step so far.
 
@@ -141,6 +148,9 @@ class CurriculumCallback(Callback):
     """
 
     order = -5  # before the callbacks that look at the epoch's loader, or scale the loss
+    _epoch: EpochPositions | None = None  # only during a fit: its policy holds the loaders, which must not be exported
+    _learnt: Learnt | None = None
+    _warn_of_span = False
 
     def __init__(
         self,
@@ -161,8 +171,6 @@ class CurriculumCallback(Callback):
         self._ids = None if ids is None else as_ids(ids)
         self._warn_of_span = total_steps is None
         self._followed: Any = None
-        self._policy: Policy | None = None
-        self._epoch: EpochPositions | None = None
 
     def _start_policy(self) -> Policy:
         """A policy for this fit, which takes over the state of the last one."""
@@ -178,28 +186,36 @@ class CurriculumCallback(Callback):
             self._warn_of_span = False
         self.total_steps = self.total_steps or learn.n_epoch * len(learn.dl)
         policy = self.curriculum.start(learner_setup(learn, self._ids, self.total_steps, self.seed))
-        if self._policy is not None and self._policy.state:
-            if not np.array_equal(self._policy.setup.ids, policy.setup.ids):
+        if self._learnt is not None:
+            if not np.array_equal(self._learnt.ids, policy.setup.ids):
                 raise ValueError("This CurriculumCallback has learnt about other examples. Make a new one.")
-            policy.state = self._policy.state
+            restore_state(policy, self._learnt.state)
         return policy
 
     def before_fit(self) -> None:
-        """Internal. Forget the last fit's loader."""
+        """Internal. End a fit that an error left open."""
+        self.after_fit()
+
+    def after_fit(self) -> None:
+        """Internal. Keep what the policy has learnt, and let go of the rest."""
+        if self._epoch is not None and self._epoch.policy.state:
+            self._learnt = Learnt(self._epoch.policy.setup.ids, self._epoch.policy.state)
         self._epoch = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_epoch": None}
 
     def before_train(self) -> None:
         """Internal. Give the epoch its batches."""
         learn = self.learn
         if is_trial(learn):
             return
-        if self._policy is None or self._epoch is None:
-            self._policy = self._start_policy()
+        policy = self._start_policy() if self._epoch is None else self._epoch.policy
         if not self.pools:
-            skipped = EpochPositions(self._policy, 0, learn.epoch * len(learn.dl))  # by `start_epoch`
+            skipped = EpochPositions(policy, 0, learn.epoch * len(learn.dl))  # by `start_epoch`
             self.pools = [skipped.batch(step).pool or 0 for step in range(skipped.steps)]
-        self._epoch = EpochPositions(self._policy, len(self.pools), len(learn.dl))
-        if self._policy.looks_at_training:
+        self._epoch = EpochPositions(policy, len(self.pools), len(learn.dl))
+        if policy.looks_at_training:
             learn.dl = serving(learn.dl, learn.dl.dataset, self._epoch, workers=False)
         else:
             learn.dl = serving(learn.dl, learn.dl.dataset, list(self._epoch))

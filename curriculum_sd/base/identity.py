@@ -25,8 +25,9 @@ def keyed_fields(value: Any, always: Sequence[str]) -> dict[str, Any]:
     keyed = {name: getattr(value, name) for name in always}
     for field in sorted(fields(value), key=lambda field: field.name):
         default = field.default if field.default_factory is MISSING else field.default_factory()
-        if field.name not in keyed and getattr(value, field.name) != default:
-            keyed[field.name] = getattr(value, field.name)
+        option = getattr(value, field.name)
+        if field.name not in keyed and (getattr(option, "ndim", 0) > 0 or option != default):
+            keyed[field.name] = option
     return keyed
 
 # %% ../../nbs/base/identity.ipynb #00404b2a
@@ -58,7 +59,7 @@ def as_numpy_can_read(value: Any) -> Any:
     return tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor
 
 
-def has_labels(table: pd.DataFrame) -> bool:
+def has_labels(table: pd.DataFrame | pd.Series) -> bool:
     """Whether a table's rows or columns are named, so that they may be joined by those names."""
     return not all(labels.equals(pd.RangeIndex(len(labels))) for labels in table.axes)
 
@@ -74,9 +75,9 @@ def by_content(value: Any) -> Any:
         return checksum(path) if os.path.isfile(path) else str(value)
     if value is None or isinstance(value, int | float | np.generic):
         return value
-    if isinstance(value, pd.DataFrame) and has_labels(value):
+    if isinstance(value, pd.DataFrame | pd.Series) and has_labels(value):
         rows = pd.util.hash_pandas_object(value, index=True).to_numpy()
-        return [list(map(str, value.columns)), by_content(rows)]
+        return [list(map(str, getattr(value, "columns", []))), by_content(rows)]
     if hasattr(value, "__array__"):
         array = np.asarray(as_numpy_can_read(value))
         if array.dtype != object:

@@ -49,14 +49,13 @@ class Reference(Protocol):
     def _initial_model(self) -> nn.Module: ...
 
 
-def reference_weights(reference: Reference, model: nn.Module) -> dict[str, torch.Tensor]:
-    """The reference's final weights, with a notice if it did not start where `model` does."""
+def check_same_start(reference: Reference, model: nn.Module) -> None:
+    """Give a notice if the reference did not start where the untrained `model` is."""
     initial = dict(reference._initial_model().named_parameters())
     if not all(name in initial and initial[name].equal(value.cpu()) for name, value in model.named_parameters()):
         notify(
             "The reference run started from other initial weights, so the way to it means little. Use the same seed."
         )
-    return dict(reference.model_at("final").state_dict())
 
 # %% ../../nbs/curriculum/dcl.ipynb #4dcd0159
 class DynamicPolicy(Policy):
@@ -68,7 +67,7 @@ class DynamicPolicy(Policy):
         if curriculum.rule != "random":
             if curriculum.reference is None or setup.model is None:
                 raise ValueError("A DynamicCurriculum needs a reference run and the model. Use train(curriculum=...).")
-            self.target = reference_weights(curriculum.reference, setup.model)
+            self.target = dict(curriculum.reference.model_at("final").state_dict())
         self.current = Pass(0, 0, 0)
         self.number = 0  # of the current pass, counted from 1
         self.batches = np.empty((0, setup.batch_size), np.int64)
@@ -94,6 +93,8 @@ class DynamicPolicy(Policy):
 
     def measure_alignment(self) -> None:
         setup: Any = self.setup  # it has a model and its examples, as was checked at the start
+        if self.number == 1:
+            check_same_start(self.curriculum.reference, setup.model)
         self.state["latest"] = alignment(setup.model, self.target, setup.examples())
         if self.number in self.curriculum.record_passes:
             self.state[str(self.number)] = self.state["latest"].copy()

@@ -150,8 +150,10 @@ class Curriculum(BaseCurriculum):
 
     def identity(self, setup: Setup) -> dict[str, Any]:
         """Internal. A random order does not depend on the scores."""
-        ranking = {} if self.order == "random" else {"scores": option_identity(self.scores, setup)}
-        return super().identity(setup) | ranking
+        options = self.settings() if self.order == "random" else self.settings() | {"scores": self.scores}
+        return {  # text is one of an option's choices here, and never the name of a file
+            name: value if isinstance(value, str) else option_identity(value, setup) for name, value in options.items()
+        }
 
     def check(self, setup: Setup) -> None:
         """Internal. As in `BaseCurriculum`."""

@@ -93,7 +93,7 @@ class Batch:
             raise ValueError(f"A batch needs one weight for each of its {len(positions)} positions.")
         check_number("A batch's scale", self.scale, 0, above=True)
 
-# %% ../../nbs/curriculum/protocol.ipynb #94d7459e
+# %% ../../nbs/curriculum/protocol.ipynb #2c7cff4d
 class Policy:
     """Guides one training, step by step.
 
@@ -164,8 +164,8 @@ class Policy:
         curriculum = self.curriculum
         try:
             options = curriculum.identity(self.setup)
-        except TypeError:  # an option's content cannot be told, so the class and its key must do
-            options = None
+        except TypeError:
+            options = {name: known_or_type(value, self.setup) for name, value in curriculum.settings().items()}
         return [type(curriculum).__qualname__, curriculum.key, options]
 
 # %% ../../nbs/curriculum/protocol.ipynb #c5bc2007
@@ -183,6 +183,19 @@ def checked_batch(policy: Policy, step: int) -> Batch:
         outside = positions[(positions < 0) | (positions >= setup.n)]
         raise ValueError(f"{name} gave positions outside 0 to {setup.n - 1} at step {step}: {first_few(outside)}.")
     return replace(batch, pool=setup.n) if batch.pool is None else batch
+
+# %% ../../nbs/curriculum/protocol.ipynb #d0eb9f71
+def restore_state(policy: Policy, saved: Mapping[str, Any]) -> None:
+    """Give a new policy the state that another had."""
+    for name in set(policy.state) - set(saved):
+        del policy.state[name]
+    for name, value in saved.items():
+        present: Any = policy.state.get(name)
+        is_array = type(present) is type(value) and hasattr(value, "__setitem__") and hasattr(value, "dtype")
+        if is_array and present.shape == value.shape and present.dtype == value.dtype:
+            present[...] = value
+        else:
+            policy.state[name] = value
 
 # %% ../../nbs/curriculum/protocol.ipynb #65b83cb8
 class BaseCurriculum(ABC):
@@ -272,7 +285,7 @@ class BaseCurriculum(ABC):
         """
         return with_changes(self, changes)
 
-# %% ../../nbs/curriculum/protocol.ipynb #6ca75c4e
+# %% ../../nbs/curriculum/protocol.ipynb #1d767f6e
 def option_names(value: Any) -> list[str]:
     """The fields of a dataclass. Anything else has none."""
     return [option.name for option in fields(value)] if is_dataclass(value) else []
@@ -304,3 +317,11 @@ def option_identity(value: Any, setup: Setup) -> Any:
     if is_pacing(value) and not hasattr(value, "__array__"):  # a tensor has a `size` method too
         return pacing_identity(value, setup.steps, setup.n)
     return by_content(value)
+
+
+def known_or_type(value: Any, setup: Setup) -> Any:
+    """An option as a key holds it, or the name of its type or function where its content cannot be told."""
+    try:
+        return option_identity(value, setup)
+    except TypeError:
+        return getattr(value, "__name__", type(value).__name__)

@@ -6,7 +6,6 @@
 __all__ = ['CurriculumSampler']
 
 # %% ../../nbs/curriculum/sampler.ipynb #192bd05c
-import copy
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from curriculum_sd.base.checks import check_integer
+from curriculum_sd.curriculum.passes import BatchPlan  # noqa: F401  (Learners exported by 0.1 look for it here)
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Setup, checked_batch
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.scores import Scores
@@ -70,9 +70,10 @@ class CurriculumSampler:
             raise ValueError(POSITIONS_ONLY.format(f"{curriculum.name} needs the losses"))
 
     def _batches(self, first_step: int) -> Iterator[Batch]:
-        policy = copy.copy(self._policy)
-        policy.state = copy.deepcopy(policy.state)  # so that every iteration starts alike
-        for step in range(0 if policy.state else first_step, policy.setup.steps):
+        policy = self._policy
+        if policy.looks_at_training:  # a batch may depend on those before it, so each iteration starts from the first
+            policy = policy.curriculum.start(policy.setup)
+        for step in range(0 if policy.looks_at_training else first_step, policy.setup.steps):
             batch = checked_batch(policy, step)
             if batch.weights is not None or batch.scale != 1:
                 raise ValueError(POSITIONS_ONLY.format(f"{policy.curriculum.name} weights or resizes its batches"))

@@ -145,11 +145,12 @@ def issues_command(
         recipe_options: Options of `Recipe`, by their names in Python.
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
     """
-    from curriculum_sd.cleaning.label_errors import issue_gallery, label_issues
+    from curriculum_sd.cleaning.label_errors import check_one_judge, issue_gallery, label_issues
 
     check_outputs(source, out, gallery)
     recipe = Recipe(**recipe_options) if recipe_options else None
     chosen_features = features_option(features)
+    check_one_judge(recipe, chosen_features, None)
     data, planted_ids = open_planted(nothing_held_out(source, data_options))
     if split is None:
         split = "train" if data.self_validating else "all"

@@ -16,6 +16,7 @@ import numpy as np
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.analysis.trust import ensemble_members
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer
+from curriculum_sd.base.identity import by_content
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.dataset import Data
@@ -78,6 +79,7 @@ class Design:
     ) -> None:
         check_choice("baseline", sampling, ["passes", "vanilla"])
         self.data = data
+        self.trained_on = trained_on
         self.recipe = recipe
         self.seeds = seeds
         self.ensemble = ensemble
@@ -186,12 +188,12 @@ class Design:
     def add_issues(self) -> None:
         """Add the search for label errors."""
         seed = self.seeds[0]
-        if self.data is None or self.fingerprint == self.data_fingerprint:
+        if self.trained_on is None:
             key = task_key(self.fingerprint, "label_issues", recipe_identity(self.recipe), seed)
             self.issues = self.add(IssuesTask(key, self.recipe, seed))
         else:
-            test = self.data.test  # it is judged too, and no fingerprint covers it
-            tested = None if test is None else [test.ids, test.labels, test.digests]
+            test = self.trained_on.test  # it is judged too, and no fingerprint covers it
+            tested = None if test is None else [test.ids, test.labels, by_content(test.inputs())]
             self.issues = self.add(IssuesTask(task_key(self.fingerprint, "label_issues", tested, seed), None, seed))
 
     def members(self, name: str, size: int | None = None, group: int = 0) -> list[ScoreTask]:

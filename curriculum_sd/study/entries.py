@@ -9,6 +9,7 @@ __all__ = []
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -17,6 +18,7 @@ from curriculum_sd.base.checks import notify
 from curriculum_sd.base.identity import by_content
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.model_files import find_model
 from curriculum_sd.scoring.registry import BUILT_IN, Method
 
 APPLIES_TO = {"seeds": ("run", "recipe"), "recipe": ("recipe",), "models": ("data",)}  # by what the score takes
@@ -62,6 +64,8 @@ def is_built_in(method: Method) -> bool:
 
 def option_content(option: str, value: Any) -> Any:
     """What a key holds of an option. The names of features' columns mean nothing, unless they join the rows."""
+    if option == "features" and isinstance(value, str | Path) and Path(value).expanduser().is_dir():
+        return find_model(value).identity()
     is_table = option == "features" and isinstance(value, pd.DataFrame)
     if is_table and value.index.equals(pd.RangeIndex(len(value))) and not {"id", "split"} & set(value.columns):
         return by_content(value.to_numpy())

@@ -149,7 +149,7 @@ class Findings:
         if self.comparison and self.features is not None:
             lines.append(
                 f"This verdict is about a head on the frozen features of {self.features.model}. For a whole network, "
-                "give a recipe or --model."
+                "pass features=None (--features none)."
             )
         if len(self._planted) and self.issues is not None:
             lines.append(found_in_words(self.issues, self._planted))

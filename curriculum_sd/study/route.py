@@ -29,13 +29,14 @@ USUAL_WIDTH = 384  # of the default models' features
 
 # %% ../../nbs/study/route.ipynb #8d7562e7
 def needs_whole_network(entries: Iterable[Any]) -> bool:
-    """Whether one of these entries of `scores` has a recipe of its own, or is a user's function."""
+    """Whether one of these entries of `scores` has a recipe or a model of its own, or is a user's function."""
     for entry in entries:
         options = entry if isinstance(entry, Mapping) else {"method": entry}
         method = options.get("method")
         is_named_function = isinstance(method, str) and ":" in method
         is_function = callable(method) and not getattr(method, "__module__", "").startswith("curriculum_sd.")
-        if is_named_function or is_function or "recipe" in options:
+        names_a_model = isinstance(options.get("features"), str | Path | nn.Module)
+        if is_named_function or is_function or names_a_model or "recipe" in options:
             return True
     return False
 
@@ -44,7 +45,14 @@ def heads_by_default(data: Data, store: Store) -> bool:
     """Whether a study that names no network trains heads."""
     if (store.folder / FEATURES_FILE).exists():
         return True
-    return not store.has_begun and data.name not in NAMED and suits_pretrained(data)
+    if data.name in NAMED or not suits_pretrained(data):
+        return False
+    if store.has_begun:
+        notify(
+            f"The study in {store.folder} began without the default pretrained model, so it goes on with whole "
+            "networks. For heads on that model's features, which are quicker, use a new folder."
+        )
+    return not store.has_begun
 
 # %% ../../nbs/study/route.ipynb #48871472
 def stored_features(data: Data, store: Store) -> Features | None:

@@ -97,7 +97,8 @@ def names_a_network(study: "Study") -> bool:
     """Whether the options say how to train, or may need the examples themselves."""
     scores = listed(study.scores) + [entry for grid in grids_of(study) for entry in grid.scores]
     varies = bool(listed(study.models) or listed(study.optimizers))
-    return study.recipe is not DEFAULT_RECIPE or varies or needs_whole_network(scores)
+    has_objects = len(grids_of(study)) < len(listed(study.curricula))
+    return study.recipe is not DEFAULT_RECIPE or varies or has_objects or needs_whole_network(scores)
 
 
 def design_of(study: "Study", data: Data | None, trained_on: Data | None = None) -> Design:

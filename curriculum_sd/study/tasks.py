@@ -63,6 +63,12 @@ class Context:
         """What the networks see: the features if there are any, and otherwise the data itself."""
         return self.data if self.features is None else self.features.as_data()
 
+    @property
+    def judged(self) -> Data:
+        """The data whose labels are judged. A test split with no features is left out."""
+        is_left_out = self.features is not None and self.features.test is None and self.data.test is not None
+        return replace(self.data, test=None) if is_left_out else self.data
+
     def scores(self, task: "ScoreTask") -> Scores:
         """The stored result of a score."""
         arrays = self.store.arrays(task.key)
@@ -163,7 +169,7 @@ class IssuesTask:
 
     def work(self, context: Context, folder: Path) -> Result:
         if context.features is not None:
-            judgement = judge_features(context.data, context.features, split="all", seed=self.seed)
+            judgement = judge_features(context.judged, context.features, split="all", seed=self.seed)
         else:
             judgement = judge_from_scratch(
                 context.data, as_recipe(self.recipe), folds=FOLDS, seed=self.seed, device=context.device
@@ -176,7 +182,7 @@ class IssuesTask:
         summary = context.store.summary(self.key).get("judgement")
         if summary is None:
             return issue_table(context.data, **arrays)
-        return judgement_table(context.data, Judgement(arrays, summary))
+        return judgement_table(context.judged, Judgement(arrays, summary))
 
 
 Task = RunTask | ScoreTask | IssuesTask

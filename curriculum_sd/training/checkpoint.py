@@ -16,7 +16,7 @@ import torch
 
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.storage import write_header
-from curriculum_sd.curriculum.protocol import Policy
+from curriculum_sd.curriculum.protocol import Policy, restore_state
 from curriculum_sd.training.engine import Callback, Learner
 from curriculum_sd.training.loop import Logbook, StepRow
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
@@ -108,5 +108,5 @@ class Checkpoint(Callback):
         self.book.recorder.records = list(groups["log"]["records"].numpy())
         devices = dict.fromkeys(groups.get("policy tensors", {}), learn.dls.train.device)
         devices |= dict.fromkeys(header.get("on_host", []), torch.device("cpu"))
-        self.policy.state = unpack_state(groups, devices)
+        restore_state(self.policy, unpack_state(groups, devices))
         notify(f"Going on from the checkpoint at step {len(self.book.rows):,}.")
