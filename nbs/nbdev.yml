@@ -4,7 +4,7 @@ project:
 website:
   title: "curriculum_sd"
   site-url: "/"
-  description: "Sample difficulty and curriculum learning for labelled images and audio"
+  description: "Sample difficulty and curriculum learning for labelled images, audio and text"
   repo-branch: main
   repo-url: ""
 
