@@ -18,18 +18,13 @@ from torch import nn
 from curriculum_sd.base.checks import check_integer, first_few, notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.cleaning.judgement import (
-    REMEDIES,
-    chance_agreement,
     joined,
     judge_features,
     judge_from_scratch,
     judge_probabilities,
     judgement_table,
     teaching_splits,
-    trained_logits,
-    weak_judge_doubt,
 )
-from curriculum_sd.cleaning.noise import best_sharpness, error_odds, noise_matrix
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Log
 from curriculum_sd.data.dataset import Data
@@ -43,6 +38,7 @@ from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
 from curriculum_sd.scoring.inputs import training_split
 from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
 FOLDS = 3
 
@@ -62,6 +58,16 @@ def check_one_judge(recipe: Recipe | None, features: Any, probabilities: Any) ->
     if sum(given.values()) > 1:
         names = " and ".join(name for name in given if given[name])
         raise ValueError(f"You gave {names}, and each names another judge of the labels. Give only one.")
+
+
+def announce_trainings(data: Data, recipe: Recipe, split: str, folds: int, device: Device) -> None:
+    """Give a notice if a search from scratch will take long."""
+    examples = sum(map(len, teaching_splits(data, split).values()))
+    trainings = TRAININGS["label_issues"] * (1 + folds) / (1 + FOLDS) * examples / len(data.train)
+    faster = "A subset (--subset) or a recipe with fewer epochs (--epochs) is faster."
+    estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), faster)
+    if estimate:
+        notify(f"The search makes {1 + folds} trainings on {examples:,} examples. {estimate}")
 
 
 def features_for(data: Data, features: Any, split: str, device: Device) -> Features:
@@ -129,6 +135,7 @@ def label_issues(
             fallback.append(notify(f"{error} So the labels are judged from scratch, which finds fewer errors."))
         else:
             return judgement_table(data, judge_features(data, vectors, split=split, seed=seed))
+    announce_trainings(data, as_recipe(recipe), split, folds, device)
     judgement = judge_from_scratch(data, as_recipe(recipe), split=split, folds=folds, seed=seed, device=device)
     judgement.summary["notices"] = fallback + judgement.summary["notices"]
     return judgement_table(data, judgement)
@@ -215,22 +222,8 @@ def recommended_curriculum(issues: pd.DataFrame, data: Data) -> Curriculum:
     return Curriculum(scores, Log(min(0.2, end), 0.5, end=end), balance="none")
 
 # %% ../../nbs/cleaning/label_errors.ipynb #a45c6e09
-def judge_labels(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> dict[str, np.ndarray]:
-    """The log-odds that each training label is wrong, and the class to suggest, from networks trained on the data."""
-    labels = training_split(data).labels
-    logits = trained_logits(data, recipe, folds, seed, device)
-    matrix = noise_matrix(logits, labels)
-    odds, rivals = error_odds(logits, labels, matrix, best_sharpness(logits, labels, matrix))
-    predicted = logits.argmax(axis=1)
-    agreement = (predicted == labels).mean()
-    doubt = weak_judge_doubt(agreement, chance_agreement(labels), (odds > 0).mean(), REMEDIES["scratch"])
-    if doubt:
-        notify(doubt)
-    return {"odds": odds, "suggested": np.where(odds > 0, rivals, predicted)}
-
-
 def issue_table(data: Data, odds: np.ndarray, suggested: np.ndarray) -> pd.DataFrame:
-    """The table of the arrays of `judge_labels`."""
+    """The table for the log-odds that each training label is wrong, and the suggested class numbers."""
     names = np.array(data.classes, dtype=object)
     columns = {"suspicion": expit(odds), "given": names[data.train.labels], "suggested": names[suggested]}
     table = pd.DataFrame(columns | {"flagged": odds > 0}, index=pd.Index(data.train.ids, name="id"))

@@ -13,17 +13,14 @@ from typing import Any
 
 from curriculum_sd.base.checks import FrozenDict, check_integer, notify
 from curriculum_sd.base.storage import require_writable
-from curriculum_sd.cleaning.judgement import teaching_splits
 from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
-from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.score_files import check_score_path
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.tables import write_table
-from curriculum_sd.features.embedding import suits_pretrained
 from curriculum_sd.scoring.registry import Method, score_over_seeds
 from curriculum_sd.study.options import changed, open_data, source_options
 from curriculum_sd.study.planted import found_in_words, open_planted
-from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
 Options = Mapping[str, Any]
@@ -109,14 +106,6 @@ def features_option(text: str) -> str | None:
     """The value of `--features`, as the library takes it."""
     return None if text.lower() == "none" else text
 
-
-def announce_trainings(data: Data, recipe: Recipe, split: str, folds: int, device: str | None) -> None:
-    """Say how much a search from scratch trains."""
-    examples = sum(map(len, teaching_splits(data, split).values()))
-    trainings = TRAININGS["label_issues"] * (1 + folds) / 4 * examples / len(data.train)
-    estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), FASTER)
-    print(f"This makes {1 + folds} trainings on {examples:,} examples. {estimate}".strip(), flush=True)
-
 # %% ../../nbs/study/commands.ipynb #ac3a6f76
 def issues_command(
     source: str,
@@ -145,17 +134,14 @@ def issues_command(
         recipe_options: Options of `Recipe`, by their names in Python.
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
     """
-    from curriculum_sd.cleaning.label_errors import check_one_judge, issue_gallery, label_issues
+    from curriculum_sd.cleaning.label_errors import issue_gallery, label_issues
 
     check_outputs(source, out, gallery)
     recipe = Recipe(**recipe_options) if recipe_options else None
     chosen_features = features_option(features)
-    check_one_judge(recipe, chosen_features, None)
     data, planted_ids = open_planted(nothing_held_out(source, data_options))
     if split is None:
         split = "train" if data.self_validating else "all"
-    if recipe is not None or chosen_features is None or (features == "auto" and not suits_pretrained(data)):
-        announce_trainings(data, as_recipe(recipe), split, folds, device)
     issues = label_issues(data, recipe, features=chosen_features, split=split, folds=folds, seed=seed, device=device)
     path = write_table(issues.reset_index(), out)
     print(judge_in_words(issues))
