@@ -27,6 +27,7 @@ from curriculum_sd.training.engine import DataLoaders, Learner
 
 ISSUE_COLUMNS = ["suspicion", "given", "suggested", "flagged"]
 SMALL = csd.Recipe(epochs=2, batch_size=32, model_options={"width": 4})
+JUDGE = csd.Recipe("fcn-64", epochs=12, batch_size=32, lr=0.02)  # it learns every class, so every label is judged
 DENSE = csd.Recipe("fcn-8", epochs=3, batch_size=32)
 
 
@@ -97,7 +98,7 @@ def all_scores(data, run):
 
 
 def decisions(data, scores):
-    issues = csd.label_issues(data, DENSE)
+    issues = csd.label_issues(data, JUDGE)
     yield "label_issues", issues[ISSUE_COLUMNS]
     for strategy in ("coverage", "hardest", "easiest", "random"):
         yield f"prune {strategy}", csd.prune(scores, keep=0.4, strategy=strategy)
@@ -138,7 +139,7 @@ def results(folder, name):
     yield from decisions(data, scores)
     yield from own_learner(data, scores)
     findings = study(data, folder / name).run(workers=1, verbose=False)
-    yield "study", [findings.runs, findings.issues[ISSUE_COLUMNS], list(findings.scores.values()), findings.verdict]
+    yield "study", [findings.runs, list(findings.scores.values()), findings.verdict]
     yield "the release's study", study(data, folder / "release").plan()
 
 

@@ -120,7 +120,7 @@ def test_load_checks_the_kind_and_gets_the_text_column(tmp_path, capsys):
     assert run(*score, "--kind", "video") == 2
     assert "kind='video' is not valid. Choose from: image, audio" in capsys.readouterr().err
     assert run(*score, "--text-column", "review") == 2
-    assert "takes no option 'text_column'" in capsys.readouterr().err
+    assert "text_column= is for a table" in capsys.readouterr().err
 
 
 def test_help_loads_neither_torch_nor_fastai():
