@@ -59,7 +59,7 @@ website:
           training/members.ipynb, training/timing.ipynb, training/recipe_keys.ipynb, training/tensors.ipynb,
           training/engine.ipynb]
       - section: Scoring
-        contents: [{auto: "scoring/*.ipynb"}]
+        contents: [scoring/index.ipynb, {auto: "scoring/*.ipynb"}]
       - section: Your own loop
         contents: [adapters/record_callback.ipynb, adapters/curriculum_callback.ipynb, adapters/recorder.ipynb,
           adapters/own_learner.ipynb, adapters/own_history.ipynb]
