@@ -279,7 +279,9 @@ def test_features_are_joined_by_id(pictures, rng, name, options):
     ):
         np.testing.assert_array_equal(score(features), expected)
     with pytest.raises(ValueError, match="to go by position, pass an array"):
-        score(of_training.reset_index(drop=True))
+        score(of_training.set_axis([f"other {row}" for row in range(len(of_training))]))
+    with pytest.warns(csd.Notice, match="matched to the training examples by position"):
+        np.testing.assert_allclose(score(of_training.reset_index(drop=True)), expected, atol=1e-5)
 
 
 def test_difficulty_blends_in_probabilities(pictures, rng):
