@@ -117,6 +117,8 @@ class Findings:
         failed: The key of each task that has no result, and the reason.
         sizes: The ensemble sizes whose agreement is measured. Empty leaves that table out.
         planted: The ids of the labels that `label_noise` changed.
+        inspection: Internal. The wrong labels, copies, leaks and odd examples that the study found, or None.
+        notices: A sentence for each thing that limits the results. The report shows them all.
     """
 
     def __init__(
@@ -127,10 +129,14 @@ class Findings:
         sizes: Sequence[int],
         *,
         planted: Sequence[Any] | np.ndarray = (),
+        inspection: Any = None,
+        notices: Sequence[str] = (),
     ) -> None:
         self.data = context.data
         self.recipe = design.recipe
         self.features = context.features
+        self.inspection = inspection
+        self.notices = tuple(notices)
         self._planted = np.asarray(planted)
         self.report: Path = context.store.folder / "report.html"
         self._design = design
