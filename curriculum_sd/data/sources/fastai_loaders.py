@@ -22,7 +22,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.arrays import as_codes, as_labels
 from curriculum_sd.data.cache import file_digest
 from curriculum_sd.data.ids import as_ids, file_id, plain_text
-from curriculum_sd.data.sources.torch_datasets import class_names, file_ids, is_subset, read_dataset, read_item
+from curriculum_sd.data.sources.torch_datasets import file_ids, is_subset, names_by_number, read_dataset, read_item
 from curriculum_sd.data.split import Split, array_split
 
 # %% ../../../nbs/data/sources/fastai_loaders.ipynb #75f0666f
@@ -147,10 +147,13 @@ def dataset_labels(dataset: Any) -> np.ndarray:
 def loader_classes(dls: Any, labels: np.ndarray) -> tuple[str, ...]:
     """List the class names, in the order of the model's logits. Classes with no names go by their numbers."""
     dataset = dls.loaders[0].dataset
-    names: Sequence[Any] = list(getattr(dataset, "vocab", ())) or class_names(dataset)
+    vocabulary = list(getattr(dataset, "vocab", ()))
+    if vocabulary:
+        return tuple(map(plain_text, vocabulary))
+    names = names_by_number(dataset)
     if not names:
-        names = range(labels.max() + 1)
-    return tuple(map(plain_text, names))
+        return tuple(map(str, range(labels.max() + 1)))
+    return tuple(names.get(number, f"unused {number}") for number in range(max(names) + 1))
 
 # %% ../../../nbs/data/sources/fastai_loaders.ipynb #a81756aa
 VALIDATION = 1  # fastai's `split_idx` for the validation set

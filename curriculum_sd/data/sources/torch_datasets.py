@@ -7,33 +7,112 @@ __all__ = []
 
 # %% ../../../nbs/data/sources/torch_datasets.ipynb #0f585970
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from curriculum_sd.base.checks import notify, progress
-from curriculum_sd.data.arrays import as_codes, as_labels, to_numpy
+from curriculum_sd.base.checks import first_few, notify, progress
+from curriculum_sd.data.arrays import as_labels, encode, to_numpy
 from curriculum_sd.data.cache import MEMORY_BYTES, require_space
 from curriculum_sd.data.ids import file_id, plain_text
 from curriculum_sd.data.modalities.images import eight_bit, is_grey
 
-# %% ../../../nbs/data/sources/torch_datasets.ipynb #121103db
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #948a4024
+INPUT_KEYS = ("image", "img", "pixel_values", "input", "inputs", "features", "x")
+LABEL_KEYS = ("label", "labels", "target", "class", "y")
+
+
 def is_subset(dataset: Any) -> bool:
     """Say whether it is a PyTorch `Subset`, as `random_split` makes."""
     return hasattr(dataset, "dataset") and hasattr(dataset, "indices")
 
 
-def class_names(dataset: Any) -> list[str]:
-    """List what a data set's integer labels stand for, or nothing if it does not say."""
+def class_labels(dataset: Any) -> dict[str, list[str]]:
+    """Give the class names of each `ClassLabel` column of a Hugging Face data set."""
     if is_subset(dataset):
-        return class_names(dataset.dataset)
+        return class_labels(dataset.dataset)
+    features = getattr(dataset, "features", None)
+    if not isinstance(features, Mapping):
+        return {}
+    return {key: feature.names for key, feature in features.items() if hasattr(feature, "names")}
+
+
+def usual_keys(keys: Iterable[Any], usual: Sequence[str]) -> list[Any]:
+    """List those of the keys that are among the usual ones, in any case."""
+    return [key for key in keys if str(key).lower() in usual]
+
+
+def label_keys(keys: Iterable[Any], dataset: Any) -> list[Any]:
+    """List the keys that may hold the label: those with a usual name, or else the `ClassLabel` columns."""
+    return usual_keys(keys, LABEL_KEYS) or [key for key in class_labels(dataset) if key in keys]
+
+
+def as_pair(item: Mapping[Any, Any], dataset: Any) -> tuple[Any, Any]:
+    """Take the input and the label out of an item that is a dict."""
+    inputs = usual_keys(item, INPUT_KEYS)
+    labels = label_keys(item, dataset)
+    others = [key for key in item if key not in inputs + labels]
+    if len(item) == 2 and len(others) == 1:
+        inputs = inputs or others
+        labels = labels or others
+    if len(inputs) != 1 or len(labels) != 1:
+        raise ValueError(
+            f"The data set's items are dicts with the keys {first_few(list(item), 10)}, and it is not clear which are "
+            "the input and the label. Pass [(item[INPUT], item[LABEL]) for item in dataset] or, for a Hugging Face "
+            "data set, dataset.select_columns([INPUT, LABEL])."
+        )
+    return item[inputs[0]], item[labels[0]]
+
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #f92dc71a
+def invert_numbering(class_to_idx: Mapping[Any, Any]) -> dict[int, str]:
+    """Give the name of each number. Names that share a number are joined."""
+    names = defaultdict(list)
+    for name, number in class_to_idx.items():
+        names[int(number)].append(plain_text(name))
+    return {number: " or ".join(shared) for number, shared in names.items()}
+
+
+def names_by_number(dataset: Any) -> dict[int, str]:
+    """Give what each of a data set's integer labels stands for, or nothing if it does not say."""
+    if is_subset(dataset):
+        return names_by_number(dataset.dataset)
+    if isinstance(getattr(dataset, "datasets", None), list):  # a ConcatDataset
+        parts = [names_by_number(part) for part in dataset.datasets]
+        if parts and parts[0] and all(part == parts[0] for part in parts):
+            return parts[0]
     if getattr(dataset, "target_transform", None):  # its labels may no longer be positions in its classes
-        return []
-    return [plain_text(name) for name in getattr(dataset, "classes", ())]
+        return {}
+    if getattr(dataset, "_target_types", None) == ["binary-category"]:  # OxfordIIITPet, whose classes are breeds
+        return invert_numbering(dataset.bin_class_to_idx)
+
+    columns = class_labels(dataset)
+    if columns:
+        keys = label_keys(columns, dataset)
+        return dict(enumerate(map(plain_text, columns[keys[0]]))) if len(keys) == 1 else {}
+
+    classes = getattr(dataset, "classes", None)
+    listed = dict(enumerate(map(plain_text, classes))) if isinstance(classes, Iterable) else {}
+    class_to_idx = getattr(dataset, "class_to_idx", None)
+    if not isinstance(class_to_idx, Mapping):
+        return listed
+    numbers = {plain_text(name): number for name, number in class_to_idx.items()}
+    is_renumbered = any(numbers.get(name, position) != position for position, name in listed.items())
+    return invert_numbering(class_to_idx) if is_renumbered or not listed else listed
 
 
+def declared_classes(dataset: Any) -> tuple[str, ...] | None:
+    """List the class names by label number. None if the data set has none, or its numbers are not 0, 1, 2 and so on."""
+    names = names_by_number(dataset)
+    numbers = range(len(names))
+    if not names or set(names) != set(numbers):
+        return None
+    return tuple(names[number] for number in numbers)
+
+# %% ../../../nbs/data/sources/torch_datasets.ipynb #2f5d9d6f
 def file_ids(dataset: Any) -> list[str] | None:
     """List the relative paths of a torchvision `ImageFolder`'s files. Any other data set gives None."""
     if is_subset(dataset):
@@ -55,9 +134,16 @@ class Item(NamedTuple):
 def read_item(dataset: Any, row: int) -> Item:
     """Read one item, as an array and a plain label."""
     pair = dataset[row]
+    if isinstance(pair, Mapping):
+        pair = as_pair(pair, dataset)
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise ValueError(f"Item {row} of the data set is not an (input, label) pair.")
     x, y = pair
+    if isinstance(x, str | bytes | Mapping):
+        raise ValueError(
+            f"The input of item {row} is a {type(x).__name__}, not a picture, an array or a tensor. "
+            "For texts or files, write a table with a column of labels and pass it to load()."
+        )
     if isinstance(x, Image.Image):
         x = eight_bit(x).convert("L" if is_grey(x) else "RGB")
     label = y.tolist() if hasattr(y, "tolist") else y
@@ -88,10 +174,28 @@ def allocate_inputs(count: int, like: np.ndarray) -> np.ndarray:
         return np.memmap(file, like.dtype, "w+", shape=shape)
 
 
+def name_labels(labels: np.ndarray, names: dict[int, str]) -> np.ndarray:
+    """Replace label numbers by their names. Labels that are text must be among the names."""
+    if labels.dtype == object:
+        encode(labels, sorted(set(names.values())), "The data set's labels")
+        return labels
+    unnamed = np.setdiff1d(labels, list(names))
+    if len(unnamed):
+        raise ValueError(
+            f"The data set's labels must be class names or the numbers that it declares, from {min(names)} to "
+            f"{max(names)}, not {first_few(unnamed)}. Leave out examples that have no label."
+        )
+    return np.array([names[number] for number in labels], dtype=object)
+
+
 def read_dataset(dataset: Any, sibling: Any = None) -> Examples:
     """Read all the inputs and labels of a data set. If it names no classes, it shares those of the `sibling` split."""
     if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__") or not len(dataset):
         raise ValueError("The data set must have a length above zero and items by index. For a loader, pass .dataset.")
+    if isinstance(dataset, Mapping) and 0 not in dataset:
+        raise ValueError(
+            f"This is a dict with the keys {first_few(list(dataset))}. Pass one data set, such as ['train']."
+        )
     first = read_item(dataset, 0).input
     if has_random_transform(dataset, first):
         notify("The data set has a random transform, and only one draw of it is kept. Use Recipe(augment=...) instead.")
@@ -109,8 +213,5 @@ def read_dataset(dataset: Any, sibling: Any = None) -> Examples:
         given_labels.append(label)
 
     labels = as_labels(given_labels, "the data set's labels")
-    names = class_names(dataset) or class_names(sibling)
-    if names:
-        codes = as_codes(labels, names, "The data set's labels")
-        labels = np.array(names, dtype=object)[codes]
-    return Examples(inputs=inputs, labels=labels)
+    names = names_by_number(dataset) or names_by_number(sibling)
+    return Examples(inputs=inputs, labels=name_labels(labels, names) if names else labels)
