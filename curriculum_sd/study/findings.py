@@ -119,6 +119,8 @@ class Findings:
         planted: The ids of the labels that `label_noise` changed.
         inspection: Internal. The wrong labels, copies, leaks and odd examples that the study found, or None.
         notices: A sentence for each thing that limits the results. The report shows them all.
+        source: The study's `data`, as `source_options` gives it. The report's next commands load the data with it.
+            With None, they take the data to be in a variable.
     """
 
     def __init__(
@@ -131,12 +133,14 @@ class Findings:
         planted: Sequence[Any] | np.ndarray = (),
         inspection: Any = None,
         notices: Sequence[str] = (),
+        source: Mapping[str, Any] | None = None,
     ) -> None:
         self.data = context.data
         self.recipe = design.recipe
         self.features = context.features
         self.inspection = inspection
         self.notices = tuple(notices)
+        self._source = source
         self._planted = np.asarray(planted)
         self.report: Path = context.store.folder / "report.html"
         self._design = design
