@@ -44,6 +44,7 @@ class Encoder:
     """Runs a network on the examples of one modality. `size` limits how much of an example it is given."""
 
     method: ClassVar[int] = 1  # enters the cache's key: raise it when the features change
+    is_thread_safe: ClassVar[bool] = False  # whether several batches may go through the network at once
     size: int | None
 
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:

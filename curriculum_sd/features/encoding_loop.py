@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/features/encoding_loop.ipynb #90504e03
+# %% ../../nbs/features/encoding_loop.ipynb #58841518
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -20,6 +20,7 @@ from joblib import cpu_count
 from curriculum_sd.base.checks import notify, progress
 from curriculum_sd.base.forecast import LONG_SECONDS, VERY_LONG_SECONDS, in_words, whole_job
 from curriculum_sd.features.encoders import Encoder
+from curriculum_sd.features.lanes import MOST_LANES, in_lanes
 
 # %% ../../nbs/features/encoding_loop.ipynb #6919dd62
 def read_ahead(work: Callable[[Any], Any], items: Sequence[Any], ahead: int) -> Generator[Any, None, None]:
@@ -111,17 +112,26 @@ class Forecast:
         ]
         notify(" ".join(filter(None, sentences)))
 
-# %% ../../nbs/features/encoding_loop.ipynb #3452733c
+# %% ../../nbs/features/encoding_loop.ipynb #9322f5b9
 def encode_all(
     encoder: Encoder, prepare: Callable[[Any], np.ndarray], items: Sequence[Any]
 ) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
     """Positions in `items` and their features, a batch at a time. `prepare(item)` is an item's input."""
     budget = batch_tokens(encoder.device)
     forecast = Forecast(encoder, len(items))
-    with closing(read_ahead(prepare, items, ahead=budget // 64)) as prepared:
-        for batch in batches_by_shape(progress(prepared, len(items), "embedding"), encoder.tokens, budget):
-            features = encoder(batch.inputs)
-            if len(features) != len(batch.inputs):
-                raise ValueError(f"The model gave {len(features):,} rows for {len(batch.inputs):,} examples.")
-            yield batch.positions, features
+    has_lanes = encoder.device.type == "cpu" and encoder.is_thread_safe
+    lanes = min(torch.get_num_threads(), MOST_LANES) if has_lanes else 1
+
+    def encode(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        features = encoder(batch.inputs)
+        if len(features) != len(batch.inputs):
+            raise ValueError(f"The model gave {len(features):,} rows for {len(batch.inputs):,} examples.")
+        return batch.positions, features
+
+    prepared = read_ahead(prepare, items, ahead=budget // 64)
+    counted = progress(prepared, len(items), "embedding")
+    encoded = in_lanes(encode, batches_by_shape(counted, encoder.tokens, budget // max(1, lanes // 2)), lanes)
+    with closing(prepared), closing(encoded):
+        for positions, features in encoded:
+            yield positions, features
             forecast.count(len(features))

@@ -145,6 +145,8 @@ def patch_grid(width: int, height: int, patches_per_side: float) -> tuple[int, i
 class DinoEncoder(ImageEncoder):
     """The class token of DINOv2."""
 
+    is_thread_safe = True
+
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
         super().__init__(network, size or 168, device)
         self.patch = self.module.config.patch_size
