@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Data']
 
-# %% ../../nbs/data/dataset.ipynb #01d10e44
+# %% ../../nbs/data/dataset.ipynb #c024cd01
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
@@ -16,10 +16,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few, notify
+from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, in_id_order, same_columns
+from curriculum_sd.data.assembly import HoldOut, reunited, split_fields, with_groups
+from curriculum_sd.data.groups import as_ungrouped
 from curriculum_sd.data.ids import as_ids, locate, plain_text
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_of
@@ -28,38 +30,6 @@ from curriculum_sd.data.sources.fastai_loaders import read_loaders
 from curriculum_sd.data.sources.torch_datasets import file_ids, read_dataset
 from curriculum_sd.data.split import Split, array_split
 from curriculum_sd.data.splitter import Splitter
-
-# %% ../../nbs/data/dataset.ipynb #03011aa5
-def check_splits(splits: dict[str, Split], classes: Sequence[str]) -> None:
-    """Refuse splits that no one network could be trained and tested on."""
-    train = splits["train"]
-    present = np.unique(train.labels)
-    if len(present) < 2:
-        raise ValueError(f"The training data has one class only, {classes[present[0]]!r}. At least two are needed.")
-    for name, split in splits.items():
-        same_scale = (split.store.dtype == np.uint8) == (train.store.dtype == np.uint8)
-        if split.shape != train.shape or not same_scale:
-            raise ValueError(
-                f"The {name} examples are {split.store.dtype} {split.shape}, but the training examples are "
-                f"{train.store.dtype} {train.shape}. Give both the same shape and type."
-            )
-    if {"-1", "0"} <= set(classes) and "-2" not in classes:
-        notify("The label -1 is read as a class. If it marks unlabelled examples, remove them.")
-
-
-def hold_out(split: Split, classes: Sequence[str], fraction: float, seed: int) -> tuple[Split, Split, str]:
-    """A stratified training and validation split, and the notice that says so."""
-    held = Splitter(split, seed).validation(check_number("valid_fraction", fraction, 0, 1))
-    if not held.any():
-        raise ValueError("Every class has one example, so none can be held out. Are the labels really classes?")
-    note = (
-        f"No validation split was given: {held.sum():,} of {len(split):,} examples are held out (stratified, "
-        f"seed {seed})."
-    )
-    has_one_example = np.bincount(split.labels, minlength=len(classes)) == 1
-    if has_one_example.any():
-        note += f" Classes with one example stay in training: {first_few(np.array(classes)[has_one_example])}."
-    return split.take(~held), split.take(held), notify(note)
 
 # %% ../../nbs/data/dataset.ipynb #0f3a4cf3
 def new_codes(labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
@@ -82,7 +52,7 @@ def noisy_labels(split: Split, class_count: int, fraction: float, seed: int) -> 
     labels[changed] = (labels[changed] + shifts) % class_count
     return labels
 
-# %% ../../nbs/data/dataset.ipynb #f501636f
+# %% ../../nbs/data/dataset.ipynb #a0afe019
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Data:
     """A training split, a validation split, perhaps a test split, and the class names. Make one with `load`.
@@ -101,6 +71,7 @@ class Data:
         decoding: Text that stands in the fingerprint for whatever else made the inputs, such as a user's transforms.
         root: The data root that `load` was given, where pretrained weights are looked for too. None is the usual one.
         kind: The name of the modality. With None, `audio` and the shape of an example tell it.
+        held_out: Internal. The share and the seed with which `valid` was held out, or None if it was not.
     """
 
     train: Split
@@ -116,6 +87,7 @@ class Data:
     decoding: str = ""
     root: PathLike | None = None
     kind: str | None = None
+    held_out: HoldOut | None = None
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
@@ -147,7 +119,7 @@ class Data:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the training and validation examples, their order, their labels and how they were decoded."""
+        """A hash of the training and validation examples, their order, labels and groups, and their decoding."""
         return fingerprint_of(self)
 
     @classmethod
@@ -159,6 +131,7 @@ class Data:
         y_valid: Any = None,
         *,
         ids: Iterable[Any] | None = None,
+        groups: Any = None,
         classes: Sequence[str] | None = None,
         layout: str | None = None,
         valid_fraction: float = 0.2,
@@ -173,6 +146,8 @@ class Data:
             x_valid: The validation inputs. With None, a share of `x` is held out.
             y_valid: One class for each row of `x_valid`.
             ids: A unique name for each row of `x`. With None, the row numbers.
+            groups: For each row of `x`, the name of its group, such as a patient. No hold-out or fold divides a group.
+                Those of `x_valid` may follow, to check that it shares none. With None, only exact copies are grouped.
             classes: Names for the integer labels 0, 1 and so on. With None, the distinct labels in sorted order.
             layout: "NCHW" or "NHWC". With None, the shape must tell where the channels are.
             valid_fraction: The share of each class to hold out if there is no `x_valid`. With 0, nothing is.
@@ -188,6 +163,8 @@ class Data:
         if x_valid is not None:
             codes = to_codes(as_labels(y_valid, "y_valid"), names, "y_valid")
             splits["valid"] = array_split(same_columns(x_valid, x), codes, "x_valid", layout)
+        if groups is not None:
+            splits = with_groups(splits, groups)
         return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, name=name)
 
     @classmethod
@@ -233,18 +210,9 @@ class Data:
         cls, splits: dict[str, Split], classes: tuple[str, ...], *, valid_fraction: float, seed: int, **fields: Any
     ) -> Self:
         """Data from a source's splits. A lone test split validates; with neither, examples are held out."""
-        check_splits(splits, classes)
-        train = splits["train"]
-        fields.setdefault("source_ids", train.ids)
-        if "valid" in splits:
-            return cls(train=train, valid=splits["valid"], test=splits.get("test"), classes=classes, **fields)
-        if "test" in splits:
-            return cls(train=train, valid=splits["test"], classes=classes, **fields)
-        if valid_fraction == 0:
-            return cls(train=train, valid=train, classes=classes, self_validating=True, **fields)
-        train, valid, note = hold_out(train, classes, valid_fraction, seed)
-        fields["notes"] = (*fields.get("notes", ()), note)
-        return cls(train=train, valid=valid, classes=classes, **fields)
+        fields.setdefault("source_ids", splits["train"].ids)
+        fields |= split_fields(splits, classes, valid_fraction, seed, fields.get("notes", ()))
+        return cls(classes=classes, **fields)
 
     def subset(self, ids: Iterable[Any]) -> Self:
         """The data with only some of its training examples.
@@ -309,7 +277,7 @@ class Data:
         labels = noisy_labels(self.train, len(self.classes), fraction, seed)
         return replace(self, train=replace(self.train, labels=labels))
 
-# %% ../../nbs/data/dataset.ipynb #5105ea9d
+# %% ../../nbs/data/dataset.ipynb #f8ce0f73
 def fingerprint_of(data: Data) -> str:
     """The hash of all that a training on `data` depends on."""
     audio = None if data.audio is None else data.audio.key_text
@@ -320,7 +288,24 @@ def fingerprint_of(data: Data) -> str:
         state.update(json.dumps(split.ids.tolist(), default=int).encode())
         state.update(split.labels.astype("<i8").tobytes())
         state.update(split.digests.astype("<u8").tobytes())
+        if split.groups is not None:
+            state.update(json.dumps(["groups", split.groups.tolist()], default=int).encode())
     return state.hexdigest()[:24]
+
+# %% ../../nbs/data/dataset.ipynb #ca6ec5c4
+def ungrouped(data: Data) -> Data:
+    """The data, divided with no regard to copies. Our own hold-out is made again, if all of the source is there."""
+    splits: dict[str, Any] = {name: as_ungrouped(split) for name, split in data.splits.items()}
+    if data.valid is data.train:
+        splits["valid"] = splits["train"]
+    if data.held_out is None or len(data.train) + len(data.valid) != len(data.source_ids):
+        return replace(data, **splits)
+    source = reunited(splits["train"], splits["valid"], data.source_ids)
+    if Splitter(reunited(data.train, data.valid, data.source_ids), seed=0).groups is None:
+        return replace(data, **splits)
+    notes = [note for note in data.notes if not note.startswith("No validation split was given")]
+    fields = split_fields({"train": source}, data.classes, data.held_out.fraction, data.held_out.seed, notes)
+    return replace(data, **fields)
 
 # %% ../../nbs/data/dataset.ipynb #fbab2b47
 def require_validation(data: Data) -> None:

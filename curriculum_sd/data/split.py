@@ -9,7 +9,7 @@ __all__ = ['Split']
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Split:
         digests: A 64-bit hash of each example's content, which tells apart data sets with equal ids.
         files: Each example's path, or None if the examples are not files.
         texts: Each example's text, or None if the examples are not texts.
+        groups: The name of each example's group, such as its patient or recording, or None if no groups were given.
+            No hold-out or fold divides a group. An example whose entry is None is in no group.
     """
 
     store: np.ndarray
@@ -40,10 +42,13 @@ class Split:
     digests: np.ndarray
     files: np.ndarray | None = None
     texts: np.ndarray | None = None
+    groups: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("rows", "ids", "labels", "digests"):
             object.__setattr__(self, name, read_only(getattr(self, name)))
+        if self.groups is not None:
+            object.__setattr__(self, "groups", read_only(self.groups, object))
 
     def _columns(self) -> dict[str, Any]:
         """The fields that have one entry for each example, in order."""
@@ -54,9 +59,9 @@ class Split:
         columns = self._columns()
         file = getattr(self.store, "filename", None)
         if str(file).endswith(".npy") and isinstance(self.store.base, mmap.mmap):
-            return mapped_split, (file, *columns.values())
+            return partial(mapped_split, kind=type(self)), (file, *columns.values())
         columns["rows"] = np.arange(len(self))
-        return Split, (self.inputs(), *columns.values())
+        return type(self), (self.inputs(), *columns.values())
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -89,7 +94,7 @@ class Split:
             positions: Places in this split, in the order wanted, or a mask.
         """
         taken = {name: column[positions] for name, column in self._columns().items() if column is not None}
-        return Split(self.store, **taken)
+        return type(self)(self.store, **taken)
 
     @cached_property
     def channel_stats(self) -> tuple[np.ndarray, np.ndarray]:
@@ -108,9 +113,9 @@ class Split:
         return origin.ravel() + mean, np.where(deviation > 1e-12, deviation, 1.0)
 
 # %% ../../nbs/data/split.ipynb #9f542a8a
-def mapped_split(file: str, *columns: Any) -> Split:
+def mapped_split(file: str, *columns: Any, kind: type[Split] = Split) -> Split:
     """A split whose store is the `.npy` file."""
-    return Split(np.load(file, mmap_mode="r"), *columns)
+    return kind(np.load(file, mmap_mode="r"), *columns)
 
 
 def array_split(x: Any, labels: np.ndarray, name: str, layout: str | None, ids: Iterable[Any] | None = None) -> Split:

@@ -5,19 +5,23 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/splitter.ipynb #2589a3bf
+# %% ../../nbs/data/splitter.ipynb #656c1b8b
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from curriculum_sd.base.checks import notify
 from curriculum_sd.base.seeds import id_noise, rank_in_class
+from curriculum_sd.data.group_division import deal_groups, group_windows, hold_out_groups
+from curriculum_sd.data.groups import UngroupedSplit, group_codes
 from curriculum_sd.data.split import Split
 
-# %% ../../nbs/data/splitter.ipynb #1fcadcfd
+# %% ../../nbs/data/splitter.ipynb #c8c79e83
 @dataclass(frozen=True)
 class Splitter:
-    """Divides the examples of a split, with each class's share kept in every part."""
+    """Divides the examples of a split, with each group whole and each class's share kept in every part."""
 
     split: Split
     seed: int
@@ -27,19 +31,55 @@ class Splitter:
         shuffle = np.argsort(id_noise(self.split.ids, self.seed, purpose))
         return rank_in_class(self.split.labels[shuffle])[np.argsort(shuffle)]
 
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """Each example's group, as a number, or None if every example goes its own way."""
+        if isinstance(self.split, UngroupedSplit) and self.split.groups is None:
+            return None
+        codes = group_codes(self.split)
+        return codes if (np.bincount(codes) > 1).any() else None
+
+    def _shuffled(self, groups: np.ndarray, purpose: str) -> np.ndarray:
+        """The place of each example's group in a seeded shuffle. A group's random number is its examples' sum."""
+        noise = (id_noise(self.split.ids, self.seed, purpose) * 2**53).astype(np.uint64)
+        sums = np.zeros(groups.max() + 1, np.uint64)
+        np.add.at(sums, groups, noise)
+        return np.argsort(np.argsort(sums % 2**53))[groups]
+
+    def _cannot_keep_groups(self, groups: np.ndarray, problem: str) -> None:
+        """Refuse to break declared groups, or say that copies will be parted."""
+        examples = f"The {len(groups):,} examples"
+        count = groups.max() + 1
+        if self.split.groups is not None:
+            noun = "group" if count == 1 else "groups"
+            raise ValueError(
+                f"{examples} form {count:,} {noun}, {problem}. A group is never divided, and groups that share an "
+                "exact copy count as one. Give finer groups, or none."
+            )
+        notify(f"{examples} are copies of only {count:,}, {problem}. So copies lie on both sides, flattering results.")
+
+    def _held(self, quotas: np.ndarray, purpose: str) -> np.ndarray:
+        """A mask of `quotas[c]` examples of each class `c`, or as near to that as whole groups come."""
+        if self.groups is not None and (quotas > 0).any():
+            held = hold_out_groups(self._shuffled(self.groups, purpose), self.split.labels, quotas)
+            if held.any():
+                return held
+            self._cannot_keep_groups(self.groups, "and holding any out would leave a class with nothing to train on")
+        return self._ranks(purpose) < quotas[self.split.labels]
+
     def _class_sizes(self) -> np.ndarray:
         """The size of each example's class."""
         return np.bincount(self.split.labels)[self.split.labels]
 
     def validation(self, fraction: float) -> np.ndarray:
         """A mask of that share of each class. A class of two or more has an example on each side."""
-        sizes = self._class_sizes()
+        sizes = np.bincount(self.split.labels)
         quotas = np.minimum(np.maximum(np.round(fraction * sizes), 1), sizes - 1)
-        return self._ranks("validation") < quotas
+        return self._held(quotas.astype(np.int64), "validation")
 
     def tuning(self) -> np.ndarray:
         """A mask of a fifth of each class, rounded down, on which to judge options."""
-        return self._ranks("tuning") < self._class_sizes() // 5
+        return self._held(np.bincount(self.split.labels) // 5, "tuning")
 
     def sample(self, size: int) -> np.ndarray:
         """The positions of `size` examples, in ascending order."""
@@ -48,12 +88,20 @@ class Splitter:
         return np.sort(interleaved[:size])
 
     def folds(self, count: int) -> np.ndarray:
-        """Each example's fold. They are dealt in turn, so folds differ by at most one in size and in each class."""
+        """Each example's fold. Without groups, folds differ by at most one in size and in each class."""
+        if self.groups is not None:
+            if self.groups.max() + 1 >= count:
+                return deal_groups(self._shuffled(self.groups, "folds"), self.split.labels, count)
+            self._cannot_keep_groups(self.groups, f"which is too few for {count} folds")
         class_by_class = np.lexsort((self._ranks("folds"), self.split.labels))
         return np.argsort(class_by_class) % count
 
     def windows(self, size: int) -> list[np.ndarray]:
         """The fewest masks of `size` examples that cover them all. The last wraps round to the first."""
+        if self.groups is not None:
+            if self.groups.any():
+                return group_windows(self._shuffled(self.groups, "c"), self.split.labels, size)
+            self._cannot_keep_groups(self.groups, "so none can be held out")
         total = len(self.split)
         share_of_class = (self._ranks("c") + 0.5) / self._class_sizes()
         places = np.argsort(np.lexsort((self.split.labels, share_of_class)))

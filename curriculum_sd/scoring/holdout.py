@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['cv_loss', 'c_score', 'published_c_score']
 
-# %% ../../nbs/scoring/holdout.ipynb #6d5e09b7
+# %% ../../nbs/scoring/holdout.ipynb #22014050
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from curriculum_sd.base.checks import check_integer, check_number, progress
+from curriculum_sd.base.checks import check_integer, check_number, first_few, notify, progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.base.storage import PathLike, data_root, download
@@ -32,7 +33,17 @@ def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, dev
     run = train(others, without_extra_passes(recipe), seed=seed, device=device, progress=False)
     return run.logits(data.train.take(held))
 
-# %% ../../nbs/scoring/holdout.ipynb #7a01675c
+# %% ../../nbs/scoring/holdout.ipynb #6c7dfb6b
+def point_out_undivided_classes(data: Data, fold_of_example: np.ndarray) -> list[str]:
+    """Name, in a notice too, the classes of several examples that lie in a single fold."""
+    by_class = pd.Series(fold_of_example).groupby(data.train.labels)
+    is_undivided = (by_class.nunique() == 1) & (by_class.size() > 1)
+    names = [data.classes[label] for label in is_undivided.index[is_undivided]]
+    if names:
+        notify(f"Groups keep all of these classes in one fold, so their examples will look hard: {first_few(names)}.")
+    return names
+
+# %% ../../nbs/scoring/holdout.ipynb #6a994531
 def cv_loss(
     data: Data, recipe: Recipe | None = None, *, folds: int = 3, seed: int = 0, device: Device = None
 ) -> Scores:
@@ -54,6 +65,7 @@ def cv_loss(
         raise ValueError(f"folds={folds} exceeds the {len(split)} training examples.")
     small = small_classes(data, folds, "theirs will look hard")
     fold_of_example = Splitter(split, seed).folds(folds)
+    point_out_undivided_classes(data, fold_of_example)
     values = np.empty(len(split))
     for fold in progress(range(folds), folds, "cv_loss"):
         held = fold_of_example == fold
@@ -85,26 +97,27 @@ def share_budget(fewest: list[int], budget: int | None) -> list[int]:
         models[np.argmin(models)] += 1
     return models
 
-# %% ../../nbs/scoring/holdout.ipynb #d02f428a
+# %% ../../nbs/scoring/holdout.ipynb #67b32678
 def hold_out_plan(split: Split, ratios: Sequence[float], budget: int | None, seed: int) -> list[list[np.ndarray]]:
     """For each ratio, the mask of held-out examples of each model."""
     total = len(split)
     if np.ndim(ratios) != 1 or not len(ratios) or total < 2:
         raise ValueError("c_score needs a list of ratios, such as [0.3, 0.7], and at least two examples.")
     sizes = [held_out_size(ratio, total) for ratio in ratios]
-    per_sweep = [math.ceil(total / size) for size in sizes]
-    models = share_budget(per_sweep, budget)
 
-    plan = []
-    for ratio_index, size in enumerate(sizes):
-        sweeps = math.ceil(models[ratio_index] / per_sweep[ratio_index])
-        masks: list[np.ndarray] = []
-        for sweep in range(sweeps):
-            masks += Splitter(split, derive(seed, "subsets", ratio_index, sweep)).windows(size)
-        plan.append(masks[: models[ratio_index]])
-    return plan
+    def sweep(ratio_index: int, number: int) -> list[np.ndarray]:
+        return Splitter(split, derive(seed, "subsets", ratio_index, number)).windows(sizes[ratio_index])
 
-# %% ../../nbs/scoring/holdout.ipynb #c6d0c7ac
+    plan = [sweep(ratio_index, 0) for ratio_index in range(len(sizes))]
+    models = share_budget([len(masks) for masks in plan], budget)
+    for ratio_index, masks in enumerate(plan):
+        sweeps = 1
+        while len(masks) < models[ratio_index]:
+            masks += sweep(ratio_index, sweeps)
+            sweeps += 1
+    return [masks[:count] for masks, count in zip(plan, models, strict=True)]
+
+# %% ../../nbs/scoring/holdout.ipynb #d22b1efc
 def c_score(
     data: Data,
     recipe: Recipe | None = None,
@@ -120,7 +133,7 @@ def c_score(
         data: The data whose training examples are scored.
         recipe: How to train each model. None takes `Recipe()`.
         budget: The number of models to train. None takes the fewest that hold each example out at each ratio, which
-            is 32 for the default ratios.
+            is 32 for the default ratios and no groups.
         ratios: The shares of the data to train on, each above 0 and at most 1.
         seed: Decides the subsets and each model's training.
         device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
