@@ -15,28 +15,22 @@ import pandas as pd
 from scipy.special import expit
 from torch import nn
 
-from curriculum_sd.base.checks import check_integer, first_few, notify
+from curriculum_sd.base.checks import check_integer, notify
 from curriculum_sd.base.devices import Device
+from curriculum_sd.cleaning.issue_tables import issue_gallery as issue_gallery
+from curriculum_sd.cleaning.issue_tables import recommended_curriculum as recommended_curriculum
 from curriculum_sd.cleaning.judgement import (
-    joined,
     judge_features,
     judge_from_scratch,
     judge_probabilities,
     judgement_table,
     teaching_splits,
 )
-from curriculum_sd.curriculum.ordering import Curriculum
-from curriculum_sd.curriculum.pacing import Log
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.gallery import Gallery
-from curriculum_sd.data.ids import as_ids, locate
 from curriculum_sd.data.probabilities import labels_as_data
-from curriculum_sd.data.scores import Scores
-from curriculum_sd.data.split import Split
 from curriculum_sd.features.embedding import embed, suits_pretrained
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
-from curriculum_sd.scoring.inputs import training_split
 from curriculum_sd.training.recipe import Recipe, as_recipe
 from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
@@ -140,86 +134,8 @@ def label_issues(
     judgement.summary["notices"] = fallback + judgement.summary["notices"]
     return judgement_table(data, judgement)
 
-# %% ../../nbs/cleaning/label_errors.ipynb #c76e2553
-def by_id(issues: pd.DataFrame) -> pd.DataFrame:
-    """The table, indexed by id and with a column `split`."""
-    if not isinstance(issues, pd.DataFrame) or {"suspicion", "given", "suggested", "flagged"} - set(issues):
-        raise TypeError("issues must be the table that label_issues gives.")
-    table = issues.set_index("id") if "id" in issues else issues
-    return table if "split" in table else table.assign(split="train")
-
-
-def check_labels(rows: pd.DataFrame, examples: Split, data: Data) -> None:
-    """Refuse rows whose given labels are not those of the examples, in the same order."""
-    differ = rows.given.astype(str).to_numpy() != np.array(data.classes)[examples.labels]
-    if differ.any():
-        raise ValueError(
-            f"The table is of other data: {differ.sum():,} of {len(rows):,} examples differ in label "
-            f"(ids {first_few(examples.ids[differ])})."
-        )
-
-
-def examples_of(rows: pd.DataFrame, data: Data, name: str) -> Split:
-    """The examples of some rows, which are all of the split of that name."""
-    split = data.split(name)
-    where = "the training split" if name == "train" else f"the {name} split"
-    examples = split.take(locate(as_ids(rows.index), split.ids, where))
-    check_labels(rows, examples, data)
-    return examples
-
-
-def caption(row: pd.Series) -> str:
-    """What a gallery says of a row."""
-    if not row.get("judged", True):
-        return f"labelled {row.given}, cannot tell"
-    verdict = f"probably {row.suggested}" if row.flagged else "not flagged"
-    return f"labelled {row.given}, {verdict}"
-
-# %% ../../nbs/cleaning/label_errors.ipynb #17ded983
-def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
-    """Show the most suspect examples, grouped by their given and suggested class.
-
-    Args:
-        issues: The table of `label_issues`, or some of its rows.
-        data: The data that the table is of.
-        n: The most examples to show.
-
-    Returns:
-        A gallery, which shows itself in a notebook and has `save`.
-    """
-    table = by_id(issues)
-    training_split(data)
-    if not len(table):
-        return Gallery(data, np.zeros(0), {}, "There are no labels to review.")
-    for name, rows in table.groupby("split"):
-        examples_of(rows, data, str(name))  # every row is checked, shown or not
-    worst = table.sort_values("suspicion", ascending=False, kind="stable").head(check_integer("n", n))
-    table = worst.sort_values("split", kind="stable")
-    shown = {str(name): examples_of(rows, data, str(name)) for name, rows in table.groupby("split")}
-    groups: dict[str, list[int]] = {}
-    for position in np.argsort(-table.suspicion.to_numpy(), kind="stable"):
-        groups.setdefault(caption(table.iloc[position]), []).append(position)
-    title = f"The {len(table)} most suspect labels, with the probability that each is wrong."
-    return Gallery(replace(data, train=joined(shown)), table.suspicion.to_numpy(), {"": groups}, title)
-
-# %% ../../nbs/cleaning/label_errors.ipynb #7450c2c2
-def recommended_curriculum(issues: pd.DataFrame, data: Data) -> Curriculum:
-    """Train on the least suspect examples first, in a pool that grows to all the unflagged ones and stops there.
-
-    Args:
-        issues: The table of `label_issues`, with a row for each training example. Other splits' rows are ignored.
-        data: The data to train on.
-
-    Returns:
-        A curriculum for `train`, `compare` or `CurriculumSampler`.
-    """
-    table = by_id(issues)
-    table = table[table["split"] == "train"]
-    rows = table.iloc[locate(training_split(data).ids, as_ids(table.index), "the table of label issues")]
-    check_labels(rows, data.train, data)
-    end = max(1, len(rows) - rows.flagged.sum()) / len(rows)
-    scores = Scores.from_values(rows.suspicion.to_numpy(), data, name="suspicion")
-    return Curriculum(scores, Log(min(0.2, end), 0.5, end=end), balance="none")
+# %% ../../nbs/cleaning/label_errors.ipynb #92bdbba6
+_all_ = ["issue_gallery", "recommended_curriculum"]
 
 # %% ../../nbs/cleaning/label_errors.ipynb #a45c6e09
 def issue_table(data: Data, odds: np.ndarray, suggested: np.ndarray) -> pd.DataFrame:
