@@ -46,6 +46,13 @@ def require_writable(path: PathLike) -> Path:
     return target
 
 # %% ../../nbs/base/storage.ipynb #c8b73bf9
+def not_written(path: PathLike, error: OSError) -> OSError:
+    """Make the error for a write that the operating system refused, with the file's name in it."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return OSError(error.errno, f"The disk is full, so {path} was not written. Free some space.")
+    return OSError(error.errno, f"{path} was not written: {os.strerror(error.errno or errno.EIO)}.")
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` when the block ends without an error."""
@@ -58,8 +65,8 @@ def atomic(path: PathLike) -> Iterator[Path]:
             os.fsync(written.fileno())
         os.replace(partial, target)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise OSError(error.errno, f"The disk is full, so {target} was not written. Free some space.") from error
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise not_written(target, error) from error
         raise
     finally:
         partial.unlink(missing_ok=True)

@@ -8,18 +8,21 @@ __all__ = []
 # %% ../../nbs/study/commands.ipynb #8795c903
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from curriculum_sd.base.checks import FrozenDict, check_integer, notify
+from curriculum_sd.base.output_files import Outputs, Writer
 from curriculum_sd.base.storage import require_writable
 from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
-from curriculum_sd.data.score_files import check_score_path
+from curriculum_sd.data.score_files import check_score_path, companion_path
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.tables import write_table
 from curriculum_sd.scoring.registry import Method, score_over_seeds
 from curriculum_sd.study.options import changed, open_data, source_options
 from curriculum_sd.study.planted import found_in_words, open_planted
+from curriculum_sd.study.store import Store
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
@@ -27,14 +30,42 @@ Options = Mapping[str, Any]
 NO_OPTIONS: Options = FrozenDict()
 FASTER = "A subset (--subset) or fewer epochs (--epochs) is faster."
 
-# %% ../../nbs/study/commands.ipynb #605ccccc
-def check_outputs(source: str, table: str, page: str | None = None) -> None:
+# %% ../../nbs/study/commands.ipynb #f199560e
+def check_names(source: str, table: str, page: str | None = None) -> None:
     """Refuse names for a table and a web page that would lose the source or cannot be written."""
     check_score_path(table)
     if require_writable(table) == Path(source).expanduser().resolve():
         raise ValueError(f"{table} would overwrite the source. Choose another name.")
     if page is not None and require_writable(page).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The gallery is a web page, so {page} is the wrong name. Use one that ends in .html.")
+
+# %% ../../nbs/study/commands.ipynb #5f735888
+SCORES_START = b'{"format": "curriculum_sd.scores"'
+ISSUES_STARTS = (
+    b"id,suspicion,given,suggested,flagged",
+    b"id\tsuspicion\tgiven\tsuggested\tflagged",
+    b'<!doctype html><meta charset="utf-8"><title>Gallery</title>',
+)
+
+
+def begins_with(path: Path, starts: bytes | tuple[bytes, ...]) -> bool:
+    """Whether the file begins in one of these ways, and is not an output of a study."""
+    is_of_a_study = path.name in ("scores.csv.json", "issues.csv") and Store(path.parent).is_a_study
+    if is_of_a_study or not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(100).startswith(starts)
+
+
+def score_outputs(table: str) -> Outputs:
+    """A score file and its companion."""
+    companion = companion_path(table)
+    return Outputs("score", [table, companion], lambda path: begins_with(companion, SCORES_START))
+
+
+def issues_outputs(table: str, page: str | None) -> Outputs:
+    """A table of label issues, and its gallery if there is one."""
+    return Outputs("issues", [table, page] if page else [table], lambda path: begins_with(path, ISSUES_STARTS))
 
 # %% ../../nbs/study/commands.ipynb #02604e29
 def nothing_held_out(source: str, data_options: Options) -> dict[str, Any]:
@@ -86,8 +117,10 @@ def score_command(
     """
     from curriculum_sd.analysis.agreement import ensemble
 
-    check_outputs(source, out)
+    check_names(source, out)
     scoring_method, recipe = share_options(method, score_options, recipe_options)
+    outputs = score_outputs(out)
+    outputs.check()
     selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
     options = {"source": source, **data_options} if selects_by_validation else nothing_held_out(source, data_options)
     data = open_data(**options)
@@ -97,8 +130,8 @@ def score_command(
         print(estimate, end="\n" if estimate else "", flush=True)
     each_seed = score_over_seeds(scoring_method, data, recipe, seed, seeds, device)
     scores = ensemble(each_seed) if len(each_seed) > 1 else each_seed[0]
-    path = scores.save(out)
-    print(f"Wrote {len(scores):,} scores to {path}")
+    outputs.write({outputs.paths[0]: scores.save})
+    print(f"Wrote {len(scores):,} scores to {Path(out).expanduser()}")
     return 0
 
 # %% ../../nbs/study/commands.ipynb #34af4a09
@@ -136,21 +169,25 @@ def issues_command(
     """
     from curriculum_sd.cleaning.label_errors import issue_gallery, label_issues
 
-    check_outputs(source, out, gallery)
+    check_names(source, out, gallery)
+    outputs = issues_outputs(out, gallery)
+    outputs.check()
     recipe = Recipe(**recipe_options) if recipe_options else None
     chosen_features = features_option(features)
     data, planted_ids = open_planted(nothing_held_out(source, data_options))
     if split is None:
         split = "train" if data.self_validating else "all"
     issues = label_issues(data, recipe, features=chosen_features, split=split, folds=folds, seed=seed, device=device)
-    path = write_table(issues.reset_index(), out)
+    writers: dict[Path, Writer] = {outputs.paths[0]: partial(write_table, issues.reset_index())}
+    if gallery:
+        writers[outputs.paths[1]] = issue_gallery(issues, data, n=100).save
+    outputs.write(writers)
     print(judge_in_words(issues))
-    print(f"Flagged {count_in_words(issues)}: {path}")
+    print(f"Flagged {count_in_words(issues)}: {Path(out).expanduser()}")
     if len(planted_ids):
         print(found_in_words(issues, planted_ids))
     if gallery:
-        page = issue_gallery(issues, data, n=100).save(gallery)
-        print(f"Gallery: {page}")
+        print(f"Gallery: {Path(gallery).expanduser()}")
     return 0
 
 # %% ../../nbs/study/commands.ipynb #9ba8282a

@@ -5,36 +5,63 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/outputs.ipynb #07edaa22
+# %% ../../nbs/study/outputs.ipynb #81c88aaa
 import json
+from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from curriculum_sd.base.storage import write_text
+from curriculum_sd.base.output_files import OUTPUTS_VERSION, Outputs, Writer
+from curriculum_sd.base.storage import write_header, write_text
 from curriculum_sd.data.scores import save_scores
 from curriculum_sd.data.tables import write_table
 from curriculum_sd.pages.report import ANALYSES, render_report
 from curriculum_sd.study.findings import Findings
+from curriculum_sd.study.store import Store
 
-# %% ../../nbs/study/outputs.ipynb #bc96ea02
-def write_or_remove(table: pd.DataFrame | None, path: Path) -> None:
-    """Write the table, or remove its file if there is none."""
-    if table is None:
-        path.unlink(missing_ok=True)
-    else:
-        write_table(table, path)
+TABLES = [*ANALYSES, "runs", "comparison", "failures"]
+
+# %% ../../nbs/study/outputs.ipynb #5ba58dff
+def study_outputs(store: Store) -> Outputs:
+    """Every file that a study may write for the user."""
+    names = ["report.html", "scores.csv", "scores.csv.json", "issues.csv", "tables/environment.json"]
+    names += [f"tables/{name}.csv" for name in TABLES]
+
+    def may_be_earlier(path: Path) -> bool:
+        return store.is_a_study and not outputs.record.exists()
+
+    outputs = Outputs("study", [store.folder / name for name in names], may_be_earlier)
+    return outputs
 
 
+def check_folder(store: Store, has_issues: bool) -> None:
+    """Refuse a folder in which the study would overwrite a file of the user's. Nothing is written."""
+    store.check()
+    study_outputs(store).check(without=[] if has_issues else [store.folder / "issues.csv"])
+
+
+def open_folder(store: Store) -> None:
+    """Open the store. A new one gets an empty record first, so that no later file passes for an earlier release's."""
+    if not store.is_a_study:
+        outputs = study_outputs(store)
+        with outputs.locked():
+            if not outputs.record.exists():
+                write_text(outputs.record, write_header("outputs", OUTPUTS_VERSION, files={}))
+    store.open()
+
+# %% ../../nbs/study/outputs.ipynb #adf37a6a
 def write_outputs(findings: Findings) -> None:
     """Write the tables, the scores and the report."""
     folder = findings.report.parent
-    for name in [*ANALYSES, "runs", "comparison", "failures"]:
-        write_or_remove(findings.tables.get(name), folder / "tables" / f"{name}.csv")
-    write_text(folder / "tables" / "environment.json", json.dumps(findings.environment, indent=1) + "\n")
+    environment = json.dumps(findings.environment, indent=1) + "\n"
+    writers: dict[Path, Writer] = {
+        findings.report: partial(write_text, text=render_report(findings)),
+        folder / "tables" / "environment.json": partial(write_text, text=environment),
+    }
+    for name in TABLES:
+        if name in findings.tables:
+            writers[folder / "tables" / f"{name}.csv"] = partial(write_table, findings.tables[name])
     if findings.scores:
-        save_scores(findings.scores.values(), folder / "scores.csv")
-    else:
-        (folder / "scores.csv").unlink(missing_ok=True)
-    write_or_remove(None if findings.issues is None else findings.issues.reset_index(), folder / "issues.csv")
-    write_text(findings.report, render_report(findings))
+        writers[folder / "scores.csv"] = partial(save_scores, findings.scores.values())
+    if findings.issues is not None:
+        writers[folder / "issues.csv"] = partial(write_table, findings.issues.reset_index())
+    study_outputs(Store(folder)).write(writers)

@@ -22,9 +22,8 @@ from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.features.embedding import embed, suits_pretrained
 from curriculum_sd.features.feature_values import FEATURES_VERSION, Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
-from curriculum_sd.study.store import Store
+from curriculum_sd.study.store import FEATURES_FILE, Store
 
-FEATURES_FILE = "results/features.npz"
 USUAL_WIDTH = 384  # of the default models' features
 
 # %% ../../nbs/study/route.ipynb #8d7562e7

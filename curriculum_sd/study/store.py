@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from curriculum_sd.base.checks import first_few, notify
+from curriculum_sd.base.checks import notify
+from curriculum_sd.base.output_files import unused_path
 from curriculum_sd.base.storage import (
     Damaged,
     atomic,
@@ -32,7 +33,8 @@ from curriculum_sd.base.storage import (
 STUDY_VERSION = 1
 RUN_FILE = "run.safetensors"
 MANIFEST = "result.json"
-OUTPUTS = ("report.html", "scores.csv", "issues.csv", "tables")
+FEATURES_FILE = "results/features.npz"
+ANY_KEY = "[0-9a-f]" * 24  # a pattern for the name of a result
 
 # %% ../../nbs/study/store.ipynb #51ecec27
 def write_manifest(folder: Path) -> None:
@@ -54,13 +56,6 @@ def first_damaged_file(folder: Path) -> Path | None:
             return path
     return None
 
-# %% ../../nbs/study/store.ipynb #2e9878b3
-def check_nothing_is_overwritten(folder: Path) -> None:
-    """Refuse a folder that is not yet a study's, if it has files with the names of a study's outputs."""
-    clashes = [name for name in OUTPUTS if (folder / name).exists()]
-    if clashes:
-        raise ValueError(f"{folder} is not a study's folder, and its {first_few(clashes)} would be overwritten.")
-
 # %% ../../nbs/study/store.ipynb #47903b68
 @dataclass(frozen=True)
 class Store:
@@ -81,24 +76,43 @@ class Store:
     @property
     def has_begun(self) -> bool:
         """Whether any task has started in this folder."""
-        return (self.folder / "results").exists() or any(self.work_folder.glob("*.lock"))
+        traces = (FEATURES_FILE, f"results/{ANY_KEY}", f"work/{ANY_KEY}.lock")
+        return any(any(self.folder.glob(pattern)) for pattern in traces)
+
+    def header(self) -> dict[str, Any] | None:
+        """What the marker holds, or None if it is missing or is not a study's. A later format is an error."""
+        try:
+            return read_header(self.marker.read_bytes(), "study", STUDY_VERSION, self.marker)
+        except (FileNotFoundError, NotADirectoryError, Damaged):
+            return None
+
+    @property
+    def is_a_study(self) -> bool:
+        """Whether a study made this folder. If its marker is lost or damaged, an intact result shows that."""
+        if self.header() is not None:
+            return True
+        return any(first_damaged_file(result) is None for result in self.folder.glob(f"results/{ANY_KEY}"))
+
+    def check(self) -> None:
+        """Refuse a folder that is not a study's, if it has files with the names of the store's."""
+        clashes = [path for path in (self.marker, self.folder / FEATURES_FILE) if path.exists()]
+        if clashes and not self.is_a_study:
+            raise ValueError(f"{clashes[0]} is not a study's, and would be overwritten. Choose another folder.")
+
+    def set_aside(self, path: Path) -> Path:
+        """Move something damaged out of the way. It is kept, since the damage may be the user's edit."""
+        destination = unused_path(self.work_folder / "damaged" / path.name)
+        destination.parent.mkdir(exist_ok=True)
+        return path.rename(destination)
 
     def open(self) -> None:
         """Make the folder a study's, or check that this release can read it."""
-        if self.marker.exists():
-            try:
-                read_header(self.marker.read_bytes(), "study", STUDY_VERSION, self.marker)
-                return
-            except Damaged:
-                if not self.work_folder.is_dir():
-                    raise ValueError(
-                        f"{self.marker} is not a study's, and would be overwritten. Choose another folder."
-                    ) from None
-                notify(f"{self.marker} is damaged, and is written again.")
-        elif not self.work_folder.is_dir():
-            check_nothing_is_overwritten(self.folder)
+        self.check()
         self.work_folder.mkdir(parents=True, exist_ok=True)
-        write_text(self.marker, write_header("study", STUDY_VERSION))
+        if self.marker.exists() and self.header() is None:
+            notify(f"{self.marker} is damaged, and is written again. It is kept as {self.set_aside(self.marker)}.")
+        if not self.marker.exists():
+            write_text(self.marker, write_header("study", STUDY_VERSION))
 
     def path(self, key: str) -> Path:
         """The folder of a finished result."""
@@ -133,7 +147,8 @@ class Store:
         write_manifest(work)
 
         destination = self.path(key)
-        shutil.rmtree(destination, ignore_errors=True)
+        if destination.exists():
+            self.set_aside(destination)
         destination.parent.mkdir(exist_ok=True)
         work.rename(destination)
 

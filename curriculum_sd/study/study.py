@@ -29,7 +29,7 @@ from curriculum_sd.study.duration import seconds_for
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.grids import Grid, read_curricula
 from curriculum_sd.study.options import listed, source_options
-from curriculum_sd.study.outputs import write_outputs
+from curriculum_sd.study.outputs import check_folder, open_folder, write_outputs
 from curriculum_sd.study.plan import describe_plan, plan_table
 from curriculum_sd.study.planted import Planted, open_planted
 from curriculum_sd.study.route import Route, blank_vectors, needs_whole_network
@@ -231,13 +231,14 @@ class Study:
         """
         route = self._route
         store = self._store
+        check_folder(store, has_issues=bool(self.label_issues))
         workers, threads = share_cores(workers, threads, client, device)
         context = Context(route.data, store, device, threads, checkpoint_seconds)
         is_timed = verbose and workers is not None  # the speed of a cluster's workers is not known here
         if route.has_heads:
             blank = blank_vectors(route.data)
             draft = design_of(self, route.data, blank)  # a bad option fails now, and not after the embedding
-            store.open()
+            open_folder(store)
             with followed_by(seconds_for(list(draft.tasks.values()), blank, context, workers)) as heads:
                 context = replace(context, features=route.features(device))
             is_timed = is_timed and not heads.is_announced
@@ -248,7 +249,7 @@ class Study:
         remaining = [task for key, task in design.tasks.items() if key not in done]
         if design.varied["seed"][0].key not in done:  # a recipe that cannot be built fails now, and once
             new_model(context.trained_on, self.recipe, 0, pick_device("cpu"))
-        store.open()
+        open_folder(store)
         for key in plan.key[plan.status == "damaged"]:
             notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
         if verbose:
