@@ -19,8 +19,14 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.modalities.text import Texts
-from curriculum_sd.data.sources.decoding import data_from_files
+from curriculum_sd.data.sources.advice import gathering_advice
 from curriculum_sd.data.sources.folders import find_examples, list_folder
+from curriculum_sd.data.sources.grouping import (
+    data_from_grouped_files,
+    has_written_groups,
+    point_out_group_columns,
+    with_group_column,
+)
 from curriculum_sd.data.sources.manifest import list_manifest
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.sources.npz import data_from_npz
@@ -35,19 +41,19 @@ from curriculum_sd.data.sources.text_tables import (
 from curriculum_sd.data.tables import read_table
 
 # %% ../../../nbs/data/sources/load.ipynb #3bac0d62
-MANIFEST_OPTIONS = ("path_column", "label_column", "split_column", "folder")
+MANIFEST_OPTIONS = ("path_column", "label_column", "split_column", "group_column", "folder")
 
 
 def options_by_form() -> dict[str, tuple[str, ...]]:
     """The options of each form of source, with those of every modality in the catalogue."""
-    common = ("skip_bad", "valid_fraction", "seed")
+    common = ("skip_bad", "valid_fraction", "seed", "group_pattern")
     file_options = (*modality_options(), *common)
     return {
         "folder": (*file_options, "kind"),
         "manifest": (*file_options, *MANIFEST_OPTIONS),
-        "table of texts": (*common, "kind", "text_column", "label_column", "split_column"),
-        "folder of tables": (*common, "kind", "text_column", "label_column"),
-        "npz": ("layout", "valid_fraction", "seed"),
+        "table of texts": (*common, "kind", "text_column", "label_column", "split_column", "group_column"),
+        "folder of tables": (*common, "kind", "text_column", "label_column", "group_column"),
+        "npz": ("layout", "valid_fraction", "seed", "group_column", "group_pattern"),
     }
 
 
@@ -68,6 +74,8 @@ class LoadOptions(TypedDict, total=False):
     text_column: str | None
     label_column: str | None
     split_column: str | None
+    group_column: str | None
+    group_pattern: str | None
     folder: PathLike | None
     layout: str | None
 
@@ -96,15 +104,22 @@ def load_table(path: Path, root: PathLike | None, options: dict[str, Any]) -> Da
     """A table of texts, or a manifest of files."""
     table = read_table(path)
     name = path.resolve().name
+    if "group_column" not in options and "group_pattern" not in options:
+        if has_written_groups(table):
+            options["group_column"] = "group"
+        else:
+            point_out_group_columns(table, path)
     asks_for_files = any(options.get(option) is not None for option in ("path_column", "folder"))
     if "text_column" in options or (not asks_for_files and holds_texts(table, path)):
         check_text_options(options, "table of texts", path)
-        rows = list_texts(table, path, **take(options, ["text_column", "label_column", "split_column"]))
+        rows = list_texts(table, path, **take(options, ["text_column", "label_column", "split_column", "group_column"]))
         point_out_other_splits(path)
+        rows = with_group_column(rows, options.pop("group_pattern", None))
         return data_from_texts(rows, root=root, name=name, **options)
     check_options(options, options_by_form()["manifest"], path)
     files = list_manifest(path, table, **take(options, MANIFEST_OPTIONS))
-    return data_from_files(files, root=root, name=name, **options)
+    files = with_group_column(files, options.pop("group_pattern", None))
+    return data_from_grouped_files(files, root=root, name=name, **options)
 
 
 def is_read_by_table(folder: Path, training_table: Path) -> bool:
@@ -121,11 +136,13 @@ def load_folder(path: Path, root: PathLike | None, options: dict[str, Any]) -> D
         if not tables:
             raise ValueError(f"text_column= is for a table, and {path} has no train.csv. Load the table itself.")
         check_text_options(options, "folder of tables", path)
-        rows = list_split_tables(tables, **take(options, ["text_column", "label_column"]))
+        rows = list_split_tables(tables, **take(options, ["text_column", "label_column", "group_column"]))
+        rows = with_group_column(rows, options.pop("group_pattern", None))
         return data_from_texts(rows, root=root, name=name, **options)
     check_options(options, options_by_form()["folder"], path)
     files = list_folder(path, options.pop("kind", None))
-    return data_from_files(files, root=root, name=name, **options)
+    files = with_group_column(files, options.pop("group_pattern", None))
+    return data_from_grouped_files(files, root=root, name=name, **options)
 
 # %% ../../../nbs/data/sources/load.ipynb #cd44a442
 class UnknownSource(FileNotFoundError, ValueError):
@@ -148,8 +165,11 @@ def load_path(source: PathLike, root: PathLike | None, options: dict[str, Any]) 
         raise UnknownSource(
             f"{str(source)!r} is no file or folder, and no data set's name. The names are: {', '.join(NAMED)}."
         )
-    if options.get("text_column") is None:  # None asks for nothing, so any source takes it
-        options.pop("text_column", None)
+    for name in ("text_column", "group_column", "group_pattern"):
+        if options.get(name) is None:  # None asks for nothing, so any source takes it
+            options.pop(name, None)
+    if "group_column" in options and "group_pattern" in options:
+        raise ValueError("Give group_column or group_pattern, not both.")
     if path.is_dir():
         return load_folder(path, root, options)
     if path.suffix.lower() != ".npz":
@@ -166,6 +186,11 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
     - `valid_fraction`: the share of each class to hold out, 0.2 by default. With 0, nothing is held out, which suits
       scoring but no comparison of accuracies.
     - `seed`: decides which examples are held out, 0 by default.
+
+    To keep examples with a shared source, such as a patient or a speaker, on one side of every split that is made:
+
+    - `group_column`: the table's column, or the `.npz` file's array, that names each example's group.
+    - `group_pattern`: a regular expression on the id, whose first parentheses match the group's name.
 
     For files:
 
@@ -203,4 +228,6 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
         )
     if isinstance(source, str) and source in NAMED:
         return load_named(source, root, dict(options))
-    return load_path(source, root, dict(options))
+    with gathering_advice() as advice:
+        data = load_path(source, root, dict(options))
+    return replace(data, notes=(*data.notes, *advice))

@@ -17,6 +17,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id
 from curriculum_sd.data.modalities.catalogue import is_surely_example, kind_of
 from curriculum_sd.data.sources.folders import SPLITS, listing, walk
+from curriculum_sd.data.sources.grouping import read_groups
 from curriculum_sd.data.tables import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
@@ -187,6 +188,7 @@ def list_manifest(
     path_column: str | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
+    group_column: str | None = None,
     folder: PathLike | None = None,
 ) -> pd.DataFrame:
     """The files that a manifest names, in its order. `table` is its content, if that has been read already."""
@@ -198,4 +200,7 @@ def list_manifest(
     paths = read_paths(table, path, path_column)
     labels = read_labels(table, path, label_column)
     files = find_files(paths, path, base)
-    return listing(base, list(zip(files, labels, splits, strict=True)))
+    rows = listing(base, list(zip(files, labels, splits, strict=True)))
+    if group_column is not None:
+        rows["group"] = read_groups(table, path, group_column).to_numpy()
+    return rows

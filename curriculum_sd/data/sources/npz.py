@@ -6,28 +6,34 @@
 __all__ = []
 
 # %% ../../../nbs/data/sources/npz.ipynb #5812acfd
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from curriculum_sd.base.checks import first_few, notify
 from curriculum_sd.base.storage import read_npz
 from curriculum_sd.data.arrays import as_labels, encode, find_classes
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.groups import as_groups
 from curriculum_sd.data.sources.folders import SPLITS
-from curriculum_sd.data.split import array_split
+from curriculum_sd.data.sources.grouping import with_group_column
+from curriculum_sd.data.split import Split, array_split
 
 ARRAYS = {"x": ("x", "images", "data", "features"), "y": ("y", "labels", "targets"), "ids": ("ids",)}
 ROLES = {name: role for role, names in ARRAYS.items() for name in names}
 
 # %% ../../../nbs/data/sources/npz.ipynb #13e7bd55
-def keys_by_split(keys: list[str], path: Path) -> dict[str, dict[str, str]]:
-    """For each split, the names of the arrays that are its `x`, its `y` and perhaps its `ids`."""
+def keys_by_split(keys: list[str], path: Path, group_key: str = "groups") -> dict[str, dict[str, str]]:
+    """For each split, the names of the arrays that are its `x`, its `y` and perhaps its `ids` and `groups`."""
+    roles_by_name = ROLES | {group_key.lower(): "groups"}
     found: dict[str, dict[str, str]] = {"train": {}}
     for key in keys:
         words = key.lower().split("_")
         split = next((SPLITS[word] for word in words if word in SPLITS), "train")
-        role = ROLES.get("_".join(word for word in words if word not in SPLITS))
+        bare_name = "_".join(word for word in words if word not in SPLITS)
+        role = "groups" if key == group_key else roles_by_name.get(bare_name)
         if role is None:
             continue
         if role in found.setdefault(split, {}):
@@ -42,10 +48,32 @@ def keys_by_split(keys: list[str], path: Path) -> dict[str, dict[str, str]]:
     return found
 
 # %% ../../../nbs/data/sources/npz.ipynb #1f777ef3
-def data_from_npz(path: Path, *, layout: str | None = None, valid_fraction: float = 0.2, seed: int = 0) -> Data:
+def grouped(split: Split, groups: np.ndarray, name: str) -> Split:
+    """The split with these groups. `name` is what the message calls them."""
+    names = as_groups(groups)
+    if len(names) != len(split):
+        raise ValueError(f"The lengths differ: {name} has {len(names):,} values for {len(split):,} examples.")
+    return replace(split, groups=names)
+
+
+def data_from_npz(
+    path: Path,
+    *,
+    layout: str | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    valid_fraction: float = 0.2,
+    seed: int = 0,
+) -> Data:
     """Data from the arrays of an `.npz` file. `load` describes the options."""
     arrays = read_npz(path)
-    keys = keys_by_split(list(arrays), path)
+    keys = keys_by_split(list(arrays), path, group_column or "groups")
+    if group_column is not None and "groups" not in keys["train"]:
+        raise ValueError(
+            f"{path} has no array called {group_column!r} for group_column=: it has {first_few(arrays, 10)}."
+        )
+    if group_pattern is not None and "ids" not in keys["train"]:
+        raise ValueError(f"group_pattern= reads the ids, and {path} has none. Save an array of ids, or one of groups.")
     used = {key for roles in keys.values() for key in roles.values()}
     unused = [key for key in arrays if key not in used]
     if unused:
@@ -56,4 +84,9 @@ def data_from_npz(path: Path, *, layout: str | None = None, valid_fraction: floa
         part = {role: arrays[key] for role, key in roles.items()}
         labels = encode(as_labels(part["y"], f"y_{split}"), classes, f"y_{split}")
         splits[split] = array_split(part["x"], labels, f"x_{split}", layout, part.get("ids"))
+        if group_pattern is not None and "ids" in part:
+            rows = with_group_column(pd.DataFrame({"id": splits[split].ids}), group_pattern)
+            splits[split] = grouped(splits[split], rows.group.to_numpy(), "group_pattern")
+        elif "groups" in part:
+            splits[split] = grouped(splits[split], part["groups"], roles["groups"])
     return Data._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, name=path.stem)

@@ -20,11 +20,13 @@ from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.arrays import blocks, encode
 from curriculum_sd.data.cache import UNCACHED_BYTES, cache_path, decoded_bytes, write_examples
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.groups import as_groups
 from curriculum_sd.data.ids import as_ids, read_only
 from curriculum_sd.data.modalities.catalogue import is_surely_example
 from curriculum_sd.data.modalities.text import HashedBag, Texts, text_digest
 from curriculum_sd.data.sources.decoding import check_classes, oddities
 from curriculum_sd.data.sources.folders import without_unlabelled_test
+from curriculum_sd.data.sources.grouping import read_groups
 from curriculum_sd.data.sources.manifest import ID_COLUMNS, SPLIT_NAMES, labelled_rows, read_labels
 from curriculum_sd.data.split import Split
 from curriculum_sd.data.tables import LABEL_COLUMNS, PATH_COLUMNS, find_column, read_table, whole_numbers
@@ -117,6 +119,7 @@ def list_texts(
     text_column: str | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
+    group_column: str | None = None,
 ) -> pd.DataFrame:
     """The `id`, `text`, `label` and `split` of each labelled row, and its `place` for messages."""
     column = find_text_column(table, path, text_column)
@@ -129,6 +132,8 @@ def list_texts(
         "split": splits,
         "place": [f"{path.name}, row {row}" for row in others.index],
     }
+    if group_column is not None:
+        listed["group"] = read_groups(others, path, group_column)
     rows = pd.DataFrame(listed, dtype=object).reset_index(drop=True)
     point_out_swallowed_rows(rows)
     return rows
@@ -143,7 +148,11 @@ def split_tables(folder: Path) -> list[Path]:
 
 
 def list_split_tables(
-    paths: list[Path], *, text_column: str | None = None, label_column: str | None = None
+    paths: list[Path],
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
 ) -> pd.DataFrame:
     """Like `list_texts`, where each table's name says its split."""
     splits = [SPLIT_NAMES[path.stem.lower()] for path in paths]
@@ -163,7 +172,9 @@ def list_split_tables(
         if column in table and table[column].nunique() > 1:
             raise ValueError(f"{path} has a column of splits. Load that table, and not its folder.")
         table = table.assign(**{column: split})
-        parts.append(list_texts(table, path, text_column=text_column, label_column=label_column))
+        parts.append(
+            list_texts(table, path, text_column=text_column, label_column=label_column, group_column=group_column)
+        )
     return without_unlabelled_test(pd.concat(parts, ignore_index=True))
 
 
@@ -233,7 +244,9 @@ def data_from_texts(
     for split, part in rows.groupby("split"):
         positions = part.index.to_numpy()
         labels = encode(part.label.to_numpy(), classes, split)
-        splits[split] = Split(store, positions, as_ids(part.id), labels, digests[positions], texts=texts[positions])
+        groups = as_groups(part.group.to_numpy()) if "group" in part else None
+        ids = as_ids(part.id)
+        splits[split] = Split(store, positions, ids, labels, digests[positions], texts=texts[positions], groups=groups)
     notes += modality.notes(bag, lengths)
     notes += oddities(rows.assign(id=rows.place), digests, "texts")
     fields = {"name": name, "root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
