@@ -97,6 +97,16 @@ def all_scores(data, run):
     yield "alignment", csd.scoring.gradient_alignment(csd.train(data, replace(SMALL, epochs=1)).model, run.model, data)
 
 
+def possible_gains(table):
+    """A comparison's table, with its intervals kept to the range of an accuracy. The release's went beyond it."""
+    bounds = {}
+    for gain in ("gain", "order_gain"):
+        baseline = table.accuracy - table[gain]
+        bounds[f"{gain}_low"] = table[f"{gain}_low"].clip(lower=-baseline)
+        bounds[f"{gain}_high"] = table[f"{gain}_high"].clip(upper=1 - baseline)
+    return table.assign(**bounds)
+
+
 def decisions(data, scores):
     issues = csd.label_issues(data, JUDGE)
     yield "label_issues", issues[ISSUE_COLUMNS]
@@ -104,7 +114,7 @@ def decisions(data, scores):
         yield f"prune {strategy}", csd.prune(scores, keep=0.4, strategy=strategy)
     arms = {"advised": csd.recommended_curriculum(issues, data), "dcl": DynamicCurriculum(keep=0.8)}
     comparison = csd.compare(data, DENSE, arms, seeds=2)
-    yield "compare", [comparison.accuracies, comparison.table.round(10), comparison.verdict]
+    yield "compare", [comparison.accuracies, possible_gains(comparison.table).round(10)]
     for name, arm in (("paced", csd.Curriculum(scores, csd.pacing.Linear())), ("dynamic", arms["dcl"])):
         pacing = {"start": [0.3, 0.6]} if name == "paced" else {"keep": [0.5, 0.9]}
         yield f"search {name}", csd.two_stage_search(data, DENSE, arm, optimizer={"lr": [0.01]}, pacing=pacing).table
@@ -139,7 +149,7 @@ def results(folder, name):
     yield from decisions(data, scores)
     yield from own_learner(data, scores)
     findings = study(data, folder / name).run(workers=1, verbose=False)
-    yield "study", [findings.runs, list(findings.scores.values()), findings.verdict]
+    yield "study", [findings.runs, list(findings.scores.values()), possible_gains(findings.comparison.table).round(10)]
     yield "the release's study", study(data, folder / "release").plan()
 
 

@@ -7,7 +7,7 @@ __all__ = ['compare']
 
 # %% ../../nbs/analysis/compare.ipynb #c504f828
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -16,10 +16,13 @@ from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.base.checks import progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import seed_list
-from curriculum_sd.curriculum.protocol import BaseCurriculum
+from curriculum_sd.curriculum.protocol import BaseCurriculum, Setup
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.training.recipe import Recipe, setup_for
+from curriculum_sd.training.timing import Work, announce_job
 from curriculum_sd.training.train import DivergedError, train
+
+FASTER = "Fewer seeds= or a sample of the data (data.sample) is faster. A Study trains in parallel and keeps its runs."
 
 # %% ../../nbs/analysis/compare.ipynb #471798e5
 class Outcome(NamedTuple):
@@ -37,9 +40,9 @@ def curve_points(history: pd.DataFrame) -> pd.DataFrame:
 
 
 def gather(
-    outcomes: Mapping[str, Mapping[int, Outcome | str]], controls: Mapping[str, str], recipe: Recipe
+    outcomes: Mapping[str, Mapping[int, Outcome | str]], controls: Mapping[str, str], recipe: Recipe, **context: Any
 ) -> Comparison:
-    """A comparison from each arm's outcome on each seed, or the reason why it has none."""
+    """A comparison from each arm's outcome on each seed, or the reason why it has none, and any further fields."""
     accuracies: dict[str, dict[int, float]] = {arm: {} for arm in outcomes}
     curves = []
     failures = {}
@@ -59,9 +62,21 @@ def gather(
         failures=failures,
         costs=costs,
         optimistic=recipe.select == "best",
+        **context,
     )
 
 # %% ../../nbs/analysis/compare.ipynb #07d28f12
+def work_of_one_seed(recipe: Recipe, arms: Iterable[Arm], setup: Setup) -> list[Work]:
+    """The training of uniform sampling, and that of each arm."""
+    job = [Work(recipe, setup.steps)]
+    for arm in arms:
+        cost = arm.curriculum.cost(setup)
+        if arm.curriculum.needs_reference:  # the uniform run serves as that
+            cost = max(1, cost - 1)
+        job.append(Work(recipe, cost * setup.steps))
+    return job
+
+
 def train_arms(
     data: Data, recipe: Recipe, arms: Mapping[str, Arm], seeds: list[int], device: Device
 ) -> Iterator[tuple[str, int, Outcome | str]]:
@@ -106,9 +121,12 @@ def compare(
     given = list(curricula.values()) if isinstance(curricula, Mapping) else []
     if not given or not all(isinstance(curriculum, BaseCurriculum) for curriculum in given):
         raise TypeError("curricula must map one or more names to curricula, as in {'aum': Curriculum(...)}.")
-    pairs = Planner(setup_for(data, recipe)).pairs(curricula)
+    setup = setup_for(data, recipe)
+    pairs = Planner(setup).pairs(curricula)
     arms = [arm for pair in pairs for arm in pair]
     distinct = {arm.signature: arm for arm in arms}
+    job = work_of_one_seed(recipe, distinct.values(), setup) * len(chosen_seeds)
+    announce_job("The comparison", data, job, device, faster=FASTER)
 
     outcomes: dict[str, dict[int, Outcome | str]] = {key: {} for key in [UNIFORM, *distinct]}
     count = len(outcomes) * len(chosen_seeds)
@@ -117,4 +135,11 @@ def compare(
     ):
         outcomes[key][seed] = outcome
     by_name = {UNIFORM: outcomes[UNIFORM]} | {arm.name: outcomes[arm.signature] for arm in arms}
-    return gather(by_name, {arm.name: control.name for arm, control in pairs}, recipe)
+    return gather(
+        by_name,
+        {arm.name: control.name for arm, control in pairs},
+        recipe,
+        valid_labels=data.valid.labels,
+        descriptions={name: curriculum.in_words() for name, curriculum in curricula.items()},
+        unnamed=[name for name, curriculum in curricula.items() if name == curriculum.name],
+    )

@@ -7,19 +7,21 @@ __all__ = ['Comparison']
 
 # %% ../../nbs/analysis/comparison.ipynb #1383ba42
 import html
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from curriculum_sd.analysis.chance import Chance
 from curriculum_sd.analysis.figures import Plot
-from curriculum_sd.analysis.intervals import Interval, paired_interval
+from curriculum_sd.analysis.intervals import Interval, gain_interval
 from curriculum_sd.analysis.plots import plot_curves
 
 UNIFORM = "uniform"
 MOST_UNCLEAR_ARMS = 5  # the verdict sums up more than these in one line
+TERMS = "Uniform sampling is ordinary training, on all the data in random order. A point is 1% of validation accuracy."
 
 # %% ../../nbs/analysis/comparison.ipynb #5fdccc88
 GAIN_COLUMNS = ["accuracy", "gain", "gain_low", "gain_high", "order_gain", "order_gain_low", "order_gain_high"]
@@ -30,10 +32,10 @@ def gain_table(accuracies: pd.DataFrame, controls: Mapping[str, str]) -> pd.Data
     judged_arms = max(1, len(controls))
     rows = {}
     for arm, accuracy in accuracies.items():
-        gain = Interval(0.0) if arm == UNIFORM else paired_interval(accuracy - accuracies[UNIFORM], judged_arms)
+        gain = Interval(0.0) if arm == UNIFORM else gain_interval(accuracy, accuracies[UNIFORM], judged_arms)
         order_gain = Interval(np.nan)
         if arm in controls:
-            order_gain = paired_interval(accuracy - accuracies[controls[arm]], judged_arms)
+            order_gain = gain_interval(accuracy, accuracies[controls[arm]], judged_arms)
         rows[arm] = (accuracy.mean(), *gain, *order_gain)
     return pd.DataFrame.from_dict(rows, orient="index", columns=GAIN_COLUMNS).rename_axis("arm")
 
@@ -60,8 +62,10 @@ def in_points(row: pd.Series, column: str, *, brief: bool = False) -> str:
     return f"{mean} ({bounds})" if brief else f"{mean} points, 95% interval {bounds}"
 
 
-def judge_order(row: pd.Series) -> str:
+def judge_order(row: pd.Series, both_at_chance: bool) -> str:
     """A sentence on whether an arm differs from its random-order control."""
+    if both_at_chance:
+        return "It is at chance, and so is its random-order control."
     order_gain = interval_in(row, "order_gain")
     points = in_points(row, "order_gain")
     if not order_gain.has_bounds:
@@ -72,7 +76,7 @@ def judge_order(row: pd.Series) -> str:
     return f"It is {direction} than a random order ({points})."
 
 
-def judge(row: pd.Series, seeds: int) -> str:
+def judge(row: pd.Series, seeds: int, *, at_chance_with_control: bool = False) -> str:
     """The verdict on an arm that finished on so many seeds."""
     gain = interval_in(row, "gain")
     points = in_points(row, "gain")
@@ -82,9 +86,9 @@ def judge(row: pd.Series, seeds: int) -> str:
     if gain.holds_zero:
         return f"no clear difference from uniform sampling ({points})."
     direction = "better" if gain.mean > 0 else "worse"
-    return f"{direction} than uniform sampling ({points}). {judge_order(row)}"
+    return f"{direction} than uniform sampling ({points}). {judge_order(row, at_chance_with_control)}"
 
-# %% ../../nbs/analysis/comparison.ipynb #2bae6e7c
+# %% ../../nbs/analysis/comparison.ipynb #a6fe3532
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """The result of `compare`: a `table`, a `verdict` in words, and learning curves.
@@ -96,6 +100,10 @@ class Comparison:
         failures: The arms with a failed run, and why it failed. They get no result.
         costs: Each arm's work, in uniform trainings. The making of static scores is not counted.
         optimistic: Whether each run's best epoch was chosen on the validation split. The verdict then says so.
+        valid_labels: The labels of the validation examples. With them, the verdict names no winner among arms that
+            do no better than guessing the commonest class. None leaves that check out.
+        descriptions: What each arm does, as its curriculum's `in_words` gives it. The verdict adds that.
+        unnamed: The arms whose names were made up from their options. The verdict calls those by their description.
     """
 
     accuracies: pd.DataFrame
@@ -105,6 +113,9 @@ class Comparison:
     failures: Mapping[str, str] = field(default_factory=dict)
     costs: Mapping[str, float] = field(default_factory=dict)
     optimistic: bool = False
+    valid_labels: np.ndarray | None = None
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    unnamed: Collection[str] = ()
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -123,7 +134,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        """The result in words: a line for each arm, and one on what the intervals cover."""
+        """The result in words: a line for each arm, and then what the terms mean and what the intervals cover."""
         return "\n".join([*self._judgements(), *self._failed_controls(), *self._caveats()])
 
     def plot(self) -> Plot:
@@ -136,18 +147,48 @@ class Comparison:
             return np.nan
         return steps_to_reach(self.accuracies[UNIFORM], self.curves[self.curves.arm == arm])
 
-    def _judge(self, arm: str) -> str:
+    @cached_property
+    def _chance(self) -> Chance | None:
+        return None if self.valid_labels is None else Chance.of(self.valid_labels, tried=len(self.table))
+
+    def _at_chance(self, *arms: str) -> bool:
+        return self._chance is not None and self._chance.explains(self.table.accuracy[list(arms)])
+
+    def _title(self, arm: str) -> str:
+        """What a sentence calls an arm. Arms whose descriptions are equal are told apart by their names."""
+        if arm not in self.unnamed or not self.descriptions.get(arm):
+            return arm
+        words = self.descriptions[arm]
+        is_shared = list(self.descriptions.values()).count(words) > 1
+        return f"{words} [{arm}]" if is_shared else words
+
+    def _result(self, arm: str) -> str:
         for needed in (arm, UNIFORM):
             if needed in self.failures:
-                return f"{arm}: no verdict, because a run of {needed} failed. {self.failures[needed]}"
-        return f"{arm}: {judge(self.table.loc[arm], seeds=self.accuracies[arm].count())}"
+                run = "one of its runs" if needed in self.unnamed else f"a run of {needed}"
+                return f"no verdict, because {run} failed. {self.failures[needed]}"
+        if self._at_chance(arm, UNIFORM):
+            return "no verdict, because both it and uniform sampling are at chance."
+        with_control = self._at_chance(arm, self.controls[arm])
+        return judge(self.table.loc[arm], self.accuracies[arm].count(), at_chance_with_control=with_control)
+
+    def _judge(self, arm: str) -> str:
+        title = self._title(arm)
+        if title != arm:
+            return f"{title[0].upper()}{title[1:]}: {self._result(arm)}"
+        meaning = f" The name stands for {self.descriptions[arm]}." if self.descriptions.get(arm) else ""
+        return f"{arm}: {self._result(arm)}{meaning}"
 
     def _judgements(self) -> list[str]:
         arms = list(self.controls)
+        if self._chance is not None and self._at_chance(*self.table.index):
+            reason = self._chance.in_words(self.table.accuracy.max())
+            failed = [self._judge(arm) for arm in arms if {arm, UNIFORM} & set(self.failures)]
+            return [f"There is no verdict, because every arm is at chance, uniform sampling too. {reason}", *failed]
         unclear = [arm for arm in arms if interval_in(self.table.loc[arm], "gain").holds_zero]
         if len(unclear) <= MOST_UNCLEAR_ARMS:
             return [self._judge(arm) for arm in arms]
-        half_widths = self.table.gain_high - self.table.gain
+        half_widths = (self.table.gain_high - self.table.gain_low) / 2
         typical = 100 * half_widths[unclear].median()
         return [
             f"{len(unclear)} of {len(arms)} curricula show no clear difference from uniform sampling.",
@@ -156,14 +197,17 @@ class Comparison:
         ]
 
     def _failed_controls(self) -> list[str]:
-        judged = [UNIFORM, *self.controls]
-        return [f"A run of {arm} failed. {reason}" for arm, reason in self.failures.items() if arm not in judged]
+        controls = [arm for arm in self.failures if arm not in [UNIFORM, *self.controls]]
+        return [f"A run of a control failed: {self._title(arm)}. {self.failures[arm]}" for arm in controls]
 
     def _caveats(self) -> list[str]:
         arms = list(self.controls)
-        seed_counts = sorted(set(self.accuracies[arms].count()) - {0})
-        lines = []
-        if self.table.gain_low.notna().any():
+        judged = [arm for arm in arms if pd.notna(self.table.gain[arm])]
+        if not judged or self._at_chance(*self.table.index):
+            return []
+        seed_counts = sorted(set(self.accuracies[judged].count()))
+        lines = [TERMS]
+        if self.table.gain_low[judged].notna().any():
             seeds = " or ".join(map(str, seed_counts))
             intervals = f"The intervals, corrected for {len(arms)} arms," if len(arms) > 1 else "The intervals"
             lines.append(f"{intervals} cover {seeds} training seeds, for one ranking and one validation set.")

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/analysis/figures.ipynb #e0eb1ffe
+# %% ../../nbs/analysis/figures.ipynb #3fe766dc
 import io
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import cycle
@@ -19,9 +20,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
+from curriculum_sd.analysis.glyphs import add_fonts, numbered
+from curriculum_sd.base.checks import notify
 from curriculum_sd.data.gallery import data_uri
 
-# %% ../../nbs/analysis/figures.ipynb #1b5bd406
+# %% ../../nbs/analysis/figures.ipynb #11e34d73
 PALETTE: list[str] = sns.color_palette("colorblind").as_hex()
 STYLE: Any = {
     "axes.formatter.use_mathtext": False,
@@ -33,10 +36,31 @@ STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
 }
+TEXT_AS_TEXT: Any = {"svg.fonttype": "none", "svg.hashsalt": "curriculum_sd"}  # the salt makes the file repeatable
 
 
 class Plot(Figure):
     """A figure that a notebook can show without pyplot."""
+
+    _browser_draws_text = False
+    _has_given_key = False
+
+    def draw(self, renderer: Any) -> None:
+        """Internal. Draws as a figure does, with fonts or numbers for the characters that its own font lacks."""
+        with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):  # some ticks are made only now
+            undrawable = add_fonts(self)
+            if not undrawable or self._browser_draws_text:
+                super().draw(renderer)
+                return
+            with numbered(self, undrawable) as key:
+                super().draw(renderer)
+        if not self._has_given_key:
+            self._has_given_key = True
+            meanings = ", ".join(f"{number} for {run}" for run, number in key.items())
+            notify(
+                f"No installed font has some characters of this plot, so it shows {meanings}. Install one that has "
+                f"them, such as Noto Sans CJK, and delete matplotlib's list of fonts in {matplotlib.get_cachedir()}."
+            )
 
     def _repr_png_(self) -> bytes:
         content = io.BytesIO()
@@ -44,10 +68,20 @@ class Plot(Figure):
         return content.getvalue()
 
     def uri(self) -> str:
-        """The picture, as the `src` of an `<img>`."""
-        return data_uri("image/png", io.BytesIO(self._repr_png_()))
+        """The picture, as the `src` of an `<img>`. Where no font here has its characters, the browser draws them."""
+        if not add_fonts(self):
+            return data_uri("image/png", io.BytesIO(self._repr_png_()))
+        content = io.BytesIO()
+        self._browser_draws_text = True
+        try:
+            with matplotlib.rc_context(TEXT_AS_TEXT), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+                self.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+        finally:
+            self._browser_draws_text = False
+        return data_uri("image/svg+xml", content)
 
-
+# %% ../../nbs/analysis/figures.ipynb #084aebc8
 @contextmanager
 def canvas(columns: int, size: tuple[float, float], **options: Any) -> Iterator[tuple[Plot, Any]]:
     """A figure of `size` inches with a row of axes, to draw on inside the block. The options are for `subplots`."""

@@ -46,6 +46,16 @@ def paired_interval(differences: pd.Series, arms: int = 1) -> Interval:
     bounds = test.confidence_interval(confidence_level=1 - 0.05 / arms)
     return Interval(known.mean(), bounds.low, bounds.high)
 
+# %% ../../nbs/analysis/intervals.ipynb #818d0132
+def gain_interval(accuracies: pd.Series, baselines: pd.Series, arms: int = 1) -> Interval:
+    """The paired interval of the accuracies less the baselines, by seed, kept to the gains that are possible."""
+    differences = accuracies - baselines
+    interval = paired_interval(differences, arms)
+    if not interval.has_bounds or max(accuracies.max(), baselines.max()) > 1:  # percentages are left as they are
+        return interval
+    baseline = baselines[differences.notna()].mean()
+    return Interval(interval.mean, max(interval.low, -baseline), min(interval.high, 1 - baseline))
+
 # %% ../../nbs/analysis/intervals.ipynb #e5e3c28e
 def correlation_interval(correlations: pd.Series) -> Interval:
     """The mean of one correlation for each seed, with its 95% interval. All three numbers lie within -1 to 1."""

@@ -14,16 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, progress
+from curriculum_sd.analysis.chance import Chance
+from curriculum_sd.base.checks import check_choice, notify, progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.splitter import Splitter
-from curriculum_sd.training.recipe import Recipe, without_extra_passes
+from curriculum_sd.training.recipe import Recipe, setup_for, without_extra_passes
+from curriculum_sd.training.timing import Work, announce_job
 from curriculum_sd.training.train import DivergedError, train
 
 Options = Mapping[str, Sequence[Any]]
+FASTER = "Fewer values to try, fewer seeds= or a sample of the data (data.sample) is faster."
 
 # %% ../../nbs/analysis/search.ipynb #10a74a6d
 def combinations(options: Options, valid: Sequence[str], name: str) -> list[dict[str, Any]]:
@@ -73,11 +76,26 @@ class Trials:
     seeds: list[int]
     device: Device
     rows: list[dict[str, Any]] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def recipe_for(self, candidate: Candidate) -> Recipe:
+        """The candidate's recipe, with as many steps as on the whole training split."""
+        steps = candidate.recipe.budget(self.full_size).steps
+        return without_extra_passes(replace(candidate.recipe, epochs=None, steps=steps, select="final"))
+
+    def announce(self, candidates: list[Candidate]) -> None:
+        """Give a notice if training all these will take long."""
+        job = []
+        for candidate in candidates:
+            recipe = self.recipe_for(candidate)
+            setup = setup_for(self.data, recipe)
+            cost = 1 if candidate.curriculum is None else candidate.curriculum.cost(setup)
+            job += [Work(recipe, cost * setup.steps)] * len(self.seeds)
+        announce_job("The search", self.data, job, self.device, faster=FASTER)
 
     def accuracy(self, candidate: Candidate) -> float:
         """The mean over the seeds, or NaN if a run diverges."""
-        steps = candidate.recipe.budget(self.full_size).steps
-        recipe = without_extra_passes(replace(candidate.recipe, epochs=None, steps=steps, select="final"))
+        recipe = self.recipe_for(candidate)
         options: dict[str, Any] = {"curriculum": candidate.curriculum, "device": self.device, "progress": False}
         try:
             return float(np.mean([train(self.data, recipe, seed=seed, **options).accuracy for seed in self.seeds]))
@@ -91,6 +109,10 @@ class Trials:
             self.rows.append({"stage": stage, "accuracy": accuracy, **candidate.changes})
         if np.isnan(accuracies).all():
             raise DivergedError(f"Every candidate of the {stage} stage diverged. Try lower learning rates.")
+        chance = Chance.of(self.data.valid.labels, tried=len(candidates))
+        if chance.explains(accuracies):
+            finding = f"The {stage} stage has no winner: every candidate is at chance, so its choice is arbitrary."
+            self.notices.append(notify(f"{finding} {chance.in_words(np.nanmax(accuracies))}"))
         return candidates[int(np.nanargmax(accuracies))]
 
 # %% ../../nbs/analysis/search.ipynb #11210875
@@ -102,11 +124,13 @@ class Search:
         recipe: The recipe with the best optimiser options.
         curriculum: The curriculum with the best pacing, or None if uniform sampling was tuned.
         table: Each candidate's `stage`, options and mean `accuracy`, which is NaN if a run diverged.
+        notices: A sentence for each stage that had no winner, because every candidate was at chance.
     """
 
     recipe: Recipe
     curriculum: BaseCurriculum | None
     table: pd.DataFrame
+    notices: tuple[str, ...] = ()
 
 # %% ../../nbs/analysis/search.ipynb #67e5b46f
 def two_stage_search(
@@ -147,8 +171,9 @@ def two_stage_search(
         second_changes = combinations(pacing, curriculum.tunable(), "pacing")
         second = [Candidate(changes, recipe, curriculum.tuned(changes)) for changes in second_changes]
 
+    trials.announce(first + second if optimizer else second)
     if optimizer:
         recipe = trials.best("optimizer", first).recipe
     if second:
         curriculum = trials.best("pacing", [candidate._replace(recipe=recipe) for candidate in second]).curriculum
-    return Search(recipe, curriculum, pd.DataFrame(trials.rows))
+    return Search(recipe, curriculum, pd.DataFrame(trials.rows), tuple(trials.notices))

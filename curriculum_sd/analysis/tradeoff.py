@@ -16,6 +16,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import PercentFormatter
 
+from curriculum_sd.analysis.chance import Chance
 from curriculum_sd.analysis.figures import (
     ACCURACY_RANGE,
     FROM_BOUNDS,
@@ -26,15 +27,18 @@ from curriculum_sd.analysis.figures import (
     swatch,
     with_bounds,
 )
-from curriculum_sd.analysis.intervals import paired_interval
-from curriculum_sd.base.checks import check_flag, progress
+from curriculum_sd.analysis.intervals import Interval, gain_interval
+from curriculum_sd.base.checks import check_flag, notify, progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.cleaning.pruning import prune
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.training.recipe import Recipe, without_extra_passes
+from curriculum_sd.training.timing import Work, announce_job
 from curriculum_sd.training.train import train
+
+FASTER = "Fewer shares to keep=, fewer strategies= or seeds=, or equal_steps=False is faster."
 
 # %% ../../nbs/analysis/tradeoff.ipynb #ad07a490
 class Pruning(NamedTuple):
@@ -53,13 +57,16 @@ def prunings_to_try(strategies: Sequence[str], keep: float | Sequence[float]) ->
     return [*(Pruning(name, share) for name, share in product(names, shares)), Pruning("random", 1.0)]
 
 # %% ../../nbs/analysis/tradeoff.ipynb #3d4fd3a3
-def pruning_table(accuracies: Mapping[Pruning, Mapping[int, float]]) -> pd.DataFrame:
+def pruning_table(accuracies: Mapping[Pruning, Mapping[int, float]], chance: Chance | None = None) -> pd.DataFrame:
     """The table of `pruning_curve`, from each pruning's accuracy on each seed."""
     by_seed = {pruning: pd.Series(values).sort_index() for pruning, values in accuracies.items()}
     judged = max(1, sum(pruning.strategy != "random" for pruning in by_seed))
     rows = []
     for pruning, accuracy in by_seed.items():
-        gain = paired_interval(accuracy - by_seed[Pruning("random", pruning.keep)], judged)
+        baseline = by_seed[Pruning("random", pruning.keep)]
+        gain = gain_interval(accuracy, baseline, judged)
+        if chance is not None and chance.explains([accuracy.mean(), baseline.mean()]):
+            gain = Interval(gain.mean)
         rows.append((pruning.strategy, pruning.keep, accuracy.mean(), accuracy.std(), *gain))
     return pd.DataFrame(rows, columns=["strategy", "keep", "accuracy", "sd", "gain", "gain_low", "gain_high"])
 
@@ -92,7 +99,7 @@ def pruning_curve(
 
     Returns:
         A row for each `strategy` and `keep`: the mean `accuracy`, its `sd` over seeds, and its `gain` over `random`,
-        between `gain_low` and `gain_high`.
+        between `gain_low` and `gain_high`. Those two are NaN where the strategy and `random` are both at chance.
     """
     require_validation(data)
     scores = scores.align(data)
@@ -109,11 +116,17 @@ def pruning_curve(
     subsets = {}
     for pruning, seed in product(prunings, chosen_seeds):
         subsets[pruning, seed] = prune(scores, keep=pruning.keep, strategy=pruning.strategy, seed=seed, **options)
+    job = [Work(recipe, recipe.budget(len(ids)).steps) for ids in subsets.values()]
+    announce_job("The pruning curve", data, job, device, faster=FASTER)
 
     accuracies: dict[Pruning, dict[int, float]] = {pruning: {} for pruning in prunings}
     for (pruning, seed), ids in progress(subsets.items(), len(subsets), f"{len(subsets)} runs"):
         accuracies[pruning][seed] = train(data.subset(ids), recipe, seed=seed, device=device, progress=False).accuracy
-    return pruning_table(accuracies)
+    chance = Chance.of(data.valid.labels, tried=len(prunings))
+    table = pruning_table(accuracies, chance)
+    if chance.explains(table.accuracy):
+        notify(f"No strategy wins, because every one is at chance. {chance.in_words(table.accuracy.max())}")
+    return table
 
 # %% ../../nbs/analysis/tradeoff.ipynb #5315e2e9
 def plot_pruning(table: pd.DataFrame) -> Plot:

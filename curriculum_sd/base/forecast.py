@@ -53,3 +53,16 @@ def whole_job(stage_seconds: float) -> str:
         return ""
     later.is_announced = True
     return f"The whole job will take about {in_words(stage_seconds + later.seconds)}."
+
+# %% ../../nbs/base/forecast.ipynb #c53521c7
+IS_ESTIMATED: ContextVar[bool] = ContextVar("is estimated", default=False)
+
+
+@contextmanager
+def already_estimated() -> Iterator[None]:
+    """Tell the work inside the block that it is part of a job whose estimate is given elsewhere."""
+    token = IS_ESTIMATED.set(True)
+    try:
+        yield
+    finally:
+        IS_ESTIMATED.reset(token)

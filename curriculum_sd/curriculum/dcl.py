@@ -20,9 +20,16 @@ from curriculum_sd.base.identity import keyed_fields, tensor_checksum
 from curriculum_sd.base.seeds import stream
 from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
 from curriculum_sd.curriculum.pacing import Constant, Pacing
-from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_identity, pacing_label
+from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_identity, pacing_in_words, pacing_label
 from curriculum_sd.curriculum.passes import Pass, whole_batches
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, option_names, with_changes
+
+RULE_WORDS = {
+    "magnitude": "whose gradients lie most along the way to a finished model, in either direction",
+    "aligned": "whose gradients lead most towards a finished model",
+    "printed": "whose gradients lead most away from a finished model",
+    "random": "that a new random draw picks",
+}
 
 # %% ../../nbs/curriculum/dcl.ipynb #2196d621
 def pass_from(step: int, pacing: Pacing, setup: Setup) -> Pass:
@@ -159,6 +166,13 @@ class DynamicCurriculum(BaseCurriculum):
     def name(self) -> str:
         """Internal. As in `BaseCurriculum`."""
         return f"{'dcl-' if self.reverse else 'dcl+'}, {self.rule}, {pacing_label(self.pacing)}"
+
+    def in_words(self) -> str:
+        """Internal. As in `BaseCurriculum`."""
+        phrases = [f"training each pass on the examples {RULE_WORDS[self.rule]}", pacing_in_words(self.pacing)]
+        if self.reverse:
+            phrases.append("with the best of them last")
+        return ", ".join(phrases)
 
     @property
     def needs_reference(self) -> bool:

@@ -17,7 +17,7 @@ from curriculum_sd.base.checks import check_choice, check_flag, check_integer
 from curriculum_sd.base.identity import keyed_fields
 from curriculum_sd.base.seeds import id_noise, rank_in_class
 from curriculum_sd.curriculum.pacing import Pacing
-from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_label
+from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_in_words, pacing_label
 from curriculum_sd.curriculum.passes import BatchPlan
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Policy, Setup, option_identity, option_names, with_changes
 from curriculum_sd.curriculum.uniform import PlannedPolicy
@@ -27,6 +27,19 @@ ORDERS = ("easy_first", "hard_first", "random")
 BALANCES = ("proportional", "equal", "none")
 DRAWS = ("passes", "full_passes", "uniform")
 ALWAYS_KEYED = ("pacing", "order", "balance", "draw", "balance_batches", "ties", "tie_seed")
+ORDER_WORDS = {
+    "easy_first": "the easiest examples first (ranked by {score})",
+    "hard_first": "the hardest examples first (ranked by {score})",
+    "random": "examples that join in a random order",
+}
+OPTION_WORDS = {  # of the values that are not the default
+    ("balance", "equal"): "with the classes taken in turn",
+    ("balance", "none"): "with no regard to class",
+    ("draw", "full_passes"): "finishing each pass before more are added",
+    ("draw", "uniform"): "drawing each batch afresh",
+    ("balance_batches", True): "with each batch balanced by class",
+    ("ties", "index"): "with ties in the data's order",
+}
 
 # %% ../../nbs/curriculum/ordering.ipynb #f796bd9e
 def fair_queue(labels: np.ndarray) -> np.ndarray:
@@ -143,6 +156,12 @@ class Curriculum(BaseCurriculum):
         named = ("scores", "pacing", "order")
         options = [f"{option}={value}" for option, value in keyed_fields(self, named).items() if option not in named]
         return ", ".join([self.scores.name, self.order, pacing_label(self.pacing), *options])
+
+    def in_words(self) -> str:
+        """Internal. As in `BaseCurriculum`."""
+        examples = ORDER_WORDS[self.order].format(score=self.scores.name)
+        options = [words for (option, value), words in OPTION_WORDS.items() if getattr(self, option) == value]
+        return ", ".join([f"training on {examples}", pacing_in_words(self.pacing), *options])
 
     def describe(self) -> dict[str, Any]:
         """Internal. As in `BaseCurriculum`."""

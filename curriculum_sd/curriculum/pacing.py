@@ -9,6 +9,7 @@ __all__ = ['Pacing', 'Linear', 'Root', 'Quadratic', 'Log', 'Exp', 'Step', 'Fixed
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from curriculum_sd.base.checks import check_integer, check_number
 
@@ -37,7 +38,16 @@ class Pacing(ABC):
         exact = round(check_integer("n", n) * min(1.0, share), 7)  # 100 * 0.29 is 28.999... in floating point
         return max(1, math.floor(exact))
 
+    def in_words(self) -> str:
+        """How the pool grows, for a verdict: a phrase such as "keeping to half of the examples". Empty says nothing."""
+        return ""
+
 # %% ../../nbs/curriculum/pacing.ipynb #670910b6
+def percent(share: float) -> str:
+    """A share as a percentage, with no needless digits."""
+    return f"{100 * share:.4g}%"
+
+
 @dataclass(frozen=True)
 class Saturating(Pacing):
     """Grows from one share of the data to another, along the `curve` of a subclass."""
@@ -45,6 +55,7 @@ class Saturating(Pacing):
     start: float = 0.2
     saturate: float = 0.5
     end: float = field(default=1.0, kw_only=True)
+    _manner: ClassVar[str] = "growing"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "start", check_number("start", self.start, 0, 1))
@@ -62,6 +73,15 @@ class Saturating(Pacing):
             return self.end
         return self.start + (self.end - self.start) * self.curve(step / saturation_step)
 
+    def in_words(self) -> str:
+        """Internal. As `Pacing.in_words`."""
+        if self.start == self.end or not self.saturate:
+            return f"keeping to {percent(self.end)} of the examples"
+        return (
+            f"starting with {percent(self.start)} of the examples and {self._manner} to {percent(self.end)} by "
+            f"{percent(self.saturate)} of the way through"
+        )
+
 # %% ../../nbs/curriculum/pacing.ipynb #536fdca7
 class Linear(Saturating):
     """Grows evenly.
@@ -71,6 +91,8 @@ class Linear(Saturating):
         saturate: The share of the steps after which the pool stops growing. With 0 it is full at once.
         end: The share of the examples in the full pool.
     """
+
+    _manner = "growing evenly"
 
     def curve(self, u: float) -> float:
         return u
@@ -85,6 +107,8 @@ class Root(Saturating):
         end: The share of the examples in the full pool.
     """
 
+    _manner = "growing ever more slowly"
+
     def curve(self, u: float) -> float:
         return math.sqrt(u)
 
@@ -97,6 +121,8 @@ class Quadratic(Saturating):
         saturate: The share of the steps after which the pool stops growing. With 0 it is full at once.
         end: The share of the examples in the full pool.
     """
+
+    _manner = "growing ever faster"
 
     def curve(self, u: float) -> float:
         return u**2
@@ -111,6 +137,8 @@ class Log(Saturating):
         end: The share of the examples in the full pool.
     """
 
+    _manner = "growing, mostly at the start,"
+
     def curve(self, u: float) -> float:
         return 1 + 0.1 * math.log(u + math.exp(-10))
 
@@ -124,6 +152,8 @@ class Exp(Saturating):
         end: The share of the examples in the full pool.
     """
 
+    _manner = "growing, mostly at the last moment,"
+
     def curve(self, u: float) -> float:
         return math.expm1(10 * u) / math.expm1(10)
 
@@ -136,6 +166,8 @@ class Step(Saturating):
         saturate: The share of the steps after which the pool stops growing. With 0 it is full at once.
         end: The share of the examples in the full pool.
     """
+
+    _manner = "jumping"
 
     def curve(self, u: float) -> float:
         return 0.0
@@ -166,6 +198,11 @@ class FixedExp(Pacing):
         is_full = rises * math.log(self.inc) >= -math.log(self.start)  # in logarithms, since the power can overflow
         return 1.0 if is_full else self.start * self.inc**rises
 
+    def in_words(self) -> str:
+        """Internal. As `Pacing.in_words`."""
+        growth = f"multiplying that by {self.inc:g} every {self.step_length:,} steps"
+        return f"starting with {percent(self.start)} of the examples and {growth}"
+
 # %% ../../nbs/curriculum/pacing.ipynb #db0cc9cc
 @dataclass(frozen=True)
 class Constant(Pacing):
@@ -183,3 +220,7 @@ class Constant(Pacing):
     def fraction(self, step: int, total_steps: int) -> float:
         """Internal. As `Pacing.fraction`."""
         return self.keep
+
+    def in_words(self) -> str:
+        """Internal. As `Pacing.in_words`."""
+        return f"keeping to {percent(self.keep)} of the examples"

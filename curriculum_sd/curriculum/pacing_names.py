@@ -48,6 +48,12 @@ def pacing_label(pace: Any) -> str:
         values.append(f"end={pace.end:g}")
     return f"{spelling.name}({', '.join(values)})"
 
+
+def pacing_in_words(pace: Any) -> str:
+    """How a pacing function grows the pool. One that does not say is named."""
+    words = pace.in_words() if isinstance(pace, pacing.Pacing) else ""
+    return words or f"at the pace of your own {pacing_label(pace)}"
+
 # %% ../../nbs/curriculum/pacing_names.ipynb #117d91cd
 def pacing_identity(pace: Any, steps: int, n: int) -> str:
     """What a key holds of a pacing function, in a training of so many steps and examples."""

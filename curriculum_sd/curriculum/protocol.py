@@ -225,6 +225,10 @@ class BaseCurriculum(ABC):
         shown = [f"{option}={value}" for option, value in self.describe().items() if option != "name"]
         return f"{type(self).__name__}({', '.join(shown)})"
 
+    def in_words(self) -> str:
+        """What it does, for a verdict: a phrase such as "training on short texts first". Empty says nothing."""
+        return ""
+
     def settings(self) -> dict[str, Any]:
         """The options that shape the batches. By default they are the fields."""
         return {option: getattr(self, option) for option in option_names(self) or vars(self)}

@@ -24,6 +24,7 @@ from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.scoring.inputs import small_classes, training_split
 from curriculum_sd.scoring.learning import losses
 from curriculum_sd.training.recipe import Recipe, as_recipe, without_extra_passes
+from curriculum_sd.training.timing import Work, announce_job
 from curriculum_sd.training.train import train
 
 # %% ../../nbs/scoring/holdout.ipynb #fa0d0fb1
@@ -32,6 +33,13 @@ def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, dev
     others = data.subset(data.train.ids[~held])
     run = train(others, without_extra_passes(recipe), seed=seed, device=device, progress=False)
     return run.logits(data.train.take(held))
+
+
+def announce_models(name: str, data: Data, recipe: Recipe, held_counts: Sequence[int], device: Device) -> None:
+    """Give a notice if it will take long to train a model for each of these numbers of held-out examples."""
+    job = [Work(recipe, recipe.budget(len(data.train) - held).steps) for held in held_counts]
+    faster = "A recipe with fewer epochs or a sample of the data (data.sample) is faster."
+    announce_job(name, data, job, device, faster=faster)
 
 # %% ../../nbs/scoring/holdout.ipynb #6c7dfb6b
 def point_out_undivided_classes(data: Data, fold_of_example: np.ndarray) -> list[str]:
@@ -66,6 +74,7 @@ def cv_loss(
     small = small_classes(data, folds, "theirs will look hard")
     fold_of_example = Splitter(split, seed).folds(folds)
     point_out_undivided_classes(data, fold_of_example)
+    announce_models("cv_loss", data, recipe, np.bincount(fold_of_example).tolist(), device)
     values = np.empty(len(split))
     for fold in progress(range(folds), folds, "cv_loss"):
         held = fold_of_example == fold
@@ -145,6 +154,7 @@ def c_score(
     recipe = as_recipe(recipe)
     plan = hold_out_plan(split, ratios, budget, seed)
     models = [(ratio_index, held) for ratio_index, masks in enumerate(plan) for held in masks]
+    announce_models("c_score", data, recipe, [int(held.sum()) for _, held in models], device)
     times_wrong = np.zeros((len(plan), len(split)))
     times_held = np.zeros((len(plan), len(split)))
     for model_index, (ratio_index, held) in enumerate(progress(models, len(models), "c_score")):

@@ -8,6 +8,7 @@ __all__ = ['difficulty']
 # %% ../../nbs/scoring/recommended.ipynb #d433928d
 import math
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from scipy.stats import rankdata
 
 from curriculum_sd.base.checks import check_integer, check_number, notify
 from curriculum_sd.base.devices import Device
+from curriculum_sd.base.forecast import followed_by
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.dataset import Data
@@ -32,6 +34,9 @@ from curriculum_sd.scoring.teacher import teacher_features
 from curriculum_sd.training.dynamics import summarise
 from curriculum_sd.training.members import flips, forward_cost, steady_logits, stronger, train_member
 from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.timing import Work, announce, job_seconds
+
+FASTER = "A smaller budget=, a recipe with fewer epochs, or a sample of the data (data.sample) is faster."
 
 # %% ../../nbs/scoring/recommended.ipynb #fdf85f96
 class Members(NamedTuple):
@@ -222,8 +227,13 @@ def difficulty(
 
     # The other opinions come first, so that a mistake in them is found before any training.
     users_opinion = None if probabilities is None else probability_opinion(data, probabilities)
-    features = embed_if_asked(data, features, device)
-    pretrained_opinion = None if features is None else feature_opinion(data, features, device)
+    one_training = Work(members.recipe, members.recipe.budget(len(data.train)).steps)
+    seconds = job_seconds(data, [one_training] * members.number, device)
+    with followed_by(seconds) if seconds else nullcontext() as trainings:  # a long embedding gives the sum
+        features = embed_if_asked(data, features, device)
+        pretrained_opinion = None if features is None else feature_opinion(data, features, device)
+    if trainings is not None and not trainings.is_announced:
+        announce("difficulty", members.number, seconds, FASTER)
 
     seeds = [derive(seed, "difficulty", index) for index in range(members.number)]
     opinions = np.array([one_opinion(data, members.recipe, member_seed, device) for member_seed in seeds])

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Findings']
 
-# %% ../../nbs/study/findings.ipynb #1589de56
+# %% ../../nbs/study/findings.ipynb #ed49b6d9
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,9 @@ from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.base.checks import check_choice
+from curriculum_sd.curriculum.protocol import with_changes
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.study.design import Design
+from curriculum_sd.study.design import ArmRuns, Design
 from curriculum_sd.study.options import recipe_label
 from curriculum_sd.study.planted import found_in_words
 from curriculum_sd.study.result_tables import (
@@ -44,6 +46,24 @@ def environment_of(provenances: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     facts = {name: "; ".join(values.dropna().unique()) for name, values in shared.items()}
     facts["training"] = f"{len(provenances):,} runs, {table.seconds.sum() / 60:,.1f} minutes in all"
     return facts
+
+# %% ../../nbs/study/findings.ipynb #1681e7b4
+def arm_in_words(arm: ArmRuns) -> str:
+    """What the arm's curriculum does, or nothing if it does not say."""
+    task = arm.runs[0]
+    curriculum: Any = task.curriculum
+    if task.ranked_by:
+        ranking = arm.facts["score"]
+        if arm.facts["size"]:
+            ranking += f" over {len(task.ranked_by)} of the seeds, from seed {task.ranked_by[0].seed}"
+        curriculum = with_changes(curriculum, {"scores": replace(curriculum.scores, name=ranking)})
+    return curriculum.in_words()
+
+
+def is_unnamed(arm: ArmRuns) -> bool:
+    """Whether the arm's name was made up from its options, as those of a grid are."""
+    curriculum: Any = arm.runs[0].curriculum
+    return "pacing" in arm.facts or arm.name == curriculum.name
 
 # %% ../../nbs/study/findings.ipynb #ab07e62b
 class StoredResults:
@@ -104,7 +124,7 @@ class StoredResults:
                     rows.append((model, optimizer, self.summaries[task.key]["accuracy"]))
         return pd.DataFrame(rows, columns=["model", "optimizer", "accuracy"])
 
-# %% ../../nbs/study/findings.ipynb #12cd1d61
+# %% ../../nbs/study/findings.ipynb #bdf55513
 class Findings:
     """The results of a study, as `Study.run` returns them. You do not make one yourself.
 
@@ -181,7 +201,14 @@ class Findings:
         outcomes = {}
         for arm in dict.fromkeys([UNIFORM, *controls, *controls.values()]):
             outcomes[arm] = {seed: self._stored.outcome(task) for seed, task in tasks[arm].items() if seed in seeds}
-        return gather(outcomes, controls, self.recipe)
+        return gather(
+            outcomes,
+            controls,
+            self.recipe,
+            valid_labels=self.data.valid.labels,
+            descriptions={arm.name: arm_in_words(arm) for arm in self._design.arms},
+            unnamed=[arm.name for arm in self._design.arms if is_unnamed(arm)],
+        )
 
     @cached_property
     def scores(self) -> dict[str, Scores]:

@@ -7,14 +7,17 @@ __all__ = []
 
 # %% ../../nbs/training/timing.ipynb #f5db5129
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
+from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device, pick_device, seeded
-from curriculum_sd.base.forecast import LONG_SECONDS, VERY_LONG_SECONDS, in_words
+from curriculum_sd.base.forecast import IS_ESTIMATED, LONG_SECONDS, VERY_LONG_SECONDS, in_words
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.learner import new_model
@@ -57,3 +60,45 @@ def estimate_in_words(seconds: float, faster: str) -> str:
         return ""
     estimate = f"The whole job will take about {in_words(seconds)}."
     return f"{estimate} {faster}" if seconds >= VERY_LONG_SECONDS else estimate
+
+# %% ../../nbs/training/timing.ipynb #c86eca32
+FEWEST_STEPS_TO_TIME = 40
+STEP_OPTIONS = ("model", "model_options", "batch_size", "size", "optimizer", "precision")  # they decide a step's time
+
+
+class Work(NamedTuple):
+    """One training of a job. `steps` counts a curriculum's further work too."""
+
+    recipe: Recipe
+    steps: float
+
+
+def job_seconds(data: Data, job: Sequence[Work], device: Device) -> float:
+    """About how long the trainings take. It is 0 where no estimate is wanted, or none can be had."""
+    if IS_ESTIMATED.get() or sum(work.steps for work in job) < FEWEST_STEPS_TO_TIME:
+        return 0
+    timed_options: list[list[object]] = []
+    step_seconds: list[float] = []
+    seconds = 0.0
+    for recipe, steps in job:
+        options = [getattr(recipe, name) for name in STEP_OPTIONS]
+        if options not in timed_options:
+            try:
+                step_seconds.append(training_seconds(data, recipe, device) / recipe.budget(len(data.train)).steps)
+            except Exception:  # the training itself will report why
+                return 0
+            timed_options.append(options)
+        seconds += steps * step_seconds[timed_options.index(options)]
+    return seconds
+
+
+def announce(name: str, trainings: int, seconds: float, faster: str) -> None:
+    """Give a notice if the job of that name will take long."""
+    estimate = estimate_in_words(seconds, faster)
+    if estimate:
+        notify(f"{name} makes {trainings:,} trainings. {estimate}")
+
+
+def announce_job(name: str, data: Data, job: Sequence[Work], device: Device, *, faster: str) -> None:
+    """Time the job, and give a notice if it will take long."""
+    announce(name, len(job), job_seconds(data, job, device), faster)
