@@ -26,7 +26,8 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="the cap covers mappe
 
 def load_in_2_gigabytes(folder):
     few_threads = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "4"}
-    return subprocess.check_output([sys.executable, "-c", CAPPED, folder], text=True, env=few_threads)
+    plain_allocator = {"ARROW_DEFAULT_MEMORY_POOL": "system"}  # Arrow's own reserves 1 GiB, which the cap would count
+    return subprocess.check_output([sys.executable, "-c", CAPPED, folder], text=True, env=few_threads | plain_allocator)
 
 
 @linux

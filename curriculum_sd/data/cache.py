@@ -17,17 +17,16 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from joblib import Parallel, delayed
-from PIL import Image
 
 from curriculum_sd.base.checks import progress
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.storage import atomic, checksum, write_text
 from curriculum_sd.data.ids import read_only
+from curriculum_sd.data.read_errors import UNREADABLE, fault_of_file
 
 CACHE_VERSION = 2  # raise it when a decoder's output changes
 MEMORY_BYTES = 2**30  # a larger array is kept on disk
 UNCACHED_BYTES = 2**25  # a smaller array of files that are cheap to decode is not
-UNREADABLE = (OSError, ValueError, RuntimeError, SyntaxError, EOFError, Image.DecompressionBombError)
 FILES_PER_TASK = 16
 
 # %% ../../nbs/data/cache.ipynb #d702cc8a
@@ -38,7 +37,7 @@ def each_file(work: Callable[[Path], Any], files: Sequence[Path], label: str) ->
         try:
             return work(file)
         except UNREADABLE as error:
-            return str(error) or type(error).__name__
+            return fault_of_file(error, file)
 
     def task(start: int) -> list[Any]:
         return [attempt(file) for file in files[start : start + FILES_PER_TASK]]
@@ -90,9 +89,9 @@ def decoded_bytes(decoder: Decoder, count: int) -> int:
     return count * math.prod(decoder.shape) * np.dtype(decoder.dtype).itemsize
 
 
-def cache_path(decoder: Decoder, digests: np.ndarray, folder: Path) -> Path:
-    """Where the examples with these digests are kept, as this decoder gives them."""
-    return folder / f"{content_key([CACHE_VERSION, decoder.key_text, digests])}.npy"
+def cache_path(decoder: Decoder, digests: np.ndarray, folder: Path, variant: str = "") -> Path:
+    """Where the examples with these digests are kept, as this decoder gives them. See `Modality.variant`."""
+    return folder / f"{content_key([CACHE_VERSION, decoder.key_text + variant, digests])}.npy"
 
 
 def write_examples(path: Path, decoder: Decoder, count: int, examples: Iterable[np.ndarray]) -> None:
@@ -115,17 +114,34 @@ def decoded(files: Sequence[Path], decoder: Decoder, faults: dict[int, str]) -> 
             yield result
 
 
+def still_fail(files: Sequence[Path], decoder: Decoder) -> bool:
+    """Whether none of these files can be decoded."""
+    if not files:
+        return True
+    results = each_file(decoder.decode, files, "decoding")
+    return sum(isinstance(result, str) for result in results) == len(files)
+
+
 def decode_all(
-    files: Sequence[Path], digests: np.ndarray, decoder: Decoder, folder: Path, *, cheap: bool = False
+    files: Sequence[Path],
+    digests: np.ndarray,
+    decoder: Decoder,
+    folder: Path,
+    *,
+    cheap: bool = False,
+    variant: str = "",
 ) -> tuple[np.ndarray, dict[int, str]]:
     """The read-only array of all the files, and the reason for each row that could not be decoded."""
     faults: dict[int, str] = {}
     if cheap and decoded_bytes(decoder, len(files)) <= UNCACHED_BYTES:
         return read_only(list(decoded(files, decoder, faults)), decoder.dtype), faults
-    path = cache_path(decoder, digests, folder)
+    path = cache_path(decoder, digests, folder, variant)
     faults_path = path.with_suffix(".json")
     with suppress(FileNotFoundError, ValueError, EOFError):  # not made yet, or damaged
-        return np.load(path, mmap_mode="r"), dict(json.loads(faults_path.read_bytes()))
+        known_faults = dict(json.loads(faults_path.read_bytes()))
+        if still_fail([files[row] for row in known_faults], decoder):
+            return np.load(path, mmap_mode="r"), known_faults
+    faults_path.unlink(missing_ok=True)
     write_examples(path, decoder, len(files), decoded(files, decoder, faults))
     write_text(faults_path, json.dumps(list(faults.items())))
     return np.load(path, mmap_mode="r"), faults

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 
 from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.modalities.images import Images
+from curriculum_sd.data.modalities.images import Images, turn_upright
 from curriculum_sd.data.split import Split
 from curriculum_sd.features.encoders import Encoder, as_vectors
 from curriculum_sd.features.networks import Network
@@ -57,7 +57,7 @@ def reduced_jpeg(file: Path, side: int) -> Image.Image | None:
         if image.format not in ("JPEG", "MPO") or min(image.size) < 2 * side:
             return None
         image.draft(None, (side, side))
-        ImageOps.exif_transpose(image, in_place=True)
+        turn_upright(image)
         return image.convert("RGB")
 
 

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.modalities.audio import resample
+from curriculum_sd.data.modalities.resampling import resample
 from curriculum_sd.data.split import Split
 from curriculum_sd.features.encoders import Encoder, as_vectors
 from curriculum_sd.features.networks import Network, quiet_transformers
@@ -34,6 +34,7 @@ def loudest_stretch(wave: np.ndarray, samples: int) -> np.ndarray:
 class SoundEncoder(Encoder):
     """Gives a network mono waves of shape `(N, samples)`."""
 
+    method = 2
     size: int
     rate = 16_000
 

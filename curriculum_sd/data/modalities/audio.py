@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LogMel']
 
-# %% ../../../nbs/data/modalities/audio.ipynb #596dde6b
+# %% ../../../nbs/data/modalities/audio.ipynb #78792b37
 import io
 import math
 import re
@@ -21,6 +21,8 @@ from PIL import Image
 from curriculum_sd.base.checks import check_integer, check_number
 from curriculum_sd.base.identity import call_text, keyed_fields
 from curriculum_sd.data.modalities.modality import Modality, View, stretch
+from curriculum_sd.data.modalities.resampling import is_odd_pair, resample, resample_for_spectrogram
+from curriculum_sd.data.read_errors import blaming_no_file
 from curriculum_sd.data.split import Split
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 MAX_SECONDS = 600
 
-# %% ../../../nbs/data/modalities/audio.ipynb #2ed1f104
+# %% ../../../nbs/data/modalities/audio.ipynb #4ed0257e
 def is_cut_short(log: str) -> bool:
     """Whether libsndfile's log tells of a truncated file, which it would otherwise read in silence."""
     sizes = re.findall(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", log, re.MULTILINE)
@@ -48,14 +50,12 @@ def read_frames(file: Path) -> tuple[np.ndarray, int]:
         return frames, sound.samplerate
 
 
-def resample(wave: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
-    """A mono wave at another sample rate."""
-    import torch
-    import torchaudio
+def commonest_rate(rates: np.ndarray) -> int:
+    """The sample rate that most clips have, and the lowest such in a tie."""
+    distinct, counts = np.unique(rates, return_counts=True)
+    return int(distinct[counts.argmax()])
 
-    return torchaudio.functional.resample(torch.from_numpy(wave), rate, new_rate).numpy()
-
-# %% ../../../nbs/data/modalities/audio.ipynb #cac85823
+# %% ../../../nbs/data/modalities/audio.ipynb #1be555a7
 @dataclass(frozen=True, kw_only=True)
 class LogMel:
     """How a clip becomes a spectrogram of shape `(1, mels, frames)`. Pass it as `load(..., audio=LogMel(...))`.
@@ -124,7 +124,7 @@ class LogMel:
     def suited_to(cls, probes: np.ndarray, seconds: float | None = None) -> Self:
         """Internal. The settings for files with these headers."""
         rates, lengths = probes.T
-        rate = min(32_000, int(np.bincount(rates).argmax()))
+        rate = min(32_000, commonest_rate(rates))
         usual_seconds = np.quantile(lengths / rates, 0.95, method="higher")
         tenths = math.ceil(round(usual_seconds * 10, 6))
         settings = cls(
@@ -154,7 +154,7 @@ class LogMel:
         frames, rate = read_frames(file)
         needed = math.ceil((self.seconds + 0.1) * rate)  # the resampler looks a little past the cut
         mono = frames[:needed].mean(axis=1)
-        return resample(mono, rate, self.sample_rate)[: self.samples]
+        return resample_for_spectrogram(mono, rate, self.sample_rate)[: self.samples]
 
     def features(self, wave: np.ndarray) -> np.ndarray:
         """The spectrogram of a wave, in decibels.
@@ -162,11 +162,12 @@ class LogMel:
         Args:
             wave: Mono samples at `sample_rate`. They are cut or padded to `seconds`.
         """
-        import torch
-
         kept = wave[: self.samples].astype(np.float32)
         padded = np.pad(kept, (0, self.samples - len(kept)))
-        power = mel_transform(self)(torch.from_numpy(padded))
+        with blaming_no_file("Making a spectrogram"):
+            import torch
+
+            power = mel_transform(self)(torch.from_numpy(padded))
         decibels = 10 * power.clamp_min(1e-10).log10()
         return decibels.numpy()[None]
 
@@ -195,6 +196,20 @@ def mel_transform(settings: LogMel) -> Any:
         mel_scale="slaney",
     )
 
+# %% ../../../nbs/data/modalities/audio.ipynb #a76e5792
+def lost_frequencies(settings: LogMel, rates: np.ndarray) -> str | None:
+    """The notice of how many clips were recorded with frequencies that these settings leave out, or None."""
+    ordinary_rate = min(commonest_rate(rates), 48_000)
+    higher = rates[rates > 1.1 * ordinary_rate]
+    if not len(higher):
+        return None
+    top = int(higher.max())
+    keeping_all = f"LogMel(sample_rate={top}, f_max={top // 2}, seconds={settings.seconds:g})"
+    return (
+        f"{len(higher):,} of {len(rates):,} clips have sample rates of up to {top:,} Hz, and their spectrograms lose "
+        f"everything above {settings.f_max:,g} Hz. To keep it, pass audio={keeping_all}."
+    )
+
 # %% ../../../nbs/data/modalities/audio.ipynb #2c8cc877
 def spectrogram_picture(spectrogram: np.ndarray) -> Image.Image:
     """A `(mels, frames)` spectrogram in colour, with the low bands at the bottom."""
@@ -215,7 +230,7 @@ def as_mp3(wave: np.ndarray, rate: int) -> bytes:
     soundfile.write(content, 0.9 * playable / peak, 32_000, format="MP3")
     return content.getvalue()
 
-# %% ../../../nbs/data/modalities/audio.ipynb #580d1d9d
+# %% ../../../nbs/data/modalities/audio.ipynb #9375ff7e
 class Audio(Modality):
     """Clips, stored as spectrograms. `Data.audio` holds their settings."""
 
@@ -250,8 +265,14 @@ class Audio(Modality):
         return replace(settings, seconds=options["seconds"]) if "seconds" in options else settings
 
     def notes(self, decoder: LogMel, probes: np.ndarray, **options: Any) -> list[str]:
-        cropped = decoder.changes(probes)
-        return [cropped] if cropped else []
+        notes = [decoder.changes(probes)]
+        if "audio" not in options:
+            notes.append(lost_frequencies(decoder, probes[:, 0]))
+        return [note for note in notes if note]
+
+    def variant(self, decoder: LogMel, probes: np.ndarray) -> str:
+        rates = np.unique(probes[:, 0])
+        return "odd rates by soxr" if any(is_odd_pair(rate, decoder.sample_rate) for rate in rates) else ""
 
     def fields(self, decoder: LogMel) -> dict[str, Any]:
         return {"audio": decoder}

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/modalities/images.ipynb #1fc07082
+# %% ../../../nbs/data/modalities/images.ipynb #a852dde9
+import struct
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -27,7 +28,31 @@ WHITE = 2**16 - 1
 SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 ONE_LARGE_IMAGE = threading.Lock()
 
-# %% ../../../nbs/data/modalities/images.ipynb #5eeb5854
+# %% ../../../nbs/data/modalities/images.ipynb #bb034556
+NEAR_WHITE = 235
+GREY = (128, 128, 128)
+
+
+def with_alpha(image: Image.Image) -> Image.Image:
+    """The image in RGBA, which is not a copy if it is so already."""
+    return image if image.mode == "RGBA" else image.convert("RGBA")
+
+
+def needs_grey_ground(image: Image.Image) -> bool:
+    """Whether the image has transparency, and most of what is drawn would vanish on white."""
+    if not image.has_transparency_data or image.mode.startswith(("I", "F")):
+        return False
+    layer = with_alpha(image)
+    by_opacity = layer.histogram()[-256:]
+    clear = sum(by_opacity[:128])
+    if not clear:
+        return False
+    drawn_by_brightness = layer.convert("L").histogram(mask=layer.getchannel("A"))
+    near_white = sum(drawn_by_brightness[NEAR_WHITE:])
+    darker = sum(drawn_by_brightness[:NEAR_WHITE])
+    return near_white > darker and clear > darker
+
+# %% ../../../nbs/data/modalities/images.ipynb #7abf3404
 def is_grey(image: Image.Image) -> bool:
     """Whether the image is stored without colour."""
     return Image.getmodebase(image.mode) == "L"
@@ -56,13 +81,34 @@ def eight_bit(image: Image.Image, white: int = WHITE) -> Image.Image:
             raise ValueError(f"its pixel values lie outside 0 to {top}: load such images with Data.from_arrays")
         return Image.fromarray(np.round(values * (255 / top)).astype(np.uint8))
     if image.has_transparency_data:
-        page = Image.new("RGB", image.size, "white")
-        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        layer = with_alpha(image)
+        page = Image.new("RGB", image.size, GREY if needs_grey_ground(layer) else "white")
         page.paste(layer, mask=layer)
         return page
     return image
 
-# %% ../../../nbs/data/modalities/images.ipynb #fe3dcaea
+# %% ../../../nbs/data/modalities/images.ipynb #c614d1ab
+DAMAGED_EXIF = (SyntaxError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, struct.error)
+
+
+def turn_upright(image: Image.Image) -> None:
+    """Decode an image, and turn it in place as its EXIF data says."""
+    image.load()
+    with suppress(*DAMAGED_EXIF):
+        ImageOps.exif_transpose(image, in_place=True)
+
+
+def is_sideways(image: Image.Image) -> bool:
+    """Whether `turn_upright` would swap the width and the height that an opened image states."""
+    if image.format == "TIFF":  # Pillow states its upright size
+        return False
+    if image.format == "PNG":  # its EXIF data may follow the pixels
+        image.load()
+    with suppress(*DAMAGED_EXIF):
+        return image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS
+    return False
+
+# %% ../../../nbs/data/modalities/images.ipynb #d151bfb1
 @contextmanager
 def room_for(image: Image.Image) -> Iterator[None]:
     """Lets one thread at a time decode a large image, which needs several times its pixels, and then frees it."""
@@ -72,12 +118,13 @@ def room_for(image: Image.Image) -> Iterator[None]:
 
 
 class Header(NamedTuple):
-    """The shape of an upright image, and its `brightest_deep_pixel`."""
+    """The shape of an upright image, its `brightest_deep_pixel`, and whether it `needs_grey_ground`."""
 
     channels: int
     height: int
     width: int
     brightest: int
+    on_grey: bool = False
 
 
 def read_header(file: Path) -> Header:
@@ -87,15 +134,12 @@ def read_header(file: Path) -> Header:
         if width * height > MAX_PIXELS:
             raise ValueError(f"{width}×{height} pixels is past the limit of {MAX_PIXELS:,}")
         channels = 1 if is_grey(image) else 3
-        with room_for(image):  # a PNG is decoded to find its EXIF data
-            turned_by_pillow = image.format == "TIFF"
-            is_sideways = not turned_by_pillow and image.getexif().get(ExifTags.Base.Orientation, 1) in SIDEWAYS
-            brightest = brightest_deep_pixel(image)
-    if is_sideways:
-        return Header(channels, height=width, width=height, brightest=brightest)
-    return Header(channels, height, width, brightest)
+        with room_for(image):
+            swapped = is_sideways(image)
+            header = Header(channels, height, width, brightest_deep_pixel(image), needs_grey_ground(image))
+    return header._replace(height=width, width=height) if swapped else header
 
-# %% ../../../nbs/data/modalities/images.ipynb #15b630bb
+# %% ../../../nbs/data/modalities/images.ipynb #a7635be3
 def as_size(size: int | Sequence[int]) -> tuple[int, int]:
     """(height, width) from one number or two."""
     sides = list(size) if isinstance(size, tuple | list) else [size, size]
@@ -130,17 +174,22 @@ class Pixels:
         with Image.open(file) as image:
             image.draft(None, (ample_side, ample_side))  # a large JPEG decodes faster at a reduced size
             with room_for(image):
-                ImageOps.exif_transpose(image, in_place=True)
+                turn_upright(image)
                 plain = eight_bit(image, self.white).convert("L" if self.channels == 1 else "RGB")
                 pixels = np.asarray(plain.resize((self.width, self.height), Image.Resampling.BILINEAR))
                 del plain  # before the next large image may start
         return np.atleast_3d(pixels).transpose(2, 0, 1)
 
-# %% ../../../nbs/data/modalities/images.ipynb #cd537a40
+# %% ../../../nbs/data/modalities/images.ipynb #257a24c5
 def count_resized(decoder: Pixels, probes: np.ndarray) -> int:
     """How many of the files have another size than the decoder's."""
-    _, heights, widths, _ = probes.T
+    _, heights, widths, _, _ = probes.T
     return int(((heights != decoder.height) | (widths != decoder.width)).sum())
+
+
+def count_on_grey(probes: np.ndarray) -> int:
+    """How many of the files are laid over grey."""
+    return int(probes[:, Header._fields.index("on_grey")].sum())
 
 
 def usual_size(heights: np.ndarray, widths: np.ndarray) -> int | tuple[int, int]:
@@ -154,10 +203,10 @@ def usual_size(heights: np.ndarray, widths: np.ndarray) -> int | tuple[int, int]
 def full_picture(file: Path) -> Image.Image:
     """The upright RGB image in a file, at its own size."""
     with Image.open(file) as image, room_for(image):
-        ImageOps.exif_transpose(image, in_place=True)
+        turn_upright(image)
         return eight_bit(image, white_level(brightest_deep_pixel(image))).convert("RGB")
 
-# %% ../../../nbs/data/modalities/images.ipynb #c1994863
+# %% ../../../nbs/data/modalities/images.ipynb #41defa46
 class Images(Modality):
     """Examples of shape `(C, H, W)`."""
 
@@ -182,7 +231,7 @@ class Images(Modality):
         return read_header(file)
 
     def decoder(self, probes: np.ndarray, **options: Any) -> Pixels:
-        channels, heights, widths, brightest = probes.T
+        channels, heights, widths, brightest, _ = probes.T
         size = options["size"] if "size" in options else usual_size(heights, widths)
         most_are_deep = (brightest >= 0).mean() > 0.5
         white = white_level(brightest.max()) if most_are_deep else WHITE
@@ -199,7 +248,15 @@ class Images(Modality):
             notes.append(f"{resized:,} of {len(probes):,} images were resized to {size}; size= sets that.")
         if decoder.white < WHITE:
             notes.append(f"No 16-bit pixel is above {decoder.white:,}, so that is taken as white.")
+        on_grey = count_on_grey(probes)
+        if on_grey:
+            notes.append(
+                f"{on_grey:,} of {len(probes):,} images are white on transparency, so they were laid over grey."
+            )
         return notes
+
+    def variant(self, decoder: Pixels, probes: np.ndarray) -> str:
+        return "white strokes on grey" if count_on_grey(probes) else ""
 
     def fields(self, decoder: Pixels) -> dict[str, Any]:
         """There are none: the shape tells both the modality and the decoder."""

@@ -103,6 +103,10 @@ class Modality:
         """Internal. What decoding does to these files that the user should know."""
         return []
 
+    def variant(self, decoder: Any, probes: np.ndarray) -> str:
+        """Internal. Text for the cache's key and the fingerprint, if some of these files take a special path."""
+        return ""
+
     def fields(self, decoder: Any) -> dict[str, Any]:
         """Internal. The fields by which `Data` finds this modality again, and its fingerprint knows the decoder."""
         return {"kind": self.name, "decoding": decoder.key_text}

@@ -17,6 +17,7 @@ from curriculum_sd.base.identity import call_text, keyed_fields
 from curriculum_sd.base.seeds import digest
 from curriculum_sd.data.ids import plain_text
 from curriculum_sd.data.modalities.modality import Modality, View
+from curriculum_sd.data.read_errors import blaming_no_file
 from curriculum_sd.data.split import Split
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class HashedBag:
         """What a stored key holds of these settings."""
         return call_text("HashedBag", keyed_fields(self, ["size", "characters"]))
 
+    @blaming_no_file("Counting the words")
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """A row for each text."""
         from sklearn.feature_extraction.text import HashingVectorizer  # slow to import

@@ -121,7 +121,9 @@ def data_from_files(
 
     decoder = modality.decoder(probes, **options)
     cheap = modality.is_cheap(decoder, probes)
-    store, failed = decode_all(list(files.file), digests, decoder, data_root(root) / "decoded", cheap=cheap)
+    variant = modality.variant(decoder, probes)
+    cache = data_root(root) / "decoded"
+    store, failed = decode_all(list(files.file), digests, decoder, cache, cheap=cheap, variant=variant)
     faults |= {files.id[row]: reason for row, reason in failed.items()}
     if not check_flag("skip_bad", skip_bad) and faults:
         raise ValueError(f"{describe_faults(faults)}\nReplace them, or leave them out with skip_bad=True (--skip-bad).")
@@ -133,5 +135,6 @@ def data_from_files(
     notes += modality.notes(decoder, probes[files.index], **options)
     notes += oddities(files, digests[files.index])
     fields |= modality.fields(decoder)
+    fields["decoding"] = fields.get("decoding", "") + variant
     fields |= {"root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
     return Data._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, **fields)
