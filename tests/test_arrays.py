@@ -149,7 +149,7 @@ def test_subsets_and_unnamed_datasets_share_the_class_names(tmp_path):
     folder = torchvision.datasets.ImageFolder(image_folder(tmp_path / "d", ("10", "2", "9")))
     for train in (Subset(folder, range(15)), list(folder)):
         data = csd.Data.from_datasets(train, folder)
-        assert data.classes == ("2", "9", "10") and data.train.labels.tolist() == data.valid.labels.tolist()
+        assert data.classes == ("10", "2", "9") and data.train.labels.tolist() == data.valid.labels.tolist()
     assert csd.Data.from_datasets(Subset(folder, [6, 0]), Subset(folder, [1])).train.ids.tolist() == [
         "2/1.png",
         "10/0.png",

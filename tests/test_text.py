@@ -226,6 +226,6 @@ def test_a_study_of_text_writes_its_report(topics, tmp_path):
 
 @pytest.mark.parametrize("separator", [",", "\t"])
 def test_rows_swallowed_by_an_open_quotation_are_pointed_out(tmp_path, separator):
-    content = 'text,label\n"A fine start,good\nslow middle,bad\nthe end" at last,good\ndull,bad'
+    content = 'text,label\n"A fine start,good\nslow middle,bad\nthe end at 12",good\ndull,bad'
     with pytest.warns(csd.Notice, match="hold other rows of the table: 't.csv, row 2'"):
         csd.load(write_text(tmp_path / "t.csv", content.replace(",", separator)), valid_fraction=0)

@@ -5,29 +5,68 @@
 # %% auto #0
 __all__ = ['issue_gallery', 'recommended_curriculum']
 
-# %% ../../nbs/cleaning/issue_tables.ipynb #674953d5
+# %% ../../nbs/cleaning/issue_tables.ipynb #9e330c72
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import check_integer, first_few
+from curriculum_sd.base.storage import PathLike
 from curriculum_sd.cleaning.judgement import joined
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Log
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, locate
+from curriculum_sd.data.score_columns import read_values
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.data.spellings import restore_names
 from curriculum_sd.data.split import Split
+from curriculum_sd.data.tables import column_key, read_table
 from curriculum_sd.scoring.inputs import training_split
 
-# %% ../../nbs/cleaning/issue_tables.ipynb #d8212f1d
-def by_id(issues: pd.DataFrame) -> pd.DataFrame:
-    """The table, indexed by id and with a column `split`."""
-    if not isinstance(issues, pd.DataFrame) or {"suspicion", "given", "suggested", "flagged"} - set(issues):
-        raise TypeError("issues must be the table that label_issues gives.")
+# %% ../../nbs/cleaning/issue_tables.ipynb #3813f3a3
+NEEDED = ("id", "suspicion", "given", "suggested", "flagged")
+TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
+
+
+def truth_values(cells: pd.Series) -> np.ndarray:
+    """A column of True and False, however they are spelt."""
+    values = cells.astype(str).str.strip().str.lower().map(TRUTH_VALUES)
+    if values.isna().any():
+        raise ValueError(
+            f"The column {cells.name!r} must hold True or False, not {first_few(cells[values.isna()].unique())}."
+        )
+    return values.to_numpy(bool)
+
+
+def read_issues(path: Path) -> pd.DataFrame:
+    """A saved table of issues, with its suspicions as numbers and all else as text."""
+    table = read_table(path, may_be_empty=True).rename(columns=column_key)
+    absent = [name for name in NEEDED if name not in table]
+    if absent:
+        raise ValueError(f"{path} is no table of label issues: its first row lacks {first_few(absent)}.")
+    return table.assign(suspicion=read_values(table["suspicion"], path))
+
+# %% ../../nbs/cleaning/issue_tables.ipynb #160b2575
+def by_id(issues: pd.DataFrame | PathLike, data: Data) -> pd.DataFrame:
+    """The table, indexed by id, with a column `split`, and with ids and classes as the data spells them."""
+    training_split(data)
+    if isinstance(issues, str | os.PathLike):
+        issues = read_issues(Path(issues).expanduser())
+    if not isinstance(issues, pd.DataFrame) or set(NEEDED) - {"id", *issues}:
+        raise TypeError("issues must be the table that label_issues gives, or the path of its CSV file.")
     table = issues.set_index("id") if "id" in issues else issues
+    known_ids = [*data.source_ids, *(id_ for split in data.splits.values() for id_ in split.ids)]
+    table = table.set_axis(pd.Index(restore_names(table.index, known_ids, "The table's id"), dtype=object))
+    for name in ("given", "suggested"):
+        table[name] = restore_names(table[name], data.classes, f"The column {name!r}")
+    for name in table.columns.intersection(["flagged", "judged"]):
+        table[name] = truth_values(table[name])
+    table["suspicion"] = table["suspicion"].astype(float)
     return table if "split" in table else table.assign(split="train")
 
 
@@ -57,20 +96,19 @@ def caption(row: pd.Series) -> str:
     verdict = f"probably {row.suggested}" if row.flagged else "not flagged"
     return f"labelled {row.given}, {verdict}"
 
-# %% ../../nbs/cleaning/issue_tables.ipynb #218d2c15
-def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
+# %% ../../nbs/cleaning/issue_tables.ipynb #c92bac8f
+def issue_gallery(issues: pd.DataFrame | PathLike, data: Data, *, n: int = 20) -> Gallery:
     """Show the most suspect examples, grouped by their given and suggested class.
 
     Args:
-        issues: The table of `label_issues`, or some of its rows.
+        issues: The table of `label_issues`, or some of its rows, or the path of its CSV file.
         data: The data that the table is of.
         n: The most examples to show.
 
     Returns:
         A gallery, which shows itself in a notebook and has `save`.
     """
-    table = by_id(issues)
-    training_split(data)
+    table = by_id(issues, data)
     if not len(table):
         return Gallery(data, np.zeros(0), {}, "There are no labels to review.")
     for name, rows in table.groupby("split"):
@@ -84,20 +122,21 @@ def issue_gallery(issues: pd.DataFrame, data: Data, *, n: int = 20) -> Gallery:
     title = f"The {len(table)} most suspect labels, with the probability that each is wrong."
     return Gallery(replace(data, train=joined(shown)), table.suspicion.to_numpy(), {"": groups}, title)
 
-# %% ../../nbs/cleaning/issue_tables.ipynb #ac2a25bb
-def recommended_curriculum(issues: pd.DataFrame, data: Data) -> Curriculum:
+# %% ../../nbs/cleaning/issue_tables.ipynb #a2f47b22
+def recommended_curriculum(issues: pd.DataFrame | PathLike, data: Data) -> Curriculum:
     """Train on the least suspect examples first, in a pool that grows to all the unflagged ones and stops there.
 
     Args:
-        issues: The table of `label_issues`, with a row for each training example. Other splits' rows are ignored.
+        issues: The table of `label_issues`, or the path of its CSV file, with a row for each training example.
+            Other splits' rows are ignored.
         data: The data to train on.
 
     Returns:
         A curriculum for `train`, `compare` or `CurriculumSampler`.
     """
-    table = by_id(issues)
+    table = by_id(issues, data)
     table = table[table["split"] == "train"]
-    rows = table.iloc[locate(training_split(data).ids, as_ids(table.index), "the table of label issues")]
+    rows = table.iloc[locate(data.train.ids, as_ids(table.index), "the table of label issues")]
     check_labels(rows, data.train, data)
     end = max(1, len(rows) - rows.flagged.sum()) / len(rows)
     scores = Scores.from_values(rows.suspicion.to_numpy(), data, name="suspicion")

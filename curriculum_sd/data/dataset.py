@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['Data']
 
-# %% ../../nbs/data/dataset.ipynb #c024cd01
+# %% ../../nbs/data/dataset.ipynb #1ac7d91a
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,29 +20,21 @@ import pandas as pd
 from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike
-from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, in_id_order, same_columns
+from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, same_columns
 from curriculum_sd.data.assembly import HoldOut, reunited, split_fields, with_groups
+from curriculum_sd.data.corrections import changed_labels, corrected_fields
 from curriculum_sd.data.groups import as_ungrouped
 from curriculum_sd.data.ids import as_ids, locate, plain_text
+from curriculum_sd.data.manifest_writer import write_manifest
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_of
 from curriculum_sd.data.modalities.modality import Modality
 from curriculum_sd.data.sources.fastai_loaders import read_loaders
-from curriculum_sd.data.sources.torch_datasets import file_ids, read_dataset
+from curriculum_sd.data.sources.torch_datasets import declared_classes, file_ids, read_dataset
 from curriculum_sd.data.split import Split, array_split
 from curriculum_sd.data.splitter import Splitter
 
 # %% ../../nbs/data/dataset.ipynb #0f3a4cf3
-def new_codes(labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
-    """Labels as positions in `classes`, unless they can be read in two ways."""
-    codes = as_codes(labels, classes, "labels")
-    used = np.unique(codes)
-    could_be_names = labels.dtype != object and all(str(code) in classes for code in used)
-    if could_be_names and any(classes[code] != str(code) for code in used):
-        raise ValueError("These integers could be class names or positions in classes. Pass the names as text.")
-    return codes
-
-
 def noisy_labels(split: Split, class_count: int, fraction: float, seed: int) -> np.ndarray:
     """The split's labels, with that share of them changed."""
     count = round(check_number("fraction", fraction, 0, 1) * len(split))
@@ -52,7 +45,7 @@ def noisy_labels(split: Split, class_count: int, fraction: float, seed: int) -> 
     labels[changed] = (labels[changed] + shifts) % class_count
     return labels
 
-# %% ../../nbs/data/dataset.ipynb #a0afe019
+# %% ../../nbs/data/dataset.ipynb #dea111dc
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Data:
     """A training split, a validation split, perhaps a test split, and the class names. Make one with `load`.
@@ -169,7 +162,7 @@ class Data:
 
     @classmethod
     def from_datasets(cls, train: Any, valid: Any = None, **options: Any) -> Self:
-        """Data from PyTorch data sets, each read once.
+        """Data from PyTorch data sets, each read once. Classes that they declare keep their names and numbers.
 
         Args:
             train: A data set of `(input, label)` pairs, with a length and items by index.
@@ -179,6 +172,11 @@ class Data:
         x_valid, y_valid = (None, None) if valid is None else read_dataset(valid, train)
         x, y = read_dataset(train, valid)
         defaults: dict[str, Any] = {"ids": file_ids(train), "name": "dataset"}
+        declared = declared_classes(train) or declared_classes(valid)
+        if declared is not None and len(set(declared)) == len(declared):
+            defaults["classes"] = declared
+            if y_valid is not None:
+                encode(y_valid, find_classes(y), "y_valid")  # a class that is declared may still be lacking
         return cls.from_arrays(x, y, x_valid, y_valid, **defaults | options)
 
     @classmethod
@@ -259,13 +257,33 @@ class Data:
 
         Args:
             labels: A class name, or a position in `classes`, for each training example. A Series or a mapping by id
-                is joined by id, and anything else is in the split's order.
+                is joined by id, and may hold only the few that change. Anything else is in the split's order.
         """
-        given = as_labels(in_id_order(labels, self.train.ids, "labels"), "labels")
-        codes = new_codes(given, self.classes)
-        if len(codes) != len(self.train):
-            raise ValueError(f"The lengths differ: {len(codes):,} labels for {len(self.train):,} training examples.")
-        return replace(self, train=replace(self.train, labels=codes))
+        return replace(self, train=replace(self.train, labels=changed_labels(self.train, labels, self.classes)))
+
+    def apply(self, decisions: "pd.DataFrame | PathLike") -> Self:
+        """The data with a reviewer's decisions carried out, in every split. No file is changed.
+
+        Args:
+            decisions: A DataFrame, or the path of a CSV file, with the columns `split`, `id`, `action` ("keep", "drop"
+                or "relabel") and `label` (the right class's name). Examples with no row stay as they are.
+
+        Returns:
+            The corrected data, without any class that has no example left. `to_manifest` writes it to a file.
+        """
+        return replace(self, **corrected_fields(self, decisions))
+
+    def to_manifest(self, path: PathLike) -> Path:
+        """Write the examples, with their labels, splits and groups, as a file that `load` reads.
+
+        Args:
+            path: A `.csv` or `.tsv` file in any folder, which lists the examples' files or holds their texts. For
+                arrays, an `.npz` file. An existing file with other content is never replaced.
+
+        Returns:
+            The path of the file.
+        """
+        return write_manifest(self, path)
 
     def with_label_noise(self, fraction: float, *, seed: int) -> Self:
         """The data with some training labels changed, each to another class chosen uniformly.

@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/probabilities.ipynb #4f8e79ef
+# %% ../../nbs/data/probabilities.ipynb #bb58778a
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,9 +19,12 @@ from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.arrays import as_labels, find_classes, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, find, locate, plain_text
+from curriculum_sd.data.score_columns import read_values
+from curriculum_sd.data.spellings import restore_names
 from curriculum_sd.data.split import Split
+from curriculum_sd.data.tables import INDEX, find_column, read_table
 
-# %% ../../nbs/data/probabilities.ipynb #6dbd8ae6
+# %% ../../nbs/data/probabilities.ipynb #98ff0559
 SUM_TOLERANCE = 0.02  # allows for half precision, and for rounding in a file
 
 
@@ -29,6 +34,8 @@ def likely_remedy(values: np.ndarray) -> str:
         return "They look like logarithms: pass their exp."
     if values.min() >= 0 and np.allclose(values.sum(axis=1), 100, rtol=SUM_TOLERANCE):
         return "They look like percentages: divide by 100."
+    if values.min() >= 0 and values.max() <= 1:
+        return "If each class has a sigmoid of its own, divide each row by its sum. Is a class's column missing?"
     return "If they are logits, pass their softmax."
 
 
@@ -80,7 +87,38 @@ def sample_doubt(values: np.ndarray, labels: np.ndarray) -> str | None:
         return "The probabilities are all 0 or 1, so they cannot rank the examples. Pass the model's soft predictions."
     return None
 
-# %% ../../nbs/data/probabilities.ipynb #1a097b1b
+# %% ../../nbs/data/probabilities.ipynb #d33f6ca2
+def from_file(probabilities: Any) -> Any:
+    """The table in the file, if this is a path. Anything else is returned as it is."""
+    if not isinstance(probabilities, str | os.PathLike):
+        return probabilities
+    path = Path(probabilities).expanduser()
+    table = read_table(path)
+    id_column = find_column(table, ["id", INDEX])
+    if id_column is None:
+        raise ValueError(f"{path} needs a column 'id', and one for each class. It has {first_few(table.columns, 10)}.")
+    columns = {name: read_values(cells, path) for name, cells in table.items() if name not in (id_column, INDEX)}
+    return pd.DataFrame(columns, index=pd.Index(table[id_column], name="id"))
+
+
+def one_column_advice(classes: Sequence[str]) -> str:
+    """What to do with the single output of a binary model."""
+    return (
+        f" If p is the probability of {classes[1]!r}, pass np.column_stack([1 - p, p]), or name its column "
+        f"{classes[1]!r} in a DataFrame. If it is a logit, take p = scipy.special.expit(logit) first."
+    )
+
+
+def with_other_class(column: pd.Series, classes: Sequence[str]) -> pd.DataFrame:
+    """Both classes' probabilities, from the column that is named after one of them."""
+    if not pd.api.types.is_numeric_dtype(column) or ((column < 0) | (column > 1)).any():
+        raise ValueError(
+            f"The column {column.name!r} must hold probabilities, from 0 to 1. For logits, pass their "
+            "scipy.special.expit, and divide percentages by 100."
+        )
+    return pd.DataFrame({name: column if name == column.name else 1 - column for name in classes})
+
+# %% ../../nbs/data/probabilities.ipynb #de73fb10
 def is_numbered(index: pd.Index, length: int) -> bool:
     """Whether the index is pandas' default one, of that length."""
     return index.name != "id" and index.equals(pd.RangeIndex(length))
@@ -89,6 +127,11 @@ def is_numbered(index: pd.Index, length: int) -> bool:
 def class_columns(table: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     """The table with one column for each class, in their order."""
     names = [plain_text(column) for column in table.columns]
+    if sorted(names) != sorted(classes) and not is_numbered(table.columns, len(names)):
+        names = restore_names(table.columns, classes, "The header of probabilities").tolist()
+    is_one_of_two = len(names) == 1 and len(classes) == 2
+    if is_one_of_two and names[0] in classes and not is_numbered(table.columns, 1):
+        return with_other_class(table.iloc[:, 0].rename(names[0]), classes)
     if sorted(names) == sorted(classes):
         if names != list(classes):
             notify("The columns of probabilities are not in the order of the classes, so they are matched by name.")
@@ -99,7 +142,7 @@ def class_columns(table: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     unknown = [name for name in names if name not in classes]
     raise ValueError(
         f"probabilities needs exactly one column for each class, by name. Missing: {first_few(absent) or 'none'}. "
-        f"Not classes: {first_few(unknown) or 'none'}."
+        f"Not classes: {first_few(unknown) or 'none'}.{one_column_advice(classes) if is_one_of_two else ''}"
     )
 
 
@@ -108,12 +151,16 @@ def table_rows(table: pd.DataFrame, ids: np.ndarray, classes: Sequence[str]) -> 
     if "id" in table.columns and "id" not in classes:
         table = table.set_index("id")
     table = class_columns(table, classes)
-    known = as_ids(table.index)
-    if is_numbered(table.index, len(ids)) and (find(ids, known) < 0).any():
-        return table
-    return table.iloc[locate(ids, known, "the index of probabilities")]
+    where = "the index of probabilities"
+    known = table.index.to_numpy(dtype=object)
+    if not set(map(str, ids)) <= set(map(str, known)):
+        if is_numbered(table.index, len(ids)):
+            return table
+        if not is_numbered(table.index, len(table)):
+            known = restore_names(known, ids, where.capitalize())
+    return table.iloc[locate(ids, as_ids(known), where)]
 
-# %% ../../nbs/data/probabilities.ipynb #2218045c
+# %% ../../nbs/data/probabilities.ipynb #67461fbf
 def chosen_splits(data: Data, split: str) -> dict[str, Split]:
     """The split of that name, or for "all" every split that has examples of its own."""
     distinct = dict(data.splits)
@@ -133,23 +180,27 @@ def source_rows(data: Data, splits: Mapping[str, Split]) -> np.ndarray | None:
     return rows if (rows >= 0).all() else None
 
 
-def as_matrix(probabilities: Any, classes: int) -> np.ndarray:
+def as_matrix(probabilities: Any, classes: Sequence[str]) -> np.ndarray:
     """The values as floats, if they have one column for each class."""
     if isinstance(probabilities, pd.DataFrame) and probabilities.dtypes.map(pd.api.types.is_numeric_dtype).all():
         probabilities = probabilities.to_numpy(np.float64, na_value=np.nan)
     values = to_numpy(probabilities, "probabilities")
-    if values.dtype.kind not in "buif" or values.ndim != 2 or values.shape[1] != classes:
-        advice = " For two classes, pass np.column_stack([1 - p, p])." if classes == 2 and values.ndim == 1 else ""
+    if values.dtype.kind not in "buif" or values.ndim != 2 or values.shape[1] != len(classes):
+        is_one_of_two = len(classes) == 2 and values.ndim > 0 and values.shape[1:] in ((), (1,))
+        advice = one_column_advice(classes) if is_one_of_two else ""
         raise ValueError(
-            f"probabilities must hold numbers, with a row for each example and a column for each of the {classes} "
+            f"probabilities must hold numbers, with a row for each example and a column for each of the {len(classes)} "
             f"classes, not {values.dtype} of shape {values.shape}.{advice}"
         )
     return values.astype(np.float64)
 
-# %% ../../nbs/data/probabilities.ipynb #54f72dbc
+# %% ../../nbs/data/probabilities.ipynb #a227e72e
 def aligned(probabilities: Any, data: Data, splits: Mapping[str, Split]) -> np.ndarray:
     """One row for each example of the splits, one split after another."""
-    classes = len(data.classes)
+    classes = data.classes
+    probabilities = from_file(probabilities)
+    if isinstance(probabilities, pd.Series) and probabilities.name is not None:
+        probabilities = probabilities.to_frame()
     if isinstance(probabilities, Mapping):
         absent = [name for name in splits if name not in probabilities]
         if absent:
@@ -162,8 +213,8 @@ def aligned(probabilities: Any, data: Data, splits: Mapping[str, Split]) -> np.n
             raise ValueError("The splits share ids, so pass probabilities as a dict with a table for each split.")
         by_source = rows is not None and is_numbered(probabilities.index, len(data.source_ids))
         if by_source and "id" not in probabilities.columns and len(splits) > 1:
-            return as_matrix(table_rows(probabilities, data.source_ids, data.classes), classes)[rows]
-        return as_matrix(table_rows(probabilities, ids, data.classes), classes)
+            return as_matrix(table_rows(probabilities, data.source_ids, classes), classes)[rows]
+        return as_matrix(table_rows(probabilities, ids, classes), classes)
     values = as_matrix(probabilities, classes)
     in_split_order = len(splits) == 1 and len(values) == len(ids)
     if rows is not None and len(values) == len(data.source_ids) and not in_split_order:
@@ -192,7 +243,7 @@ def read_probabilities(probabilities: Any, data: Data, split: str = "train") -> 
     doubts = [order_doubt(values, labels, data.classes), sample_doubt(values, labels)]
     return Probabilities(values, [notify(doubt) for doubt in doubts if doubt])
 
-# %% ../../nbs/data/probabilities.ipynb #84a661b6
+# %% ../../nbs/data/probabilities.ipynb #8e9ad66f
 def implied_classes(labels: np.ndarray, probabilities: Any) -> Sequence[str]:
     """The classes that the columns stand for."""
     present = find_classes(labels)
@@ -222,8 +273,11 @@ def labels_as_data(labels: Any, probabilities: Any) -> Data:
     if isinstance(labels, Mapping):
         labels = pd.Series(labels).rename_axis("id")
     given = as_labels(labels, "The labels")
+    probabilities = from_file(probabilities)
+    if isinstance(probabilities, pd.Series):
+        probabilities = probabilities.to_frame()
     return Data.from_arrays(
-        np.zeros((len(given), 1), np.float32),
+        np.arange(len(given), dtype=np.float32)[:, None],  # distinct, or they would be copies of each other
         given.astype(str),
         ids=implied_ids(labels, probabilities),
         classes=implied_classes(given, probabilities),

@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/data/score_files.ipynb #d55b8d7d
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.storage import PathLike, read_header, require_writable, write_header, write_text
-from curriculum_sd.data.tables import write_table
+from curriculum_sd.data.tables import with_line_feeds, write_table
 
 SCORES_VERSION = 1
 # Format 1 had these scores. A file of one of them is known by its header alone, should its companion be lost.
@@ -71,6 +71,11 @@ def write_scores(
     return written
 
 # %% ../../nbs/data/score_files.ipynb #f311b5a8
+def originals_of(names: Collection[str]) -> dict[str, str]:
+    """Give the names that hold a carriage return, by their spelling when read, unless that is a name too."""
+    return {with_line_feeds(name): name for name in names if "\r" in name and with_line_feeds(name) not in names}
+
+
 @dataclass(frozen=True)
 class Companion:
     """What a companion file holds. The defaults stand for a table that has none."""
@@ -80,6 +85,14 @@ class Companion:
     digests: Mapping[str, str] = field(default_factory=dict)  # in hexadecimal, by id
     classes: Sequence[str] = ()
     text_ids: bool = False  # whether the ids are text, even if they look like numbers
+
+    def with_carriage_returns(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return the table with the carriage returns of its names, which reading has turned into line feeds."""
+        for column, names in {"id": self.digests, "label": self.classes}.items():
+            originals = originals_of(names)
+            if originals and column in table:
+                table = table.replace({column: originals})
+        return table.rename(columns=originals_of(self.provenance))
 
     def digests_of(self, ids: np.ndarray) -> np.ndarray | None:
         """Return the hash of each of these examples, or None if any has none."""

@@ -105,8 +105,9 @@ def choose_columns(
 
 # %% ../../nbs/data/score_reader.ipynb #26fd5491
 def matching_name(column: str, names: Iterable[str]) -> str | None:
-    """Return the first of `names` that is the column's, apart from case, spaces and underscores."""
-    return next((name for name in names if column_key(name) == column_key(column)), None)
+    """Return the column's name among `names`, if need be with other case, spaces or underscores."""
+    alike = [name for name in names if column_key(name) == column_key(column)]
+    return column if column in alike else next(iter(alike), None)
 
 
 def require_built_in(table: pd.DataFrame, path: Path, column: str) -> str:
@@ -143,8 +144,9 @@ def read_scores(
     if higher_is is not None:
         check_choice("higher_is", higher_is, ["harder", "easier"])
     is_published = path.suffix.lower() == ".npz"
-    table = read_published(path, higher_is) if is_published else read_table(path)
     companion = read_companion(path)
+    table = read_published(path, higher_is) if is_published else read_table(path, exact=companion.provenance)
+    table = companion.with_carriage_returns(table)
     columns = choose_columns(table, path, data, companion, column)
     values = read_values(table[columns.score], path)
 

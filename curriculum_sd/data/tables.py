@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/tables.ipynb #563dcddb
+# %% ../../nbs/data/tables.ipynb #8eeb3b66
+import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def unguard(cell: str) -> str:
     text = cell[1:] if is_guarded else cell.strip()
     return plain_text(text)
 
-# %% ../../nbs/data/tables.ipynb #ec4b2879
+# %% ../../nbs/data/tables.ipynb #423736b4
 def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
     """Write a CSV file (tab-separated for `.tsv`) in which text stays text."""
     guarded = frame.rename(columns=guard)
@@ -47,9 +48,26 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
         guarded[column] = guarded[column].map(lambda cell: guard(cell) if isinstance(cell, str) else cell)
     separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
     text = guarded.to_csv(index=False, sep=separator, lineterminator="\n")
+    if "\r" in text or re.search("[,;\t]", "".join(guarded.columns)):  # these would pass for line ends or separators
+        text = guarded.to_csv(index=False, sep=separator, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     return write_text(path, text)
 
-# %% ../../nbs/data/tables.ipynb #c10b48ee
+# %% ../../nbs/data/tables.ipynb #83336486
+def require_closed_quotes(text: str, separator: str, path: PathLike) -> None:
+    """Refuse a cell whose quotation runs over a line's end and is not closed at the cell's end."""
+    quotation = re.compile(f'"(?<![^{separator}\\n]")(?:[^"]++|"")*+(?P<closing>"?)')
+    end_of_cell = re.compile(f" *({separator}|$)", re.MULTILINE)
+    for match in quotation.finditer(text):
+        if match["closing"] and ("\n" not in match[0] or end_of_cell.match(text, match.end())):
+            continue
+        line = text.count("\n", 0, match.start()) + 1
+        start = match[0].partition("\n")[0][:40]
+        raise ValueError(
+            f"{path}, line {line}: {start!r} opens a quotation and does not close it, so the rows below would be "
+            'lost. Put the whole cell in quotes and double the marks inside it: "say ""hello"" twice".'
+        )
+
+# %% ../../nbs/data/tables.ipynb #053b86b3
 def read_utf8(path: PathLike) -> str:
     """Read a table's text, without its byte-order mark."""
     try:
@@ -61,12 +79,18 @@ def read_utf8(path: PathLike) -> str:
         ) from error
 
 
+def with_line_feeds(name: str) -> str:
+    """Spell a name as it is read back, with a line feed for any kind of line end."""
+    return re.sub(r"\r\n?", "\n", name)
+
+
 def read_cells(path: PathLike) -> pd.DataFrame:
     """Read every row that is not blank as text, indexed by its row number from 1."""
     text = read_utf8(path)
     body = text.lstrip("\n")
-    first_line = body.partition("\n")[0]
-    separator = max(",;\t", key=first_line.count)
+    header = next(re.finditer(r'(?:(?<![^,;\t])"(?:[^"]|"")*+"|[^\n])*+', body))[0]
+    separator = max(",;\t", key=re.sub('"[^"]*"', "", header).count)
+    require_closed_quotes(text, separator, path)
     try:
         cells = pd.read_csv(
             io.StringIO(body), sep=separator, header=None, dtype=str, na_filter=False, skip_blank_lines=False
@@ -109,7 +133,7 @@ def could_be_ids(index: pd.Series) -> bool:
     from_one = row_numbers[1:]
     return index.ne("").all() and index.tolist() not in (from_zero, from_one)
 
-# %% ../../nbs/data/tables.ipynb #f176737f
+# %% ../../nbs/data/tables.ipynb #9f55c330
 INDEX = "(unnamed)"  # the name under which an index column is kept, if it could be the ids
 
 
@@ -118,10 +142,13 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_]", "", name.casefold())
 
 
-def read_table(path: PathLike) -> pd.DataFrame:
-    """Read a table of text, indexed by row number as a spreadsheet counts."""
+def read_table(path: PathLike, *, may_be_empty: bool = False, exact: Collection[str] = ()) -> pd.DataFrame:
+    """Read a table of text, indexed by row number as a spreadsheet counts.
+
+    Columns that are named in `exact` may differ from another in nothing but case, spaces and underscores.
+    """
     cells = read_cells(path)
-    if len(cells) < 2:
+    if len(cells) < (1 if may_be_empty else 2):
         raise ValueError(f"{path} has no rows below its header.")
     header = cells.iloc[0].tolist()
     table = cells.iloc[1:].set_axis(header, axis=1)
@@ -133,12 +160,12 @@ def read_table(path: PathLike) -> pd.DataFrame:
     if is_unnamed[0] and could_be_ids(first_column):
         table = table.assign(**{INDEX: first_column})
 
-    keys = table.columns.map(column_key)
+    keys = pd.Index([f" {name}" if name in exact else column_key(name) for name in table.columns])
     if keys.has_duplicates:
         raise ValueError(f"{path} repeats columns in its header: {first_few(table.columns[keys.duplicated()])}.")
     return table
 
-# %% ../../nbs/data/tables.ipynb #0c35a22d
+# %% ../../nbs/data/tables.ipynb #78aa81ec
 PATH_COLUMNS = ("path", "filepath", "filename", "file", "fname", "image_path", "audio_path", "image", "audio")
 LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "target", "labels")
 
@@ -146,8 +173,8 @@ LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "tar
 def find_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """List those of `names` that the table has, as the table spells them."""
     spellings = {column_key(column): column for column in table.columns}
-    keys = map(column_key, names)
-    return [spellings[key] for key in keys if key in spellings]
+    present = [name for name in names if column_key(name) in spellings]
+    return [name if name in table.columns else spellings[column_key(name)] for name in present]
 
 
 def find_column(table: pd.DataFrame, names: Iterable[str]) -> str | None:
