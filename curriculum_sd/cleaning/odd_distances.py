@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/cleaning/odd_distances.ipynb #4762e772
+# %% ../../nbs/cleaning/odd_distances.ipynb #f0518059
 import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.seeds import stream
-from curriculum_sd.cleaning.odd_checks import Check, Measures, typical_values
+from curriculum_sd.cleaning.odd_checks import Check, Measures
+from curriculum_sd.data.arrays import blocks
 from curriculum_sd.features.nearest import nearest
 
 NEIGHBOURS = 10
 MOST_WITNESSES = 10_000
+NOVELTY_WIDTHS = range(32, 2049)  # narrower rows have no directions to spare, and wider ones are slow
 FEWEST_EXAMPLES = 20  # among fewer, everything is far from everything
 
 # %% ../../nbs/cleaning/odd_distances.ipynb #880dae4d
@@ -33,19 +35,46 @@ def isolation(points: np.ndarray, digests: np.ndarray, witnesses: np.ndarray, k:
     is_witness = np.isin(digests, digests[witnesses])  # then its nearest one is itself
     return 1 - np.where(is_witness, similarities[:, k], similarities[:, k - 1]).astype(float)
 
-# %% ../../nbs/cleaning/odd_distances.ipynb #1a00fd44
-def measure_isolation(points: np.ndarray, labels: np.ndarray, digests: np.ndarray, is_broken: np.ndarray) -> Measures:
-    """The check for examples that are out of place, and each one's isolation. It is empty if there are too few."""
+# %% ../../nbs/cleaning/odd_distances.ipynb #0411cf70
+def novelty(points: np.ndarray, digests: np.ndarray, witnesses: np.ndarray) -> np.ndarray:
+    """Each example's Mahalanobis distance by the witnesses, itself and its exact copies aside."""
+    width = points.shape[1]
+    rows = points[witnesses].astype(float)
+    ridge = 0.1 * len(rows) / width
+    inverse = np.linalg.inv(rows.T @ rows + ridge * np.eye(width)).astype(np.float32)
+
+    squares = np.empty(len(points))
+    for block in blocks(len(points), width):
+        squares[block] = np.einsum("ij,ij->i", points[block] @ inverse, points[block])
+    is_witness = np.isin(digests, digests[witnesses])
+    squares[is_witness] /= np.maximum(1 - squares[is_witness], 1e-6)
+    return np.sqrt(np.maximum(squares, 0))
+
+# %% ../../nbs/cleaning/odd_distances.ipynb #775ec9fc
+def far_beyond(ordinary: np.ndarray, factor: float) -> float:
+    """The limit for a measure with these ordinary values."""
+    high, higher = np.quantile(ordinary, [0.9, 0.95], method="lower")
+    return max(factor * high, higher)
+
+
+def measure_distances(points: np.ndarray, labels: np.ndarray, digests: np.ndarray, is_broken: np.ndarray) -> Measures:
+    """The checks for examples that are out of place, with their measures. There are none for too few examples."""
     is_repeat = pd.Index(digests).duplicated()
     candidates = np.flatnonzero(~is_broken & ~is_repeat)
     if len(candidates) < FEWEST_EXAMPLES:
         return {}
     _, class_sizes = np.unique(labels[candidates], return_counts=True)
     k = int(np.clip(np.median(class_sizes) // 2, 2, NEIGHBOURS))
-    distances = isolation(points, digests, choose_witnesses(points, candidates, k), k)
+    witnesses = choose_witnesses(points, candidates, k)
 
-    ordinary = distances[candidates]
-    medians, spreads = typical_values(ordinary, np.zeros(len(ordinary), int))
-    limit = max(medians[0] + 2.5 * spreads[0], np.quantile(ordinary, 0.95, method="lower"))
+    distances = isolation(points, digests, witnesses, k)
     fault = "It looks out of place: little else in the data resembles it."
-    return {Check(fault=fault, trait="more unusual", limit=limit, margin=0.1, spreads=2): distances}
+    limit = max(far_beyond(distances[candidates], 1.35), 0.3)
+    measures = {Check(fault=fault, trait="more unusual", limit=limit, margin=0.1, spreads=2): distances}
+    if points.shape[1] in NOVELTY_WIDTHS:
+        novelties = novelty(points, digests, witnesses)
+        fault = "It looks out of place: it has traits that the rest of the data lacks."
+        limit = far_beyond(novelties[candidates], 1.22)
+        margin = max(0.15 * limit, 1e-6)
+        measures[Check(fault=fault, trait="more unusual", limit=limit, margin=margin, spreads=2)] = novelties
+    return measures

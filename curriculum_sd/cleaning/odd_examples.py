@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curriculum_sd.cleaning.odd_checks import Check, Measures
-from curriculum_sd.cleaning.odd_distances import measure_isolation
+from curriculum_sd.cleaning.odd_distances import measure_distances
 from curriculum_sd.cleaning.odd_pictures import measure_pictures
 from curriculum_sd.cleaning.odd_sounds import measure_sounds
 from curriculum_sd.cleaning.odd_texts import measure_texts
@@ -72,5 +72,5 @@ def find_odd(data: Data, splits: Mapping[str, Split], points: np.ndarray) -> Odd
     measure = MEASURERS.get(data.modality.name)
     faults = scored(measure(data, parts)) if measure else {}
     is_broken = combine(faults, len(labels)).flagged
-    strays = scored(measure_isolation(points, labels, digests, is_broken))
+    strays = scored(measure_distances(points, labels, digests, is_broken))
     return combine(faults | strays, len(labels))

@@ -44,9 +44,9 @@ def share_at_peak(wave: np.ndarray) -> float:
 # %% ../../nbs/cleaning/odd_sounds.ipynb #c572315f
 def structure(wave: np.ndarray, rate: int) -> float:
     """How many decibels the clip departs from steady noise of any colour. It is infinite if that cannot be told."""
-    frames = cut_into_frames(wave, rate // 4)
-    length = frames.shape[1]
     highest = min(6000, 0.4 * rate)  # compression removes what lies above
+    frames = cut_into_frames(wave, round(1500 * rate / highest))  # longer at low rates, whose bands are narrower
+    length = frames.shape[1]
     edges = np.geomspace(highest / 16, highest, BANDS + 1)
     starts = rfftfreq(length, 1 / rate).searchsorted(edges)
     widths = np.diff(starts)
