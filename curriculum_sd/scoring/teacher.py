@@ -58,8 +58,9 @@ def penultimate(model: nn.Module, x: torch.Tensor, layer: str | None) -> torch.T
     features = calls[-1].input if head_gives_output else output
     return features.flatten(1)
 
-# %% ../../nbs/scoring/teacher.ipynb #faf8d8e5
+# %% ../../nbs/scoring/teacher.ipynb #b7777f34
 SMALLEST_SIDE = 64
+NEEDS_WEIGHTS = "A teacher needs trained weights: give pretrained=True or a file."
 
 
 def teacher_network(data: Data, model: str | nn.Module, pretrained: bool | PathLike) -> nn.Module:
@@ -69,7 +70,7 @@ def teacher_network(data: Data, model: str | nn.Module, pretrained: bool | PathL
     if not isinstance(model, str):
         raise TypeError("model must be a name or a torch.nn.Module. Pass an array as features=.")
     if pretrained is False:
-        raise ValueError("A teacher needs trained weights: give pretrained=True or a file.")
+        raise ValueError(NEEDS_WEIGHTS)
     return build_model(model, data.train.shape, 1000, pretrained=pretrained, root=data.root)
 
 
@@ -122,7 +123,17 @@ def teacher_features(
             batches = progress(loader, len(loader), "features")
             return np.concatenate([penultimate(network, x, layer).float().cpu() for x, _ in batches])
 
-# %% ../../nbs/scoring/teacher.ipynb #16cc406b
+# %% ../../nbs/scoring/teacher.ipynb #21e1749d
+def check_teacher(data: Data, model: Any, features: Any, **network_options: Any) -> None:
+    """Refuse data with too many classes, and options that do not fit each other."""
+    check_class_count(training_split(data).labels)
+    if features is None:
+        if isinstance(model, str) and network_options["pretrained"] is False:
+            raise ValueError(NEEDS_WEIGHTS)
+    elif network_options != {"pretrained": True, "size": None, "layer": None}:
+        raise ValueError("With features= no network runs, so pretrained=, size= and layer= would be ignored.")
+
+# %% ../../nbs/scoring/teacher.ipynb #019bcf0f
 def transfer_teacher(
     data: Data,
     model: str | nn.Module = "resnet18.a1_in1k",
@@ -152,16 +163,14 @@ def transfer_teacher(
         device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
     """
     check_choice("output", output, ["probability", "margin"])
-    labels = training_split(data).labels
-    check_class_count(labels)
     network_options: dict[str, Any] = {"pretrained": pretrained, "size": size, "layer": layer}
+    check_teacher(data, model, features, **network_options)
+    labels = data.train.labels
     if features is None:
         source = model if isinstance(model, str) else type(model).__name__
         features = teacher_features(data, model, device=device, **network_options)
-    elif network_options == {"pretrained": True, "size": None, "layer": None}:
-        source = "precomputed"
     else:
-        raise ValueError("With features= no network runs, so pretrained=, size= and layer= would be ignored.")
+        source = "precomputed"
     rows = feature_rows(features, data)
     if output == "probability":
         small_classes(data, FOLDS, "their probabilities are poorly calibrated")

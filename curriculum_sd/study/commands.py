@@ -116,6 +116,7 @@ def score_command(
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
     """
     from curriculum_sd.analysis.agreement import ensemble
+    from curriculum_sd.scoring.score_limits import check_limits
 
     check_names(source, out)
     scoring_method, recipe = share_options(method, score_options, recipe_options)
@@ -124,6 +125,7 @@ def score_command(
     selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
     options = {"source": source, **data_options} if selects_by_validation else nothing_held_out(source, data_options)
     data = open_data(**options)
+    check_limits(scoring_method, data, recipe)
     if scoring_method.takes != "data":
         trainings = check_integer("seeds", seeds) * TRAININGS.get(scoring_method.name, 1)
         estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), FASTER)

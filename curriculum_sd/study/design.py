@@ -22,8 +22,9 @@ from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.statistical import random
-from curriculum_sd.study.entries import Entry, read_score, score_identity
+from curriculum_sd.study.entries import Entry, key_with_weights, read_score, score_identity
 from curriculum_sd.study.options import changed, listed, recipe_label
+from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import IssuesTask, RunTask, ScoreTask, Task, task_key
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.recipe_keys import recipe_identity
@@ -64,7 +65,8 @@ class Design:
     """The tasks of a study, and the part that each plays.
 
     With no `data` it can list the work of a study that has not begun. Its keys then name no stored result.
-    `trained_on` is what the networks see, where that is not `data` but its features.
+    `trained_on` is what the networks see, where that is not `data` but its features. `store` has the earlier
+    results, if there may be any.
     """
 
     def __init__(
@@ -76,10 +78,12 @@ class Design:
         groups: int,
         sampling: str,
         trained_on: Data | None = None,
+        store: Store | None = None,
     ) -> None:
         check_choice("baseline", sampling, ["passes", "vanilla"])
         self.data = data
         self.trained_on = trained_on
+        self.store = store
         self.recipe = recipe
         self.seeds = seeds
         self.ensemble = ensemble
@@ -183,6 +187,8 @@ class Design:
             return self.add(ScoreTask(key, label, entry.name, entry.method, seed=run.seed, needs=(run,)))
         recipe = changed(run.recipe, entry.recipe or {})
         key = task_key(self.fingerprint, identity, recipe_identity(recipe), run.seed)
+        if self.store is not None and self.data is not None and self.trained_on is None:
+            key = key_with_weights(key, entry.method, self.data, self.store)
         return self.add(ScoreTask(key, label, entry.name, entry.method, recipe, run.seed))
 
     def add_issues(self) -> None:

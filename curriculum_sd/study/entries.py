@@ -16,10 +16,14 @@ import pandas as pd
 
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.identity import by_content
+from curriculum_sd.cleaning.label_errors import is_auto
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.features.model_files import find_model
+from curriculum_sd.features.embedding import choose_model, suits_pretrained
+from curriculum_sd.features.model_files import WeightsUnavailableError, find_model
 from curriculum_sd.scoring.registry import BUILT_IN, Method
+from curriculum_sd.study.store import Store
+from curriculum_sd.study.tasks import task_key
 
 APPLIES_TO = {"seeds": ("run", "recipe"), "recipe": ("recipe",), "models": ("data",)}  # by what the score takes
 
@@ -92,3 +96,20 @@ def score_identity(entry: Entry) -> Any:
         "Give it a key to keep it."
     )
     return [method.name, set_options, uuid.uuid4().hex]
+
+# %% ../../nbs/study/entries.ipynb #7de9aa6c
+def key_with_weights(key: str, method: Method, data: Data, store: Store) -> str:
+    """The key of a score's result: the usual `key`, unless the result there lacked weights that can be had now."""
+    may_lack_weights = is_built_in(method) and is_auto(method.options.get("features")) and suits_pretrained(data)
+    if not may_lack_weights or store.status(key) != "done":
+        return key
+    summary = store.summary(key)
+    if "error" in summary or "features" in summary["provenance"]:
+        return key
+    later_key = task_key(key, "with the default model")
+    if store.status(later_key) == "to do":
+        try:
+            choose_model(data, "auto").folder()
+        except WeightsUnavailableError:
+            return key
+    return later_key

@@ -17,6 +17,7 @@ from torch import nn
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.storage import read_header, read_npz
+from curriculum_sd.cleaning.label_errors import features_for, is_auto
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.features.embedding import embed, suits_pretrained
@@ -92,8 +93,7 @@ def default_features(data: Data, store: Store, device: Device) -> Features | Non
 # %% ../../nbs/study/route.ipynb #cd3cd7fa
 def given_features(features: Any, data: Data, device: Device) -> Features:
     """The features that a user asked for: those of a model, or values of their own."""
-    is_model = isinstance(features, str | Path | nn.Module)
-    found = embed(data, features, device=device) if is_model else Features.from_values(features, data)
+    found = features_for(data, features, "all", device)
     if found.valid is None:
         raise ValueError("A study needs features for the validation examples too. Give a DataFrame by split and id.")
     return found
@@ -116,13 +116,9 @@ class Route:
     store: Store
 
     @property
-    def is_automatic(self) -> bool:
-        return isinstance(self.option, str) and self.option == "auto"
-
-    @property
     def has_heads(self) -> bool:
         """Whether the study means to train heads."""
-        if self.is_automatic:
+        if is_auto(self.option):
             return not self.names_a_network and heads_by_default(self.data, self.store)
         return self.option is not None
 
@@ -130,12 +126,12 @@ class Route:
         """The features for a dry run. None where no stored result can rest on them, so that it embeds nothing."""
         if not self.store.has_begun:
             return None
-        if self.is_automatic:
+        if is_auto(self.option):
             return stored_features(self.data, self.store)
         return given_features(self.option, self.data, None)
 
     def features(self, device: Device) -> Features | None:
         """The features to train on. None if the weights of the default model cannot be had."""
-        if self.is_automatic:
+        if is_auto(self.option):
             return default_features(self.data, self.store, device)
         return given_features(self.option, self.data, device)

@@ -93,6 +93,11 @@ class Store:
             return True
         return any(first_damaged_file(result) is None for result in self.folder.glob(f"results/{ANY_KEY}"))
 
+    @property
+    def parts_copies(self) -> bool:
+        """Whether the study began with a split that took no notice of exact copies."""
+        return self.is_a_study and not (self.header() or {}).get("groups_copies")
+
     def check(self) -> None:
         """Refuse a folder that is not a study's, if it has files with the names of the store's."""
         clashes = [path for path in (self.marker, self.folder / FEATURES_FILE) if path.exists()]
@@ -112,7 +117,7 @@ class Store:
         if self.marker.exists() and self.header() is None:
             notify(f"{self.marker} is damaged, and is written again. It is kept as {self.set_aside(self.marker)}.")
         if not self.marker.exists():
-            write_text(self.marker, write_header("study", STUDY_VERSION))
+            write_text(self.marker, write_header("study", STUDY_VERSION, groups_copies=not self.parts_copies))
 
     def path(self, key: str) -> Path:
         """The folder of a finished result."""

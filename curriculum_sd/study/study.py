@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #3a26f1d0
+# %% ../../nbs/study/study.ipynb #7dc88ba0
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,17 +23,20 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.data.sources.named import NAMED
+from curriculum_sd.scoring.score_limits import check_limits
 from curriculum_sd.study.arm_tasks import ArmTasks
 from curriculum_sd.study.design import Design
 from curriculum_sd.study.duration import seconds_for
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.grids import Grid, read_curricula
+from curriculum_sd.study.notices import collecting, stored_notices
 from curriculum_sd.study.options import listed, source_options
 from curriculum_sd.study.outputs import check_folder, open_folder, write_outputs
 from curriculum_sd.study.plan import describe_plan, plan_table
-from curriculum_sd.study.planted import Planted, open_planted
+from curriculum_sd.study.planted import Planted
 from curriculum_sd.study.route import Route, blank_vectors, needs_whole_network
 from curriculum_sd.study.store import Store
+from curriculum_sd.study.stored_split import open_as_stored
 from curriculum_sd.study.tasks import Context, RunTask, Task
 from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
 from curriculum_sd.training.learner import new_model
@@ -81,7 +84,7 @@ class Ticker:
             result = error or f"{self.store.summary(task.key)['accuracy']:.2%}"
             print(f"[{self.ended}/{self.total}] {task.label}: {result}", flush=True)
 
-# %% ../../nbs/study/study.ipynb #35552d7c
+# %% ../../nbs/study/study.ipynb #c0a24027
 def grids_of(study: "Study") -> list[Grid]:
     """Those entries of the study's `curricula` that are grids."""
     return [entry for entry in map(read_curricula, listed(study.curricula)) if isinstance(entry, Grid)]
@@ -106,7 +109,7 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None)
     seeds = seed_list(study.seeds)
     ensemble = check_integer("ensemble", study.ensemble)
     groups = check_integer("groups", study.groups, 2)
-    design = Design(data, study.recipe, seeds, ensemble, groups, study.baseline, trained_on)
+    design = Design(data, study.recipe, seeds, ensemble, groups, study.baseline, trained_on, study._store)
     design.vary(study.models, study.optimizers, study.cross)
     for entry in listed(study.scores):
         design.add_score(entry)
@@ -122,7 +125,34 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None)
         raise ValueError(f"{groups} disjoint ensembles of {largest} need {groups * largest} seeds, not {len(seeds)}.")
     return design
 
-# %% ../../nbs/study/study.ipynb #4424693c
+# %% ../../nbs/study/study.ipynb #3c709b12
+def known_design(study: "Study", route: Route) -> Design:
+    """The study's tasks, as far as their keys can be known without embedding anything new."""
+    if not route.has_heads:
+        return design_of(study, route.data)
+    features = route.known_features()
+    return design_of(study, None) if features is None else design_of(study, route.data, features.as_data())
+
+
+def has_results(study: "Study", data: Data) -> bool:
+    """Whether the study's folder has a result that the study would use, if this were its data."""
+    store = study._store
+    try:
+        design = known_design(study, Route(study.features, names_a_network(study), data, store))
+    except ValueError:  # the user's own scores or features are of other examples
+        return False
+    return any(store.path(key).exists() for key in design.tasks)
+
+
+def check_scores(design: Design) -> None:
+    """Refuse a score that could only fail, as far as the data and the options tell."""
+    for settings in design.scores.values():
+        task = next(iter(settings.values()))[0]
+        data = design.data if task.method.takes == "data" else design.trained_on or design.data
+        if data is not None:
+            check_limits(task.method, data, task.recipe or design.recipe)
+
+# %% ../../nbs/study/study.ipynb #c33289ee
 @dataclass(frozen=True, eq=False)
 class Study:
     """What to train, score and compare, and the folder to keep it in.
@@ -183,10 +213,12 @@ class Study:
         return cls(**read_study_file(Path(path).expanduser(), keys, out) | overrides)
 
     @cached_property
-    def _planted(self) -> Planted:
-        planted = open_planted(source_options(self.data))
+    def _opened(self) -> tuple[Planted, list[str]]:
+        """The data, and the notices that loading it gave."""
+        with collecting(shown=True) as notices:
+            planted = open_as_stored(source_options(self.data), self._store, partial(has_results, self))
         require_validation(planted.data)
-        return planted
+        return planted, [*planted.data.notes, *notices]
 
     @property
     def _store(self) -> Store:
@@ -194,19 +226,15 @@ class Study:
 
     @property
     def _route(self) -> Route:
-        return Route(self.features, names_a_network(self), self._planted.data, self._store)
+        planted, _ = self._opened
+        return Route(self.features, names_a_network(self), planted.data, self._store)
 
     def plan(self) -> pd.DataFrame:
         """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
         source = source_options(self.data)["source"]
         if isinstance(source, str) and source in NAMED and not self._store.has_begun:
             return plan_table(design_of(self, None), self._store)
-        route = self._route
-        if not route.has_heads:
-            return plan_table(design_of(self, route.data), self._store)
-        features = route.known_features()
-        design = design_of(self, None) if features is None else design_of(self, route.data, features.as_data())
-        return plan_table(design, self._store)
+        return plan_table(known_design(self, self._route), self._store)
 
     def run(
         self,
@@ -223,7 +251,7 @@ class Study:
         Args:
             workers: The number of local processes. By default there is one for each core, up to 8, or with a GPU just
                 this one.
-            threads: The threads of each worker. By default the cores are shared out.
+            threads: The threads of each worker. By default the cores are shared out, up to `OMP_NUM_THREADS` each.
             client: A `dask.distributed.Client` or a scheduler's address, in place of local workers.
             device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
             checkpoint_seconds: The least time between two checkpoints of a training.
@@ -235,13 +263,16 @@ class Study:
         workers, threads = share_cores(workers, threads, client, device)
         context = Context(route.data, store, device, threads, checkpoint_seconds)
         is_timed = verbose and workers is not None  # the speed of a cluster's workers is not known here
-        if route.has_heads:
-            blank = blank_vectors(route.data)
-            draft = design_of(self, route.data, blank)  # a bad option fails now, and not after the embedding
-            open_folder(store)
-            with followed_by(seconds_for(list(draft.tasks.values()), blank, context, workers)) as heads:
-                context = replace(context, features=route.features(device))
-            is_timed = is_timed and not heads.is_announced
+        with collecting(shown=True) as route_notices:
+            if route.has_heads:
+                blank = blank_vectors(route.data)
+                draft = design_of(self, route.data, blank)  # a bad option fails now, and not after the embedding
+                if not store.has_begun:
+                    check_scores(draft)
+                open_folder(store)
+                with followed_by(seconds_for(list(draft.tasks.values()), blank, context, workers)) as heads:
+                    context = replace(context, features=route.features(device))
+                is_timed = is_timed and not heads.is_announced
 
         design = design_of(self, route.data, None if context.features is None else context.trained_on)
         plan = plan_table(design, store)
@@ -249,6 +280,8 @@ class Study:
         remaining = [task for key, task in design.tasks.items() if key not in done]
         if design.varied["seed"][0].key not in done:  # a recipe that cannot be built fails now, and once
             new_model(context.trained_on, self.recipe, 0, pick_device("cpu"))
+        if any(isinstance(task, RunTask) and not task.needs for task in remaining):
+            check_scores(design)
         open_folder(store)
         for key in plan.key[plan.status == "damaged"]:
             notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
@@ -261,6 +294,19 @@ class Study:
         local = in_process if workers == 1 else in_local_processes
         with local(context) if client is None else on_cluster(context, client) as submit:
             failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or len(remaining), ticker)
-        findings = Findings(design, context, failed, ensemble_sizes(self), planted=self._planted.ids)
+        planted, data_notices = self._opened
+        task_notices = stored_notices(store, [key for key in design.tasks if key not in failed])
+        notices = list(dict.fromkeys([*data_notices, *route_notices, *task_notices]))
+        findings = Findings(
+            design,
+            context,
+            failed,
+            ensemble_sizes(self),
+            planted=planted.ids,
+            notices=notices,
+            source=source_options(self.data),
+        )
         write_outputs(findings)
+        for sentence in task_notices:
+            notify(sentence)
         return findings

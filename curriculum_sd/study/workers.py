@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/workers.ipynb #90e44c3f
+# %% ../../nbs/study/workers.ipynb #b5d8fec5
 import errno
 import os
 import threading
@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
@@ -23,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.devices import Device, pick_device
+from curriculum_sd.study.notices import collecting
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, Task
 from curriculum_sd.training.train import DivergedError
@@ -30,7 +32,13 @@ from curriculum_sd.training.train import DivergedError
 Submit = Callable[[Task], Future]
 ONE_AT_A_TIME = threading.Lock()  # training seeds the process's global generators
 
-# %% ../../nbs/study/workers.ipynb #362ba78f
+# %% ../../nbs/study/workers.ipynb #4b4b091f
+def most_threads(cores: int) -> int:
+    """The first number in `OMP_NUM_THREADS`, which may list one for each level of nesting, or else all the cores."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() and int(first) > 0 else cores
+
+
 def share_cores(workers: int | None, threads: int | None, client: Any, device: Device) -> tuple[int | None, int | None]:
     """The number of local workers (None on a cluster) and each one's threads, with the defaults filled in."""
     if threads is not None:
@@ -50,7 +58,7 @@ def share_cores(workers: int | None, threads: int | None, client: Any, device: D
     else:
         workers = 1
     if threads is None:
-        threads = max(1, cores // workers)
+        threads = max(1, min(cores // workers, most_threads(cores)))
     return workers, threads
 
 
@@ -65,7 +73,7 @@ def using_threads(count: int | None) -> Iterator[None]:
     finally:
         torch.set_num_threads(count_before)
 
-# %% ../../nbs/study/workers.ipynb #5ddec899
+# %% ../../nbs/study/workers.ipynb #ad63a3bb
 def execute(context: Context, task: Task) -> None:
     """Compute and store one result, unless another process has done so meanwhile."""
     store = context.store
@@ -77,10 +85,13 @@ def execute(context: Context, task: Task) -> None:
         if store.status(task.key) == "done":
             return
         try:
-            summary, arrays = task.work(context, work)
+            with collecting(shown=False) as notices:
+                summary, arrays = task.work(context, work)
         except DivergedError as error:
             summary = {"error": str(error)}
             arrays = {}
+        if notices:
+            summary = {**summary, "notices": notices}
         store.publish(task.key, work, {"task": task.label, **summary}, arrays)
 
 
@@ -153,7 +164,32 @@ def in_local_processes(context: Context) -> Iterator[Submit]:
         for worker in last_job:
             worker.shutdown(kill_workers=True)
 
-# %% ../../nbs/study/workers.ipynb #d60ca79b
+# %% ../../nbs/study/workers.ipynb #08c80d58
+class Parcel:
+    """A pickled context, which each worker unpacks once."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self.pickled,)
+
+    @cached_property
+    def context(self) -> Context:
+        try:
+            return cloudpickle.loads(self.pickled)
+        except (FileNotFoundError, PermissionError) as error:
+            raise FileNotFoundError(
+                f"This worker cannot see the data in {error.filename}. Put the data root (--root, or "
+                "CURRICULUM_SD_DATA) on a file system that all workers share, under the same path."
+            ) from error
+
+
+def execute_on_cluster(parcel: Parcel, task: Task) -> None:
+    """Execute a task with the context that was sent to the cluster."""
+    execute(parcel.context, task)
+
+# %% ../../nbs/study/workers.ipynb #e66a4d3f
 @contextmanager
 def on_cluster(context: Context, client: Any) -> Iterator[Submit]:
     """Run tasks through a Dask client, which is left open, or through the scheduler at an address."""
@@ -165,10 +201,10 @@ def on_cluster(context: Context, client: Any) -> Iterator[Submit]:
         if isinstance(client, str):
             client = cleanup.enter_context(Client(client, set_as_default=False))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask warns of a large task
-            shared_context = client.submit(cloudpickle.loads, cloudpickle.dumps(context), pure=False)
+            parcel = client.submit(Parcel, cloudpickle.dumps(context), pure=False)
         executor = client.get_executor(pure=False)
         cleanup.callback(executor.shutdown, wait=False)
-        yield lambda task: executor.submit(execute, shared_context, task)
+        yield lambda task: executor.submit(execute_on_cluster, parcel, task)
 
 # %% ../../nbs/study/workers.ipynb #d7b17608
 class Agenda:

@@ -1,0 +1,168 @@
+"""What a study keeps from one run to the next, and what it refuses before it trains."""
+
+import os
+import shutil
+import warnings
+from dataclasses import replace
+
+import cloudpickle
+import numpy as np
+import pytest
+from helpers import image_folder
+
+import curriculum_sd as csd
+from curriculum_sd.base.checks import notify
+from curriculum_sd.base.storage import write_header, write_text
+from curriculum_sd.cli import main
+from curriculum_sd.data.groups import without_grouping
+from curriculum_sd.scoring import depth, recommended, registry
+from curriculum_sd.study import entries, tasks, workers
+from curriculum_sd.study.store import Store
+
+HERE = {"workers": 1, "threads": 1, "verbose": False}
+RECIPE = csd.Recipe("fcn-4", epochs=1)
+SMALLEST = {"seeds": 1, "curricula": [], "label_issues": False}
+
+
+@pytest.fixture(autouse=True)
+def plain_report(monkeypatch):
+    """Drawing the report is most of a tiny study's time."""
+    monkeypatch.setattr("curriculum_sd.study.outputs.render_report", lambda findings: "\n".join(findings.notices))
+
+
+def test_notices_reach_every_run_whatever_the_filters(tmp_path):
+    def doubtful(data):
+        notify("This score is a guess.")
+        notify("Downloading a model (1 MB) to a folder. This happens once.")
+        return csd.scoring.norm(data)
+
+    folder = image_folder(tmp_path / "d")
+    shutil.copy(folder / "cat/0.png", folder / "stray.png")
+    study = csd.Study(folder, RECIPE, out=tmp_path / "out", scores=[{"method": doubtful, "key": "1"}], **SMALLEST)
+    with warnings.catch_warnings(record=True, action="ignore") as shown:
+        first = study.run(**HERE)
+    assert not shown
+    with pytest.warns(csd.Notice, match="This score is a guess"):
+        second = replace(study).run(**HERE)
+    assert first.notices == second.notices and len(set(first.notices)) == len(first.notices)
+    text = second.report.read_text()
+    assert "is a guess" in text and "stray.png" in text and "held out" in text and "Downloading" not in text
+
+
+@pytest.fixture
+def with_copies(tmp_path):
+    folder = image_folder(tmp_path / "d", count=8)
+    for file in list(folder.glob("*/*.png")):
+        shutil.copy(file, file.with_stem(f"{file.stem} copy"))
+    return folder
+
+
+@pytest.mark.parametrize("as_data", [False, True])
+def test_a_stored_study_keeps_its_hold_out_and_its_folds(with_copies, tmp_path, as_data):
+    with without_grouping():
+        earlier = csd.load(with_copies)
+    write_text(tmp_path / "out/study.json", write_header("study", 1))
+    options = {"out": tmp_path / "out", "scores": ["aum"], **SMALLEST}
+    csd.Study(earlier, RECIPE, **options).run(**HERE)
+
+    study = csd.Study(csd.load(with_copies) if as_data else with_copies, RECIPE, **options)
+    assert (study.plan().status == "done").all()
+    findings = replace(study, scores=["cv_loss"]).run(**HERE)
+    assert findings.data.valid.ids.tolist() == earlier.valid.ids.tolist()
+    assert np.array_equal(findings.scores["cv_loss"].values, csd.scoring.cv_loss(earlier, RECIPE).values)
+    assert any("exact copies of training examples" in notice for notice in findings.notices)
+
+
+def test_a_new_study_keeps_copies_together_on_every_run(with_copies, tmp_path):
+    study = csd.Study(with_copies, RECIPE, out=tmp_path / "out", scores=["norm"], **SMALLEST)
+    data = study.run(**HERE).data
+    assert not np.isin(data.valid.digests, data.train.digests).any()
+    assert (replace(study).plan().status == "done").all()
+
+
+def test_data_with_no_stored_result_is_not_divided_again(with_copies, tmp_path):
+    write_text(tmp_path / "out/study.json", write_header("study", 1))
+    noisy = csd.load(with_copies).with_label_noise(0.5, seed=0)
+    with pytest.warns(csd.Notice, match="began with a hold-out that parted exact copies"):
+        findings = csd.Study(noisy, RECIPE, out=tmp_path / "out", scores=["norm"], **SMALLEST).run(**HERE)
+    assert findings.data.fingerprint == noisy.fingerprint
+
+
+def test_difficulty_from_offline_is_computed_again_once_the_weights_arrive(small, tmp_path, monkeypatch):
+    class Hub:
+        is_reachable = False
+
+        def folder(self):
+            if not self.is_reachable:
+                raise csd.WeightsUnavailableError("No weights.")
+
+        def embed(self, data, device):
+            self.folder()
+            return csd.Features.from_values(data.train.inputs().reshape(len(data.train), -1), data)
+
+    hub = Hub()
+    for module in (recommended, entries):
+        monkeypatch.setattr(module, "suits_pretrained", lambda data: True)
+    monkeypatch.setattr(recommended, "embed", hub.embed)
+    monkeypatch.setattr(entries, "choose_model", lambda data, model: hub)
+    scores = [{"method": "difficulty", "features": "auto"}]
+    study = csd.Study(small.sample(40), RECIPE, out=tmp_path, scores=scores, **SMALLEST)
+
+    offline = study.run(**HERE)
+    assert (study.plan().status == "done").all() and "without pretrained features" in offline.report.read_text()
+    hub.is_reachable = True
+    assert study.plan().status.tolist() == ["done", "to do"]
+    online = study.run(**HERE)
+    assert not np.array_equal(online.scores["difficulty"].values, offline.scores["difficulty"].values)
+    hub.is_reachable = False
+    assert study.run(**HERE).scores["difficulty"].values.tolist() == online.scores["difficulty"].values.tolist()
+    assert "without pretrained features" not in online.report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [
+        ({"method": "transfer_teacher"}, "2 to 200 classes"),
+        ({"method": "prediction_depth"}, "at most 100 examples"),
+        ({"method": "cv_loss", "folds": 500}, "exceeds the 402"),
+        ({"method": "c_score", "budget": 2}, "budget=2 is too small"),
+        ({"method": "difficulty", "budget": 1}, "budget=1 is too small"),
+        ({"method": "el2n", "epoch": 2}, "trains for 1"),
+        ({"method": "published_c_score"}, "published for cifar10"),
+    ],
+)
+def test_a_limit_is_met_before_any_training(tmp_path, rng, monkeypatch, capsys, score, message):
+    np.savez(tmp_path / "d.npz", x=rng.random((603, 2)), y=np.arange(603) % 201)
+    monkeypatch.setattr(depth, "MAX_EXAMPLES", 100)
+    for module in (tasks, registry):
+        monkeypatch.setattr(module, "train", None)
+    with pytest.raises(ValueError, match=message):
+        csd.Study(tmp_path / "d.npz", RECIPE, out=tmp_path / "out", scores=["aum", score], seeds=1).run(**HERE)
+    assert not (tmp_path / "out").exists()
+    if score["method"] == "prediction_depth":
+        assert main(f"score {tmp_path}/d.npz --method prediction_depth --out {tmp_path}/s.csv".split()) == 2
+        assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("setting", "threads"), [("3", 3), ("2,4", 2), ("64", 8), ("", 8), ("0", 8), ("many", 8)])
+def test_one_worker_keeps_to_omp_num_threads(monkeypatch, setting, threads):
+    monkeypatch.setattr(workers.loky, "cpu_count", lambda: 8)
+    monkeypatch.setitem(os.environ, "OMP_NUM_THREADS", setting)
+    assert workers.share_cores(1, None, None, "cpu") == (1, threads)
+    assert workers.share_cores(1, 5, None, "cpu") == (1, 5)
+
+
+def test_a_worker_that_cannot_see_the_data_says_where_to_put_it(small, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    file = tmp_path / "decoded.npy"
+    np.save(file, small.train.store)
+    mapped = replace(small, train=replace(small.train, store=np.load(file, mmap_mode="r")))
+    context = tasks.Context(mapped, Store(tmp_path / "out"))
+    assert cloudpickle.loads(cloudpickle.dumps(context)).data.fingerprint == context.data.fingerprint
+    file.rename(tmp_path / "elsewhere.npy")
+    with distributed.Client(
+        processes=False, protocol="tcp", n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as client:
+        with workers.on_cluster(context, client) as submit:
+            error = submit(tasks.RunTask("key", "a run", RECIPE, 0)).exception()
+    assert f"This worker cannot see the data in {file}" in str(error)
