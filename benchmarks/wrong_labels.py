@@ -4,12 +4,14 @@ swaps          TrashNet, 250 of its photos, ESC-10 and Banking77, with 5% of the
 people [ROWS]  the crowd's labels of CIFAR-10N, and CIFAR-10's own, on 10,000 (or ROWS) rows from row 10,000
 probabilities  a network's own probabilities of the CIFAR-10 test set, against the errors that people confirmed
 speed [PHOTOS] TrashNet with an empty cache, against the usual script
+scratch [ROWS]  the route that trains networks, on those rows, with the crowd's, uniformly wrong and own labels
 curriculum [ROWS]  CIFAR-10N `worst` from scratch: `recommended_curriculum` against uniform sampling
 
 The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The rule was
 chosen on the first 10,000 rows of CIFAR-10N, on swap seed 0 and on the first half of the test set's probabilities.
 """
 
+import math
 import sys
 import tempfile
 import warnings
@@ -23,6 +25,7 @@ import pandas as pd
 import torch
 from common import record, remembered, timed
 from PIL import Image
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -30,13 +33,17 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 import curriculum_sd as csd
 from curriculum_sd.analysis.intervals import paired_interval
 from curriculum_sd.base.storage import data_root
+from curriculum_sd.cleaning.trained_judge import fold_recipe
+from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.training.members import steady_logits, train_member
 
 ROOT = data_root()
 PAIRS = "250 TrashNet photos"
 SWAP_SEEDS = {"TrashNet": range(1, 6), PAIRS: range(1, 11), "ESC-10": range(1, 6), "Banking77": range(1, 6)}
 FIRST_ROW = 10_000
 BAND_EDGES = [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]
+NARROW = csd.Recipe(model_options={"width": 16})
 SMALL = csd.Recipe(epochs=12, model_options={"width": 16}, validate_every=12)
 
 
@@ -200,6 +207,32 @@ def speed(photos: int | None = None) -> None:
 
 
 @remembered
+def scratch_draw(labels: str, rows: int) -> list[dict[str, Any]]:
+    """Cleanlab gets the same network, test-time flips and total of steps, in plain cross-validation."""
+    data, truth = cifar("own" if labels == "uniform" else labels, rows)
+    data = data.with_label_noise(0.4, seed=1) if labels == "uniform" else data
+    split = data.train
+    wrong = split.labels != truth
+    issues = csd.label_issues(data, NARROW).loc[split.ids]
+    steps = NARROW.budget(rows).steps
+    equal = replace(NARROW, steps=math.ceil(steps / 3) + fold_recipe(data, NARROW).steps)
+    fold = Splitter(split, seed=0).folds(3)
+    probabilities = np.empty((rows, len(data.classes)))
+    for index in range(3):
+        run = train_member(data, equal, index, None, fold != index)
+        probabilities[fold == index] = softmax(steady_logits(run, split.take(fold == index)), axis=1)
+    return [
+        {"labels": labels, "tool": "label_issues", **quality(wrong, issues.suspicion, issues.flagged)},
+        {"labels": labels, "tool": "cleanlab", **quality(wrong, *cleanlab_verdicts(split.labels, probabilities))},
+    ]
+
+
+def scratch(rows: int = 10_000) -> None:
+    results = [row for labels in ("worst", "uniform", "own") for row in scratch_draw(labels, rows)]
+    record("wrong_labels_scratch", cleanlab=version("cleanlab"), examples=rows, rows=results)
+
+
+@remembered
 def crowd_issues(rows: int) -> pd.DataFrame:
     return csd.label_issues(cifar("worst", rows)[0])
 
@@ -220,7 +253,8 @@ def curriculum(rows: int = 10_000) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=csd.Notice)
-    commands: dict[str, Any] = {work.__name__: work for work in (swaps, people, probabilities, speed, curriculum)}
+    works = (swaps, people, probabilities, speed, scratch, curriculum)
+    commands: dict[str, Any] = {work.__name__: work for work in works}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*map(int, sys.argv[2:]))

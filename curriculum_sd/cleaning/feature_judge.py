@@ -18,7 +18,6 @@ from curriculum_sd.features.heads import (
     left_out_ridge,
     log_densities,
     neighbour_means,
-    unit_rows,
 )
 
 # %% ../../nbs/cleaning/feature_judge.ipynb #61788501
@@ -54,19 +53,9 @@ def blend(opinions: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
     return np.tensordot(fitted.x[:-1].astype(np.float32), scaled, axes=1)
 
 # %% ../../nbs/cleaning/feature_judge.ipynb #19f3c9c9
-MAX_WIDTH = 1024
 MAX_LANDMARKS = 1500
 MAX_NEIGHBOURS = 20_000
 LINEAR_FOLDS = 10
-
-
-def as_points(features: np.ndarray, seed: int) -> np.ndarray:
-    """Centred rows of length 1, with at most `MAX_WIDTH` columns."""
-    points = unit_rows(features)
-    if points.shape[1] <= MAX_WIDTH:
-        return points
-    projection = stream(seed, "projection").standard_normal((points.shape[1], MAX_WIDTH), np.float32)
-    return unit_rows(points @ projection)
 
 
 def at_most(limit: int, mask: np.ndarray, labels: np.ndarray, shuffle: np.ndarray) -> np.ndarray:
@@ -103,9 +92,8 @@ def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
     return bool((predicted == labels).mean() - chance > 3 * np.sqrt(chance * (1 - chance) / len(labels)))
 
 # %% ../../nbs/cleaning/feature_judge.ipynb #ff6a1b74
-def feature_logits(features: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
+def feature_logits(points: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
     """Each example's log-probabilities, from the labels outside its group."""
-    points = as_points(features, seed)
     everyone = np.ones(len(points), bool)
     shuffle = stream(seed, "feature judge").permutation(len(points))
     fold = group_folds(labels, groups, shuffle)

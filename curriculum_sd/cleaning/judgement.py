@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/cleaning/judgement.ipynb #3c72aab9
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -16,12 +16,13 @@ from scipy.special import expit
 
 from curriculum_sd.base.checks import check_integer, first_few, notify
 from curriculum_sd.base.devices import Device
-from curriculum_sd.base.seeds import digest
 from curriculum_sd.cleaning.feature_judge import feature_logits
-from curriculum_sd.cleaning.flags import Verdicts, verdicts, weigh_labels
-from curriculum_sd.cleaning.noise import best_sharpness, noise_matrix
+from curriculum_sd.cleaning.flags import Verdicts, weigh_labels
+from curriculum_sd.cleaning.lean_judge import MANY_EXAMPLES, lean_logits
+from curriculum_sd.cleaning.survey import Survey, as_points, plain_features, survey
 from curriculum_sd.cleaning.trained_judge import unseen_logits
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.groups import UngroupedSplit, group_codes
 from curriculum_sd.data.probabilities import chosen_splits, read_probabilities
 from curriculum_sd.data.split import Split
 from curriculum_sd.features.feature_values import Features
@@ -48,7 +49,7 @@ def joined(splits: Mapping[str, Split]) -> Split:
         columns["store"] = np.concatenate([part.inputs() for part in parts])
         columns["rows"] = np.arange(len(columns["store"]))
     columns["ids"] = np.array([f"{name}: {id_}" for name, part in splits.items() for id_ in part.ids], dtype=object)
-    return Split(**columns)
+    return type(parts[0])(**columns)
 
 
 def labels_of(splits: Mapping[str, Split]) -> np.ndarray:
@@ -140,20 +141,34 @@ def judgement_table(data: Data, judgement: Judgement) -> pd.DataFrame:
     return table
 
 # %% ../../nbs/cleaning/judgement.ipynb #2ef70edd
+def points_of(features: Features, names: Iterable[str], seed: int) -> np.ndarray:
+    """The points of the examples of these splits, one split after another."""
+    parts = []
+    for name in names:
+        if name not in features.splits:
+            raise ValueError(
+                f"There are no features for the {name} split. Give a row for every example, or judge only the "
+                "training labels, with label_issues and split='train'."
+            )
+        parts.append(features.splits[name])
+    return as_points(parts[0] if len(parts) == 1 else np.concatenate(parts), seed)
+
+
+def judge_survey(data: Data, surveyed: Survey, model: str, *, split: str, seed: int) -> Judgement:
+    """The judgement of heads on the points of a survey of the `teaching_splits`."""
+    labels = surveyed.examples.labels
+    if len(labels) > MANY_EXAMPLES:
+        logits = lean_logits(surveyed, len(data.classes), seed)
+    else:
+        logits = feature_logits(surveyed.points, labels, len(data.classes), surveyed.kin(), seed)
+    return conclude(data, split, logits, weigh_labels(logits, labels), route="features", model=model)
+
+
 def judge_features(data: Data, features: Features, *, split: str = "train", seed: int = 0) -> Judgement:
     """The judgement of heads on frozen features."""
     splits = teaching_splits(data, split)
-    available = features.for_data(data).splits
-    absent = [name for name in splits if name not in available]
-    if absent:
-        raise ValueError(
-            f"There are no features for the {absent[0]} split. Give a row for every example, or use split='train'."
-        )
-    values = np.concatenate([available[name] for name in splits])
-    labels = labels_of(splits)
-    copies = np.array([digest(row.tobytes()) for row in values], dtype=np.uint64)
-    logits = feature_logits(values, labels, len(data.classes), copies, seed)
-    return conclude(data, split, logits, weigh_labels(logits, labels), route="features", model=features.model)
+    surveyed = survey(data.modality.name, joined(splits), points_of(features.for_data(data), splits, seed))
+    return judge_survey(data, surveyed, features.model, split=split, seed=seed)
 
 
 def judge_probabilities(data: Data, probabilities: Any, *, split: str = "train") -> Judgement:
@@ -176,14 +191,23 @@ def trained_logits(data: Data, recipe: Recipe, folds: int, seed: int, device: De
     return unseen_logits(data, recipe, folds, seed, device)
 
 
+def with_kin(modality: str, examples: Split, seed: int) -> Split:
+    """The examples, with their near-copies joined into their groups. A stored study's keep the division they have."""
+    if isinstance(examples, UngroupedSplit):
+        return examples
+    kin = survey(modality, examples, as_points(plain_features(examples), seed)).kin()
+    has_near_copies = kin.max() < group_codes(examples).max()
+    can_be_folded = kin.max() >= 10
+    return replace(examples, groups=kin.astype(str).astype(object)) if has_near_copies and can_be_folded else examples
+
+
 def judge_from_scratch(
     data: Data, recipe: Recipe, *, split: str = "train", folds: int, seed: int = 0, device: Device = None
 ) -> Judgement:
     """The judgement of networks that are trained on the data."""
-    examples = joined(teaching_splits(data, split))
+    examples = with_kin(data.modality.name, joined(teaching_splits(data, split)), seed)
     pooled = data if examples is data.train else replace(data, train=examples, source_ids=examples.ids)
     logits = trained_logits(pooled, recipe, folds, seed, device)
-    matrix = noise_matrix(logits, examples.labels)
-    found = verdicts(logits, examples.labels, matrix, best_sharpness(logits, examples.labels, matrix))
+    found = weigh_labels(logits, examples.labels)
     model = recipe.model if isinstance(recipe.model, str) else "your network"
     return conclude(data, split, logits, found, route="scratch", model=model)

@@ -13,6 +13,7 @@ import numpy as np
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import derive, rank_in_class
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.split import Split
 from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.training.members import steady_logits, stronger, train_member
 from curriculum_sd.training.recipe import Recipe
@@ -40,17 +41,28 @@ def fold_recipe(data: Data, recipe: Recipe) -> Recipe:
     return replace(stronger(data, recipe), epochs=None, steps=steps)
 
 
+def folds_of(split: Split, kept: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each example's fold, or -1 if no model trains on it or on any of its group."""
+    splitter = Splitter(split, seed)
+    if splitter.groups is not None:
+        is_learnt_from = np.isin(splitter.groups, splitter.groups[kept])
+        return np.where(is_learnt_from, splitter.folds(count), -1)
+    fold = np.full(len(split), -1)
+    fold[kept] = Splitter(split.take(kept), seed).folds(count)
+    return fold
+
+
 def unseen_logits(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> np.ndarray:
     """Each example's mean logits over the models that did not train on it."""
     split = data.train
     kept = screen(data, recipe, seed, device)
-    fold = np.full(len(split), -1)
-    fold[kept] = Splitter(split.take(kept), seed).folds(folds)
+    fold = folds_of(split, kept, folds, seed)
     member = fold_recipe(data, recipe)
     logits = np.zeros((len(split), len(data.classes)), np.float32)
     for index in range(folds):
         seen = kept & (fold != index)
         run = train_member(data, member, derive(seed, "judge", index), device, seen)
-        logits[~seen] += steady_logits(run, split.take(~seen))
-    logits[~kept] /= folds  # every model judged these
+        judged = (fold == index) | (fold < 0)
+        logits[judged] += steady_logits(run, split.take(judged))
+    logits[fold < 0] /= folds  # every model judged these
     return logits

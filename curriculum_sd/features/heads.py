@@ -17,9 +17,10 @@ from curriculum_sd.data.arrays import blocks
 def unit_rows(features: np.ndarray) -> np.ndarray:
     """The features less their mean, with each row scaled to length 1."""
     centred = features - features.mean(axis=0, dtype=np.float64).astype(np.float32)
-    centred /= max(np.abs(centred).max(), np.finfo(np.float32).tiny)  # so that no square overflows
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    return (centred / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
+    centred /= max(centred.max(), -centred.min(), np.finfo(np.float32).tiny)  # so that no square overflows
+    for rows in blocks(*centred.shape):
+        centred[rows] /= np.maximum(np.linalg.norm(centred[rows], axis=1, keepdims=True), 1e-12)
+    return centred.astype(np.float32, copy=False)
 
 # %% ../../nbs/features/heads.ipynb #75aa7f75
 def log_densities(
@@ -73,15 +74,15 @@ def left_out_discriminant(
 
     def totals(mask: np.ndarray) -> list[np.ndarray]:
         rows = points[mask].astype(np.float64)
-        sums = np.zeros((classes, rows.shape[1]))
-        np.add.at(sums, labels[mask], rows)
-        return [np.bincount(labels[mask], minlength=classes), sums, rows.T @ rows]
+        members = csr_array((np.ones(len(rows)), (labels[mask], np.arange(len(rows)))), shape=(classes, len(rows)))
+        return [np.bincount(labels[mask], minlength=classes), members @ rows, rows.T @ rows]
 
-    of_all = totals(trusted)
+    by_fold = {index: totals(trusted & (fold == index)) for index in np.unique(fold)}
+    of_all = [sum(parts) for parts in zip(*by_fold.values(), strict=True)]
     logits = np.empty((len(points), classes), np.float32)
-    for index in np.unique(fold):
+    for index, of_fold in by_fold.items():
         held = fold == index
-        of_others = [total - part for total, part in zip(of_all, totals(trusted & held), strict=True)]
+        of_others = [total - part for total, part in zip(of_all, of_fold, strict=True)]
         logits[held] = discriminant(points[held], *of_others)
     return logits
 
