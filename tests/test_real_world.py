@@ -94,8 +94,7 @@ def test_kaggle_and_esc50_manifests_find_their_files(tmp_path):
     table = write_text(tmp_path / "k/train.csv", "image_id,label\n0a,x\n1a,x\n2a,y\n3a,y")
     with pytest.warns(csd.Notice, match="found by name, in 'train'"):
         assert csd.load(table, valid_fraction=0).train.ids.tolist() == [f"train/{row}a.jpg" for row in range(4)]
-    with pytest.raises(ValueError, match="one class only.*'train.csv'"):
-        csd.load(tmp_path / "k")
+    assert csd.load(tmp_path / "k").fingerprint == csd.load(table).fingerprint
     write_image(tmp_path / "k/test/1a.jpg")
     with pytest.raises(ValueError, match="'1a' could be any of 'test/1a.jpg', 'train/1a.jpg'.*folder="):
         csd.load(table)

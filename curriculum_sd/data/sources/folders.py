@@ -5,147 +5,52 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/data/sources/folders.ipynb #7660a3c4
-import re
-from collections.abc import Iterator, Sequence
+# %% ../../../nbs/data/sources/folders.ipynb #61ec5ec9
+import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, first_few, notify
+from curriculum_sd.base.checks import check_choice, first_few
+from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id, plain_text
 from curriculum_sd.data.modalities.catalogue import file_modalities, in_words, is_surely_example, kind_of, other_types
-
-SPLITS = {
-    "train": "train",
-    "training": "train",
-    "test": "test",
-    "testing": "test",
-    "valid": "valid",
-    "val": "valid",
-    "validation": "valid",
-}
-LITTER = (
-    "__macosx",
-    "__pycache__",
-    "@eadir",
-    "thumbs.db",
-    "desktop.ini",
-    "$recycle.bin",
-    "lost+found",
-    "system volume information",
+from curriculum_sd.data.sources.advice import advise
+from curriculum_sd.data.sources.folder_names import (
+    ANNOTATION_FOLDER,
+    MEDIA_FOLDER,
+    NEVER_CLASSES,
+    advice_on_names,
+    names_no_class,
+    point_out_extras,
+    point_out_shared_subfolders,
 )
-NOTE_NAMES = ("readme", "license", "licence")
-NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json")
+from curriculum_sd.data.sources.grouping import matched_parts
+from curriculum_sd.data.sources.side_files import advice_on_side_files, find_side_files
+from curriculum_sd.data.sources.split_lists import find_list, with_listed_splits
+from curriculum_sd.data.sources.walking import SPLITS, Labelled, has_split_folders, label_by_folder, listing, walk
 
-# %% ../../../nbs/data/sources/folders.ipynb #f89fe70c
-def is_litter(path: Path, *, incidental: bool = False) -> bool:
-    """Whether a file or folder is hidden, made by the system, or a note. `incidental` spares what may be an example."""
-    name = path.name.lower()
-    if name.startswith(".") or name in LITTER:
-        return True
-    if incidental and kind_of(path) and path.stem.lower() not in NOTE_NAMES:
-        return False
-    is_note = name in NOTE_NAMES or path.suffix.lower() in NOTE_SUFFIXES
-    return is_note and not path.is_dir()
-
-
-def walk(folder: Path, above: frozenset[Path] = frozenset(), *, incidental: bool = False) -> Iterator[Path]:
-    """The files below `folder`, without litter. Links are followed, but not back to a folder in `above`."""
-    real_folder = folder.resolve()
-    if real_folder in above:
-        return
-    for path in folder.iterdir():
-        if is_litter(path, incidental=incidental):
-            continue
-        if path.is_dir():
-            yield from walk(path, above | {real_folder}, incidental=incidental)
-        else:
-            yield path
-
-# %% ../../../nbs/data/sources/folders.ipynb #188867ef
-class Labelled(NamedTuple):
-    """A file that is an example."""
-
-    file: Path
-    label: str
-    split: str
+# %% ../../../nbs/data/sources/folders.ipynb #1ebae979
+def excluded_files(folder: Path, files: Sequence[Path], patterns: Sequence[str]) -> set[Path]:
+    """Find the files with a name, a folder or a leading path that matches a pattern. Each pattern must match some."""
+    excluded = set()
+    for given in patterns:
+        pattern = plain_text(given).replace("\\", "/").strip("/")
+        matched = []
+        for file in files:
+            parts = file_id(file, folder).split("/")
+            leading_paths = ["/".join(parts[:end]) for end in range(2, len(parts) + 1)] if "/" in pattern else []
+            if any(name == pattern or fnmatchcase(name, pattern) for name in parts + leading_paths):
+                matched.append(file)
+        if not matched:
+            raise ValueError(f"exclude={given!r} matches no file or folder in {folder}.")
+        excluded.update(matched)
+    return excluded
 
 
-def has_split_folders(folder: Path, files: Sequence[Path]) -> bool:
-    """Whether `train` is a split, with class folders in it, and not a class."""
-    paths = (file.relative_to(folder).parts for file in files)
-    return any(len(parts) > 2 and SPLITS.get(parts[0].lower()) == "train" for parts in paths)
-
-
-def label_by_folder(folder: Path, files: Sequence[Path]) -> list[Labelled]:
-    """Those of the files that lie in a class folder, each with its class and its split."""
-    paths = {file: file.relative_to(folder).parts for file in files}
-    if not has_split_folders(folder, files):
-        return [Labelled(file, parts[0], "train") for file, parts in paths.items() if len(parts) > 1]
-    # Archives often unpack as train/train/<class>. A split that holds any other folder is not doubled.
-    not_doubled = {parts[0] for parts in paths.values() if len(parts) > 2 and parts[1] != parts[0]}
-    labelled = []
-    for file, (top, *inner) in paths.items():
-        if top not in not_doubled:
-            inner = inner[1:]
-        if top.lower() in SPLITS and len(inner) > 1:
-            labelled.append(Labelled(file, inner[0], SPLITS[top.lower()]))
-    return labelled
-
-
-def listing(base: Path, rows: Sequence[tuple[Path, str, str]]) -> pd.DataFrame:
-    """The table of `id`, `file`, `label` and `split` that the loader takes, from rows in the order of `Labelled`."""
-    records = [(file_id(file, base), file.absolute(), plain_text(label), split) for file, label, split in rows]
-    garbled = [ascii(name) for name, *_ in records if re.search("[\ud800-\udfff]", name)]
-    if garbled:
-        raise ValueError(f"{len(garbled):,} file names are not UTF-8: {', '.join(garbled[:5])}. Rename them.")
-    return pd.DataFrame(records, columns=["id", "file", "label", "split"], dtype=object)
-
-# %% ../../../nbs/data/sources/folders.ipynb #068c5672
-def check_layout(folder: Path, files: pd.DataFrame, left_out: list[Path]) -> None:
-    """Refuse a folder whose subfolders are not its classes, and name the likely way out."""
-    labels = set(files.label)
-    as_splits = {SPLITS.get(label.lower()) for label in labels}
-    labels_are_splits = {"train"} < as_splits <= set(SPLITS.values())
-    if not labels or labels_are_splits:
-        nouns = in_words([modality.noun for modality in file_modalities().values()], "or")
-        fault = f"has no {nouns} files in class folders. Lay it out as <class>/<file> or train/<class>/<file>."
-        fault += other_types(left_out)
-    elif len(labels) == 1 and set(files.split) == {"train"}:
-        only_class = labels.pop()
-        fault = f"has one class only, {only_class!r}."
-        if len({file.parent.name for file in files.file}) > 1:
-            fault += f" That holds folders itself: if they are the classes, load {folder / only_class}."
-    else:
-        return
-    tables = sorted(file_id(file, folder) for pattern in ("*.csv", "*/*.csv") for file in folder.glob(pattern))
-    advice = f"load its table of labels ({first_few(tables, 3)})" if tables else "load a manifest of paths and labels"
-    raise ValueError(f"{folder} {fault} Or {advice}.")
-
-
-def without_unlabelled_test(files: pd.DataFrame) -> pd.DataFrame:
-    """The listing, less a test split that has none of the training classes, such as `test/unknown/`."""
-    tested = set(files.label[files.split == "test"])
-    if not tested or not tested.isdisjoint(files.label[files.split == "train"]):
-        return files
-    notify(f"The test split has no training class, only {first_few(sorted(tested))}, and is left out.")
-    return files[files.split != "test"].reset_index(drop=True)
-
-
-def point_out_shared_subfolders(files: pd.DataFrame) -> None:
-    """Classes that hold the same subfolders may be splits under other names."""
-    subfolders = files.assign(subfolder=[file.parent.name for file in files.file])
-    classes_with = subfolders.groupby("subfolder").label.nunique()
-    shared = classes_with.index[classes_with > 1]
-    if len(shared) > 1:
-        notify(
-            f"The classes are {first_few(sorted(set(files.label)))}, yet several hold {first_few(sorted(shared))}. "
-            "If they are splits, rename them to train and valid."
-        )
-
-# %% ../../../nbs/data/sources/folders.ipynb #07de844f
 def notes_are_the_examples(folder: Path, notes: list[Path], others: list[Path]) -> bool:
     """Whether files that would be notes beside pictures are, in this folder, the data."""
     if len(notes) <= len(others):
@@ -155,9 +60,8 @@ def notes_are_the_examples(folder: Path, notes: list[Path], others: list[Path]) 
     return len(other_classes) < min(2, len(classes_of_notes))
 
 
-def find_examples(folder: Path, kind: str | None = None) -> tuple[list[Labelled], list[Path]]:
-    """The examples in a folder's class folders, and all its files that are not litter."""
-    everything = list(walk(folder, incidental=True))
+def possible_examples(folder: Path, everything: list[Path], kind: str | None) -> tuple[list[Path], list[Path]]:
+    """The files of the kind that the folder's examples are, and all its files that are not notes."""
     notes = [file for file in everything if kind_of(file) and not is_surely_example(file)]
     others = [file for file in everything if not kind_of(file) or is_surely_example(file)]
     if kind is None:
@@ -167,21 +71,148 @@ def find_examples(folder: Path, kind: str | None = None) -> tuple[list[Labelled]
         take_notes = file_modalities()[kind].incidental
     found = everything if take_notes else others
     kinds = {kind} if kind else set(map(kind_of, notes if take_notes else others)) - {None}
-    return [row for row in label_by_folder(folder, found) if kind_of(row.file) in kinds], found
+    return [file for file in found if kind_of(file) in kinds], found
+
+# %% ../../../nbs/data/sources/folders.ipynb #640b40f6
+def label_by_pattern(folder: Path, files: Sequence[Path], pattern: str) -> list[Labelled]:
+    """Those of the files whose id matches the pattern. A top folder that is named after a split gives the split."""
+    ids = pd.Series([file_id(file, folder) for file in files], dtype=object)
+    labels = matched_parts(ids, pattern, "label_pattern")
+    top_folders = [name.partition("/")[0].lower() for name in ids]
+    has_splits = any(
+        SPLITS.get(top) == "train" and top != label.lower() for top, label in zip(top_folders, labels, strict=True)
+    )
+    splits = [SPLITS.get(top, "train") if has_splits else "train" for top in top_folders]
+    return [Labelled(file, label, split) for file, label, split in zip(files, labels, splits, strict=True) if label]
 
 
-def list_folder(folder: Path, kind: str | None = None) -> pd.DataFrame:
-    """The labelled files in a folder, sorted by id. `kind` names the one modality to take."""
-    examples, found = find_examples(folder, kind)
-    taken = {row.file for row in examples}
-    left_out = [file for file in found if file not in taken]
+def in_class_folders(folder: Path, candidates: Sequence[Path], found: Sequence[Path]) -> list[Labelled]:
+    """The candidates that lie in class folders. All the files that were `found` show how the folder is laid out."""
+    wanted = set(candidates)
+    return [row for row in label_by_folder(folder, found) if row.file in wanted]
 
-    files = listing(folder, examples).sort_values("id", ignore_index=True)
-    check_layout(folder, files, left_out)
-    files = without_unlabelled_test(files)
-    if not has_split_folders(folder, found):
-        point_out_shared_subfolders(files)
+
+def has_class_folders(folder: Path, kind: str | None = None) -> bool:
+    """Whether a folder has examples in two or more training folders, not all of which are named like something else."""
+    examples = in_class_folders(folder, *possible_examples(folder, list(walk(folder, incidental=True)), kind))
+    classes = {row.label for row in examples if row.split == "train"}
+    return len(classes) > 1 and not all(map(names_no_class, classes))
+
+
+def without_unlabelled_splits(files: pd.DataFrame) -> pd.DataFrame:
+    """The listing, less a split with none of the training classes, such as `test/unknown/` or `val/images/`."""
+    classes = set(files.label[files.split == "train"])
+    for split in ("valid", "test"):
+        labels = set(files.label[files.split == split])
+        may_be_unlabelled = split == "test" or all(map(MEDIA_FOLDER.fullmatch, labels))
+        if labels and may_be_unlabelled and labels.isdisjoint(classes):
+            advise(f"The {split} split has no training class, only {first_few(sorted(labels))}, and is left out.")
+            files = files[files.split != split].reset_index(drop=True)
+    return files
+
+# %% ../../../nbs/data/sources/folders.ipynb #e068c62f
+def layout_fault(folder: Path, files: pd.DataFrame, left_out: list[Path]) -> str:
+    """Say why a listing's folders cannot be its classes, or return "" if they can."""
+    labels = set(files.label[files.split == "train"]) or set(files.label)
+    as_splits = {SPLITS.get(label.lower().rstrip("0123456789")) for label in labels}
+    if not labels or {"train"} < as_splits <= set(SPLITS.values()):
+        nouns = in_words([modality.noun for modality in file_modalities().values()], "or")
+        fault = f"has no {nouns} files in class folders. Lay it out as <class>/<file> or train/<class>/<file>."
+        if sum(not file.suffix for file in left_out) > len(left_out) / 2:
+            return f"{fault} Files with no suffix are not read: if they are texts, add .txt to their names."
+        return fault + other_types(left_out)
+    if len(labels) == 1:
+        only_class = labels.pop()
+        fault = f"has one class only, {only_class!r}."
+        if set(files.split) == {"train"} and len({file.parent.name for file in files.file}) > 1:
+            fault += f" That holds folders itself: if they are the classes, load {folder / only_class}."
+        return fault
+    has_annotations = any(map(ANNOTATION_FOLDER.fullmatch, labels)) and any(map(MEDIA_FOLDER.fullmatch, labels))
+    if has_annotations and all(map(names_no_class, labels)):
+        return f"holds {first_few(sorted(labels))}, which are examples and their annotations, not classes."
+    return ""
+
+
+def advice_on_layout(folder: Path, candidates: list[Path]) -> str:
+    """Give the other ways to label a folder's files: by a table beside them, or by their names."""
+    side_files = find_side_files(folder, candidates)
+    if not candidates:
+        side_files = sorted(folder.glob("*.csv")) + sorted(folder.glob("*/*.csv"))
+    by_table = advice_on_side_files(folder, side_files, None, given={})
+    by_name = advice_on_names(folder, pd.Series([file_id(file, folder) for file in candidates], dtype=str))
+    return f"{by_name} {by_table}".strip() or "Or load a manifest of paths and labels."
+
+# %% ../../../nbs/data/sources/folders.ipynb #c7c449fe
+def point_out_doubts(folder: Path, files: pd.DataFrame, candidates: list[Path], given: dict[str, Any]) -> None:
+    """Tell of classes that may be none, and of unused tables and lists. `given` holds the options that are set."""
+    classes = sorted(set(files.label))
+    if all(map(names_no_class, classes)):
+        by_name = advice_on_names(folder, files.id)
+        advise(f"The folders {first_few(classes)} are read as the classes, and are not named like classes.{by_name}")
+    else:
+        point_out_extras(folder, files, given)
+    used = {find_list(path, folder).resolve() for name, path in given.items() if name.endswith("_list")}
+    unused = [path for path in find_side_files(folder, candidates) if path.resolve() not in used]
+    if used:  # a list of the training files says the rest
+        unused = [path for path in unused if not path.stem.lower().startswith("train")]
+    advice = advice_on_side_files(folder, unused, files, given)
+    if advice:
+        advise(advice)
+
+
+def without_extras(examples: list[Labelled]) -> list[Labelled]:
+    """The examples, less those in a folder that is never a class."""
+    extras = sorted({row.label for row in examples}.intersection(NEVER_CLASSES))
+    if extras:
+        advise(f"{first_few(extras)} holds extras, not a class, and is left out.")
+    return [row for row in examples if row.label not in extras]
+
+
+def point_out_left_out(folder: Path, left_out: list[Path], label_pattern: str | None) -> None:
+    """Tell of the files that are no examples."""
     if left_out:
         names = first_few(sorted(file_id(file, folder) for file in left_out))
-        notify(f"{len(left_out):,} files are in no class folder, or of another type, and are left out: {names}.")
+        reason = "are in no class folder" if label_pattern is None else "do not match label_pattern"
+        advise(f"{len(left_out):,} files {reason}, or are of another type, and are left out: {names}.")
+
+# %% ../../../nbs/data/sources/folders.ipynb #74904389
+def list_folder(
+    folder: Path,
+    kind: str | None = None,
+    *,
+    exclude: str | Sequence[str] | None = None,
+    label_pattern: str | None = None,
+    valid_list: PathLike | None = None,
+    test_list: PathLike | None = None,
+) -> pd.DataFrame:
+    """The labelled files in a folder, sorted by id. `load` describes the options."""
+    everything = list(walk(folder, incidental=True))
+    patterns = [str(exclude)] if isinstance(exclude, str | os.PathLike) else list(map(str, exclude or []))
+    excluded = excluded_files(folder, everything, patterns)
+    candidates, found = possible_examples(folder, [file for file in everything if file not in excluded], kind)
+    if label_pattern is None or not candidates:
+        examples = in_class_folders(folder, candidates, found)
+    else:
+        examples = label_by_pattern(folder, candidates, label_pattern)
+    given_lists = {"valid": valid_list, "test": test_list}
+    lists = {split: find_list(path, folder) for split, path in given_lists.items() if path is not None}
+    if lists and examples:
+        examples = with_listed_splits(examples, candidates, folder, lists, ignored=excluded)
+    taken = {row.file for row in examples}
+    left_out = [file for file in found if file not in taken]
+    if label_pattern is None:
+        examples = without_extras(examples)
+
+    files = listing(folder, examples).sort_values("id", ignore_index=True)
+    fault = layout_fault(folder, files, left_out) if label_pattern is None or files.empty else ""
+    if fault:
+        raise ValueError(f"{folder} {fault} {advice_on_layout(folder, candidates)}")
+    files = without_unlabelled_splits(files)
+    if label_pattern is None and not has_split_folders(folder, found):
+        point_out_shared_subfolders(files)
+    options = {"kind": kind, "exclude": patterns, "label_pattern": label_pattern}
+    given = {name: value for name, value in options.items() if value}
+    given |= {f"{split}_list": str(path) for split, path in given_lists.items() if path is not None}
+    point_out_doubts(folder, files, candidates, given)
+    point_out_left_out(folder, left_out, label_pattern)
     return files

@@ -37,7 +37,8 @@ def group_like_columns(table: pd.DataFrame) -> list[str]:
             if not pattern.fullmatch(column_key(name).replace("-", "")):
                 continue
             filled = table[name][table[name] != ""]
-            if 1 < filled.nunique() < len(filled):
+            is_one_hot = pattern is SOURCE_COLUMN and filled.isin(["0", "1", "0.0", "1.0"]).all()  # a class "person"
+            if 1 < filled.nunique() < len(filled) and not is_one_hot:
                 names.append(name)
     return names
 

@@ -8,10 +8,13 @@ __all__ = ['load']
 # %% ../../../nbs/data/sources/load.ipynb #cb029fcb
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
+
+import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.base.storage import PathLike, data_root
@@ -20,39 +23,48 @@ from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.modalities.text import Texts
 from curriculum_sd.data.sources.advice import gathering_advice
-from curriculum_sd.data.sources.folders import find_examples, list_folder
+from curriculum_sd.data.sources.folders import has_class_folders, list_folder, without_unlabelled_splits
 from curriculum_sd.data.sources.grouping import (
     data_from_grouped_files,
+    group_like_columns,
     has_written_groups,
     point_out_group_columns,
     with_group_column,
 )
-from curriculum_sd.data.sources.manifest import list_manifest
+from curriculum_sd.data.sources.manifest import list_manifest_in
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.sources.npz import data_from_npz
-from curriculum_sd.data.sources.text_tables import (
-    data_from_texts,
-    holds_texts,
-    list_split_tables,
-    list_texts,
-    point_out_other_splits,
-    split_tables,
+from curriculum_sd.data.sources.parquet import in_declared_order
+from curriculum_sd.data.sources.pixel_tables import data_from_pixels, holds_pixels, list_pixels, read_pixels
+from curriculum_sd.data.sources.side_files import nearby_tables
+from curriculum_sd.data.sources.table_folders import (
+    Part,
+    find_parts,
+    labelled_tables,
+    point_out_unread_tables,
+    read_part,
 )
-from curriculum_sd.data.tables import read_table
+from curriculum_sd.data.sources.table_formats import PARQUET_SUFFIXES, read_examples
+from curriculum_sd.data.sources.text_tables import data_from_texts, holds_texts, list_texts
 
 # %% ../../../nbs/data/sources/load.ipynb #3bac0d62
-MANIFEST_OPTIONS = ("path_column", "label_column", "split_column", "group_column", "folder")
+COLUMN_OPTIONS = ("label_column", "split_column", "group_column")
+MANIFEST_OPTIONS = ("path_column", *COLUMN_OPTIONS, "folder")
+TABLE_OPTIONS = ("text_column", *MANIFEST_OPTIONS)
+FOLDER_OPTIONS = ("kind", "exclude", "label_pattern", "valid_list", "test_list")
 
 
 def options_by_form() -> dict[str, tuple[str, ...]]:
     """The options of each form of source, with those of every modality in the catalogue."""
     common = ("skip_bad", "valid_fraction", "seed", "group_pattern")
     file_options = (*modality_options(), *common)
+    text_options = (*common, "kind", "text_column", *COLUMN_OPTIONS)
     return {
-        "folder": (*file_options, "kind"),
+        "folder": (*file_options, *FOLDER_OPTIONS),
         "manifest": (*file_options, *MANIFEST_OPTIONS),
-        "table of texts": (*common, "kind", "text_column", "label_column", "split_column", "group_column"),
-        "folder of tables": (*common, "kind", "text_column", "label_column", "group_column"),
+        "table of texts": text_options,
+        "folder of tables": text_options,
+        "table of pixels": ("layout", "valid_fraction", "seed", "group_pattern", *COLUMN_OPTIONS),
         "npz": ("layout", "valid_fraction", "seed", "group_column", "group_pattern"),
     }
 
@@ -67,12 +79,16 @@ class LoadOptions(TypedDict, total=False):
     seed: int
     skip_bad: bool
     kind: str | None
+    exclude: str | Sequence[str] | None
+    label_pattern: str | None
+    valid_list: PathLike | None
+    test_list: PathLike | None
     size: int | Sequence[int] | None
     seconds: float | None
     audio: LogMel | None
     path_column: str | None
     text_column: str | None
-    label_column: str | None
+    label_column: str | Sequence[str] | None
     split_column: str | None
     group_column: str | None
     group_pattern: str | None
@@ -94,55 +110,74 @@ def take(options: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {name: options.pop(name, None) for name in names}
 
 
-def check_text_options(options: dict[str, Any], form: str, path: Path) -> None:
-    """Refuse the options that texts have no use for. `kind` may only confirm that they are texts."""
-    check_options(options, OPTIONS[form], path)
-    check_choice("kind", options.pop("kind", None) or Texts.name, [Texts.name])
-
-# %% ../../../nbs/data/sources/load.ipynb #3b0000d6
-def load_table(path: Path, root: PathLike | None, options: dict[str, Any]) -> Data:
-    """A table of texts, or a manifest of files."""
-    table = read_table(path)
-    name = path.resolve().name
+def list_tables(
+    tables: dict[Path, pd.DataFrame], list_rows: Callable[..., pd.DataFrame], options: dict[str, Any]
+) -> pd.DataFrame:
+    """Join the listings that `list_rows` makes of the tables. The options of columns and groups are used up."""
+    first_path, first_table = next(iter(tables.items()))
     if "group_column" not in options and "group_pattern" not in options:
-        if has_written_groups(table):
+        if len(tables) == 1 and has_written_groups(first_table):
             options["group_column"] = "group"
         else:
-            point_out_group_columns(table, path)
-    asks_for_files = any(options.get(option) is not None for option in ("path_column", "folder"))
-    if "text_column" in options or (not asks_for_files and holds_texts(table, path)):
-        check_text_options(options, "table of texts", path)
-        rows = list_texts(table, path, **take(options, ["text_column", "label_column", "split_column", "group_column"]))
-        point_out_other_splits(path)
-        rows = with_group_column(rows, options.pop("group_pattern", None))
+            point_out_group_columns(first_table, first_path)
+    columns = take(options, COLUMN_OPTIONS)
+    rows = pd.concat([list_rows(table, path, **columns) for path, table in tables.items()], ignore_index=True)
+    if len(tables) > 1:
+        rows = without_unlabelled_splits(rows)
+    pattern = options.pop("group_pattern", None)
+    if pattern is None and group_like_columns(first_table):  # these are used or named, so the ids need no notice
+        return rows
+    return with_group_column(rows, pattern)
+
+# %% ../../../nbs/data/sources/load.ipynb #3b0000d6
+def data_from_tables(
+    tables: dict[Path, pd.DataFrame], source: Path, root: PathLike | None, options: dict[str, Any]
+) -> Data:
+    """Tables of texts, or manifests of files."""
+    name = source.resolve().name
+    first_path, first_table = next(iter(tables.items()))
+    asks_for_files = "path_column" in options or "folder" in options
+    if "text_column" in options or (not asks_for_files and holds_texts(first_table, first_path)):
+        check_options(options, OPTIONS["folder of tables" if source.is_dir() else "table of texts"], source)
+        check_choice("kind", options.pop("kind", Texts.name), [Texts.name])
+        rows = list_tables(tables, partial(list_texts, **take(options, ["text_column"])), options)
         return data_from_texts(rows, root=root, name=name, **options)
-    check_options(options, options_by_form()["manifest"], path)
-    files = list_manifest(path, table, **take(options, MANIFEST_OPTIONS))
-    files = with_group_column(files, options.pop("group_pattern", None))
+    check_options(options, options_by_form()["manifest"], source)
+    files = list_tables(tables, partial(list_manifest_in, source, **take(options, ["path_column", "folder"])), options)
     return data_from_grouped_files(files, root=root, name=name, **options)
 
 
-def is_read_by_table(folder: Path, training_table: Path) -> bool:
-    """Whether a folder has no examples in class folders, and has texts in its training table."""
-    examples, _ = find_examples(folder)
-    return not examples and holds_texts(read_table(training_table), training_table)
+def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: dict[str, Any]) -> Data:
+    """One table, or the tables of a folder, of any form."""
+    first_path = parts[0].paths[0]
+    columns = {name: options.get(name) for name in ("path_column", "text_column", "label_column")}
+    has_pixels = not columns["path_column"] and not columns["text_column"] and holds_pixels(first_path)
+    read = read_pixels if has_pixels else partial(read_examples, root=root, **columns)
+    tables = labelled_tables(parts, [read_part(part, read) for part in parts], columns["label_column"])
+    point_out_unread_tables(parts, source)
+    if has_pixels:
+        check_options(options, OPTIONS["table of pixels"], source)
+        rows = list_tables(tables, list_pixels, options)
+        return replace(data_from_pixels(rows, name=source.resolve().name, **options), root=root)
+    data = data_from_tables(tables, source, root, options)
+    return in_declared_order(data, first_path) if first_path.suffix.lower() in PARQUET_SUFFIXES else data
 
 
 def load_folder(path: Path, root: PathLike | None, options: dict[str, Any]) -> Data:
-    """A folder of classes, or one with a table of texts for each split."""
-    tables = split_tables(path)
-    name = path.resolve().name
-    if "text_column" in options or (tables and is_read_by_table(path, tables[0])):
-        if not tables:
-            raise ValueError(f"text_column= is for a table, and {path} has no train.csv. Load the table itself.")
-        check_text_options(options, "folder of tables", path)
-        rows = list_split_tables(tables, **take(options, ["text_column", "label_column", "group_column"]))
-        rows = with_group_column(rows, options.pop("group_pattern", None))
-        return data_from_texts(rows, root=root, name=name, **options)
+    """A folder of classes, or one that is read by its tables."""
+    parts = find_parts(path)
+    table_options = [name for name in TABLE_OPTIONS if name in options]
+    asks_for_folders = any(name in options for name in FOLDER_OPTIONS if name != "kind")
+    if table_options and not parts:
+        tables = [table.name for table in nearby_tables(path)]
+        advice = f"Load the table itself ({first_few(tables, 3)})." if tables else "Load the table itself."
+        raise ValueError(f"{table_options[0]}= is for a table, and {path} has no train.csv or metadata.csv. {advice}")
+    if table_options or (parts and not asks_for_folders and not has_class_folders(path, options.get("kind"))):
+        return load_parts(parts, path, root, options)
     check_options(options, options_by_form()["folder"], path)
-    files = list_folder(path, options.pop("kind", None))
+    files = list_folder(path, **take(options, FOLDER_OPTIONS))
     files = with_group_column(files, options.pop("group_pattern", None))
-    return data_from_grouped_files(files, root=root, name=name, **options)
+    return data_from_grouped_files(files, root=root, name=path.resolve().name, **options)
 
 # %% ../../../nbs/data/sources/load.ipynb #cd44a442
 class UnknownSource(FileNotFoundError, ValueError):
@@ -165,7 +200,7 @@ def load_path(source: PathLike, root: PathLike | None, options: dict[str, Any]) 
         raise UnknownSource(
             f"{str(source)!r} is no file or folder, and no data set's name. The names are: {', '.join(NAMED)}."
         )
-    for name in ("text_column", "group_column", "group_pattern"):
+    for name in (*TABLE_OPTIONS, *FOLDER_OPTIONS, "group_pattern"):
         if options.get(name) is None:  # None asks for nothing, so any source takes it
             options.pop(name, None)
     if "group_column" in options and "group_pattern" in options:
@@ -173,13 +208,13 @@ def load_path(source: PathLike, root: PathLike | None, options: dict[str, Any]) 
     if path.is_dir():
         return load_folder(path, root, options)
     if path.suffix.lower() != ".npz":
-        return load_table(path, root, options)
+        return load_parts([Part([path], None)], path, root, options)
     check_options(options, OPTIONS["npz"], source)
     return replace(data_from_npz(path, **options), root=root)
 
 # %% ../../../nbs/data/sources/load.ipynb #34c83234
 def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[LoadOptions]) -> Data:
-    """Load a named data set, a folder of classes, a table of files or of texts, or an `.npz` file.
+    """Load a named data set, a folder of classes, a table of files, texts or pixels, or an `.npz` file.
 
     For your own data with no validation or test split:
 
@@ -202,16 +237,25 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
     - `seconds`: the duration that clips are cut or padded to. By default it holds 95% of them, and is at most 10.
     - `audio`: a `LogMel` with all the settings of the spectrograms. By default they suit the clips.
 
-    For a table, whose columns are otherwise found by their usual names:
+    For a folder:
+
+    - `label_pattern`: a regular expression on each file's path, whose first parentheses match its class. By default
+      the class is the file's folder.
+    - `exclude`: the name of folders or files to leave out, or a list of names. `*` and `?` are wildcards.
+    - `valid_list`: a text file that names the validation examples, one on each line.
+    - `test_list`: the same for the test examples.
+
+    For a table (CSV, TSV, JSON, JSON Lines, Parquet, or lines of a path and a label), whose columns are otherwise found
+    by their usual names, and for a folder with `train.csv`, `metadata.jsonl` or the like:
 
     - `path_column`: the column that names each example's file.
-    - `text_column`: the column that holds each example's text, in a table of texts. A folder with `train.csv` and
-      `test.csv` takes this and `label_column` too.
-    - `label_column`: the column of classes.
+    - `text_column`: the column that holds each example's text, in a table of texts.
+    - `label_column`: the column of classes, or a list of one-hot columns.
     - `split_column`: the column that says "train", "valid" or "test".
-    - `folder`: where the paths start. By default, at the table's own folder.
+    - `folder`: where the paths start, and where those from another machine are looked for. By default, at the
+      table's own folder.
 
-    For an `.npz` file:
+    For an `.npz` file, or a table of pixels:
 
     - `layout`: "NCHW" or "NHWC", where the shape does not tell where the channels are.
 

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import first_few, notify
+from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.storage import read_npz
 from curriculum_sd.data.arrays import as_labels, encode, find_classes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.groups import as_groups
-from curriculum_sd.data.sources.folders import SPLITS
+from curriculum_sd.data.sources.advice import advise
 from curriculum_sd.data.sources.grouping import with_group_column
+from curriculum_sd.data.sources.walking import SPLITS
 from curriculum_sd.data.split import Split, array_split
 
 ARRAYS = {"x": ("x", "images", "data", "features"), "y": ("y", "labels", "targets"), "ids": ("ids",)}
@@ -77,7 +78,7 @@ def data_from_npz(
     used = {key for roles in keys.values() for key in roles.values()}
     unused = [key for key in arrays if key not in used]
     if unused:
-        notify(f"These arrays of {path} are not used: {first_few(unused)}.")
+        advise(f"These arrays of {path.name} are not used: {first_few(unused)}.")
     classes = find_classes(as_labels(arrays[keys["train"]["y"]]))
     splits = {}
     for split, roles in keys.items():
