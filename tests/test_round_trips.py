@@ -73,7 +73,8 @@ def test_tables_that_plain_pandas_has_read(tmp_path, rng, classes):
     values = rng.dirichlet([1, 1], 8)
     table = pd.DataFrame(values, pd.Index(data.train.ids, name="id"), data.classes).iloc[::-1, ::-1]
     path = write_table(table.reset_index(), tmp_path / "p.csv")
-    for given in (path, pd.read_csv(path)):
+    annotated = write_table(table.rename_axis("ID").reset_index().assign(note="seen"), tmp_path / "annotated.csv")
+    for given in (path, annotated, pd.read_csv(path), table.rename_axis("ID ").reset_index()):
         assert np.allclose(read_probabilities(given, data).values, values)
 
 

@@ -19,10 +19,10 @@ from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.arrays import as_labels, find_classes, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, find, locate, plain_text
-from curriculum_sd.data.score_columns import read_values
+from curriculum_sd.data.score_columns import has_numbers, read_values
 from curriculum_sd.data.spellings import restore_names
 from curriculum_sd.data.split import Split
-from curriculum_sd.data.tables import INDEX, find_column, read_table
+from curriculum_sd.data.tables import INDEX, column_key, find_column, read_table, require_column
 
 # %% ../../nbs/data/probabilities.ipynb #98ff0559
 SUM_TOLERANCE = 0.02  # allows for half precision, and for rounding in a file
@@ -89,7 +89,7 @@ def sample_doubt(values: np.ndarray, labels: np.ndarray) -> str | None:
 
 # %% ../../nbs/data/probabilities.ipynb #d33f6ca2
 def from_file(probabilities: Any) -> Any:
-    """The table in the file, if this is a path. Anything else is returned as it is."""
+    """The ids and the numeric columns of the file, if this is a path. Anything else is returned as it is."""
     if not isinstance(probabilities, str | os.PathLike):
         return probabilities
     path = Path(probabilities).expanduser()
@@ -97,8 +97,10 @@ def from_file(probabilities: Any) -> Any:
     id_column = find_column(table, ["id", INDEX])
     if id_column is None:
         raise ValueError(f"{path} needs a column 'id', and one for each class. It has {first_few(table.columns, 10)}.")
-    columns = {name: read_values(cells, path) for name, cells in table.items() if name not in (id_column, INDEX)}
-    return pd.DataFrame(columns, index=pd.Index(table[id_column], name="id"))
+    ids = table[require_column(table, [id_column], path, "id")]
+    others = table.drop(columns=[id_column, INDEX], errors="ignore")
+    columns = {name: read_values(cells, path) for name, cells in others.items() if has_numbers(cells)}
+    return pd.DataFrame(columns, index=pd.Index(ids, name="id"))
 
 
 def one_column_advice(classes: Sequence[str]) -> str:
@@ -148,8 +150,9 @@ def class_columns(table: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
 
 def table_rows(table: pd.DataFrame, ids: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
     """The table's rows for these ids, with its columns in the order of `classes`."""
-    if "id" in table.columns and "id" not in classes:
-        table = table.set_index("id")
+    id_columns = [name for name in table.columns if column_key(str(name)) == "id" and name not in classes]
+    if id_columns:
+        table = table.set_index(id_columns[0]).rename_axis("id")
     table = class_columns(table, classes)
     where = "the index of probabilities"
     known = table.index.to_numpy(dtype=object)
@@ -211,8 +214,9 @@ def aligned(probabilities: Any, data: Data, splits: Mapping[str, Split]) -> np.n
     if isinstance(probabilities, pd.DataFrame):
         if pd.Index(ids).has_duplicates:
             raise ValueError("The splits share ids, so pass probabilities as a dict with a table for each split.")
+        has_ids = any(column_key(str(name)) == "id" for name in probabilities.columns)
         by_source = rows is not None and is_numbered(probabilities.index, len(data.source_ids))
-        if by_source and "id" not in probabilities.columns and len(splits) > 1:
+        if by_source and not has_ids and len(splits) > 1:
             return as_matrix(table_rows(probabilities, data.source_ids, classes), classes)[rows]
         return as_matrix(table_rows(probabilities, ids, classes), classes)
     values = as_matrix(probabilities, classes)

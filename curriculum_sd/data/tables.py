@@ -88,6 +88,8 @@ def read_cells(path: PathLike) -> pd.DataFrame:
     """Read every row that is not blank as text, indexed by its row number from 1."""
     text = read_utf8(path)
     body = text.lstrip("\n")
+    if not body:
+        raise ValueError(f"{path} is empty, so it is not a regular table. It needs a header, and rows below that.")
     header = next(re.finditer(r'(?:(?<![^,;\t])"(?:[^"]|"")*+"|[^\n])*+', body))[0]
     separator = max(",;\t", key=re.sub('"[^"]*"', "", header).count)
     require_closed_quotes(text, separator, path)
