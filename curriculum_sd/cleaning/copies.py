@@ -74,9 +74,10 @@ def pair_scores(matcher: Matcher, likeness: np.ndarray, gap: np.ndarray, strictn
 def bar_for_vectors(neighbours: Neighbours) -> float:
     """The gap that chance alone is unlikely to reach."""
     distances = np.maximum(1 - neighbours.similarities[:: 1 + len(neighbours.positions) // 10_000], 1e-9)
-    two_over_dimensions = np.log(distances[:, -1:] / distances).mean()
-    if distances.shape[1] < 4:
+    k = distances.shape[1]
+    if k < 4:
         return 1.0
+    two_over_dimensions = np.log(distances[:, -1] / distances[:, k // 2 - 1]).mean() / np.log(2)
     return float(max(0.85, 1 - (0.05 / neighbours.positions.size) ** two_over_dimensions))
 
 # %% ../../nbs/cleaning/copies.ipynb #9402bcba

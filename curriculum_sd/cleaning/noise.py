@@ -61,14 +61,6 @@ def even_noise(rate: float, labels: np.ndarray, classes: int) -> np.ndarray:
     other_labels = (1 - diagonal) * (np.bincount(labels, minlength=classes) + 1)
     return (1 - rate) * diagonal + rate * other_labels / other_labels.sum(axis=1, keepdims=True)
 
-
-def noise_matrix(logits: np.ndarray, labels: np.ndarray, share: float = 0.1, prior: float = 20) -> np.ndarray:
-    """`T[j, y]`, from the surest `share` of each predicted class and `prior` imaginary anchors."""
-    counts = anchor_counts(logits, labels, share)
-    rate = (counts.sum() - counts.trace() + 0.5) / (counts.sum() + 1)
-    imaginary = prior * even_noise(rate, labels, len(counts))
-    return (counts + imaginary) / (counts.sum(axis=1, keepdims=True) + prior)
-
 # %% ../../nbs/cleaning/noise.ipynb #f6bf6f44
 def best_sharpness(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray) -> float:
     """The inverse temperature under which the labels are likeliest, fitted on at most about a million values."""
