@@ -64,7 +64,8 @@ def test_a_study_of_a_folder(tmp_path, capsys, kind):
     assert printed.out.index("makes 6 training runs") < printed.out.index("[1/") and "held out" in printed.err
     assert printed.out.endswith(f"Report: {tmp_path / 'out/report.html'}\n") and "uniform sampling" in printed.out
     assert "<script" not in page and all(
-        link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page)
+        link.startswith("data:") or (tmp_path / "out" / link).is_file()
+        for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
     assert ("<audio controls" in page) == (kind == "audio")
     assert kind == "audio" or all(f">{name}</b>" in page for name in ("&lt;script&gt;a", "=1+1", "a$b^$"))

@@ -84,7 +84,7 @@ def plot_robustness(table: pd.DataFrame) -> Plot:
             by_score: dict[str, Any] = {"y": "score", "order": names, "orient": "y", "ax": ax}
             sns.barplot(bounded[bounded.varied == varied], x="agreement", **by_score, **bars, **FROM_BOUNDS)
             sns.stripplot(table[table.varied == varied], x="agreement_by_index", **by_score, **crosses)
-            ax.set(title=f"when the {varied} varies", xlabel="Spearman", ylabel="", xlim=(lowest, 1))
+            ax.set(title=f"when the {varied} varies", xlabel="rank correlation (Spearman)", ylabel="", xlim=(lowest, 1))
         bar = swatch(light_blue, linewidth=7, solid_capstyle="butt")
         cross = swatch(red, marker="x", markeredgewidth=1.5, linestyle="none")
         legend(figure, {"average ranks": bar, "ties by index": cross})

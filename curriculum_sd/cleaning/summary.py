@@ -14,6 +14,11 @@ JUDGES = {
     "scratch": "networks trained on this data ({model})",
 }
 
+# %% ../../nbs/cleaning/summary.ipynb #4389cd85
+def counted(number: int, one: str, several: str) -> str:
+    """A number with the words that agree with it. Zero is spelt "no"."""
+    return f"{number:,} {one if number == 1 else several}" if number else f"no {several}"
+
 # %% ../../nbs/cleaning/summary.ipynb #26351688
 def count_in_words(issues: pd.DataFrame) -> str:
     """How many labels are flagged."""

@@ -75,10 +75,17 @@ class Gallery:
         values: The number to print under each training example, in the split's order.
         rows: For each row's heading, its groups: a caption, and the positions of the examples to show under it.
         title: A line of text above the rows.
+        label: What the number under each example is, in a word.
     """
 
     def __init__(
-        self, data: Data, values: np.ndarray, rows: Mapping[str, Mapping[str, Sequence[int]]], title: str
+        self,
+        data: Data,
+        values: np.ndarray,
+        rows: Mapping[str, Mapping[str, Sequence[int]]],
+        title: str,
+        *,
+        label: str = "score",
     ) -> None:
         cells: dict[str, dict[str, list[Cell]]] = {heading: {} for heading in rows}
         lines = [title]
@@ -86,9 +93,9 @@ class Gallery:
             for caption, positions in groups.items():
                 shown = [cell_of(data, position, values[position]) for position in positions]
                 cells[heading][caption] = shown
-                label = f"{heading}, {caption}" if heading else caption
-                lines.append(f"{label}: {', '.join(cell.id for cell in shown)}")
-        self.html: str = gallery_template().render(title=title, rows=cells)
+                group = f"{heading}, {caption}" if heading else caption
+                lines.append(f"{group}: {', '.join(cell.id for cell in shown)}")
+        self.html: str = gallery_template().render(title=title, rows=cells, label=label)
         self._text = "\n".join(lines)
         self._shown_in: int | None = None
 

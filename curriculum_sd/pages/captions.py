@@ -15,7 +15,35 @@ from curriculum_sd.analysis import performance, trust
 from curriculum_sd.analysis.figures import Plot
 from curriculum_sd.pages.layout import Part
 
-# %% ../../nbs/pages/captions.ipynb #2d6f593f
+# %% ../../nbs/pages/captions.ipynb #67deaf70
+HEADINGS = {
+    "accuracy": "validation accuracy",
+    "accuracy_sd": "its standard deviation",
+    "agreement": "rank correlation",
+    "agreement_by_index": "the same, with ties in row order",
+    "first": "one score",
+    "largest_tie": "most examples with one value",
+    "macro": "correlation within a score",
+    "member_accuracy": "mean accuracy of those runs alone",
+    "micro": "correlation over all scores",
+    "models": "runs averaged",
+    "robustness": "measure of steadiness",
+    "sd": "standard deviation",
+    "sd_by_index": "its standard deviation",
+    "second": "another score",
+    "size": "seeds averaged",
+    "unique": "distinct values",
+    "varied": "what was varied",
+}
+
+
+def spelt_out(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with words for its headings, and with its accuracies as percentages."""
+    accuracies = [name for name in table if "accuracy" in name or (name == "sd" and "accuracy" in table)]
+    percentages = {name: table[name].map("{:.2%}".format, na_action="ignore") for name in accuracies}
+    return table.assign(**percentages).rename(columns=HEADINGS)
+
+# %% ../../nbs/pages/captions.ipynb #c396fd7f
 class Analysis(NamedTuple):
     """How the report shows one table."""
 
@@ -30,33 +58,43 @@ def analysis_parts(analyses: Mapping[str, Analysis], tables: Mapping[str, pd.Dat
     for name, analysis in analyses.items():
         if name in tables:
             plot = analysis.plot(tables[name]) if analysis.plot else None
-            parts.append(Part(analysis.title, analysis.caption, tables[name], plot))
+            parts.append(Part(analysis.title, analysis.caption, spelt_out(tables[name]), plot))
     return parts
 
-# %% ../../nbs/pages/captions.ipynb #a7be2034
+# %% ../../nbs/pages/captions.ipynb #8ee0d5d7
 OF_SCORES = {
     "robustness": Analysis(
         "Agreement between runs",
-        "Spearman correlation between two runs' rankings. Where a cross lies beyond its bar, "
-        "ties by row order add agreement.",
+        "How alike two trainings rank the examples, by each score. This is a Spearman correlation: 1 is the same "
+        "order, and 0 is no relation. Where a cross lies beyond its bar, many examples tie, and leaving those in the "
+        "data's order would make the score look steadier than it is.",
         trust.plot_robustness,
     ),
     "ensemble_agreement": Analysis(
-        "Ensemble size", "Agreement between disjoint ensembles of seeds.", trust.plot_ensemble_agreement
+        "Ensemble size",
+        "How alike two rankings are when each is the average over so many trainings of its own.",
+        trust.plot_ensemble_agreement,
     ),
     "score_agreement": Analysis(
-        "Agreement between scores", "How far the definitions agree.", trust.plot_score_agreement
+        "Agreement between scores",
+        "The rank correlation of each pair of scores. At 1, the two put the examples in one order.",
+        trust.plot_score_agreement,
     ),
     "granularity": Analysis(
-        "Granularity", "A score with few distinct values leaves much of the order to chance.", trust.plot_granularity
+        "Granularity",
+        "How finely each score tells the examples apart. With few distinct values, ties decide much of the order.",
+        trust.plot_granularity,
     ),
 }
 
-# %% ../../nbs/pages/captions.ipynb #3e04ce1f
+# %% ../../nbs/pages/captions.ipynb #1d9dc5ba
+SHORT_NAMES = "CL is easiest first, ACL hardest first, and RCL a random order."
 OPTIMISTIC = "All are chosen on the validation split, and so are optimistic."
 OF_ACCURACY = {
     "order_by_pacing": Analysis(
-        "Order and pacing", "Means, with one standard deviation over runs.", performance.plot_order_by_pacing
+        "Order and pacing",
+        "The mean accuracy of each order under each way of adding examples, with one standard deviation over runs.",
+        performance.plot_order_by_pacing,
     ),
     "robustness_against_accuracy": Analysis(
         "Does a steadier ranking help?",
@@ -68,14 +106,14 @@ OF_ACCURACY = {
     ),
     "best_against_baselines": Analysis(
         "The best against the best",
-        "Bk is the mean of the best k baselines. "
-        f"CL, RCL and ACL are the best easy-first, random and hard-first arms. {OPTIMISTIC}",
+        f"The best arm of each order: {SHORT_NAMES} B1 is the best run of uniform sampling, B3 the mean of the best "
+        f"three, and so on. {OPTIMISTIC}",
         performance.plot_ranking,
     ),
     "late_fusion": Analysis(
         "Late fusion",
-        "The accuracy of mean probabilities. Bk fuses the best k baselines; "
-        f"CL, RCL and ACL are the best easy-first, random and hard-first runs. {OPTIMISTIC}",
+        f"What averaging the predictions of several runs gives. Each order has its best run here: {SHORT_NAMES} "
+        f"B1 is the best run of uniform sampling, B2 the best two together, and so on. {OPTIMISTIC}",
         performance.plot_ranking,
     ),
     "baselines": Analysis("Models and optimisers", "Uniform sampling, on the first seed."),

@@ -19,12 +19,13 @@ from curriculum_sd.data.gallery import Gallery
 # %% ../../nbs/pages/layout.ipynb #78cbe99c
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One block of a page. Below a plot, the content is folded away."""
+    """One block of a page. Below a plot, the content is folded away. So it is where `folded` names it."""
 
     title: str = ""
     text: str = ""
     content: pd.DataFrame | Gallery | None = None
     plot: Plot | None = None
+    folded: str = ""
 
     def content_html(self) -> Markup:
         """The table or the gallery, which each escape their own text."""

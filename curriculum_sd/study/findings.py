@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Findings']
 
-# %% ../../nbs/study/findings.ipynb #ed49b6d9
+# %% ../../nbs/study/findings.ipynb #699273d2
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,8 +20,13 @@ from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
 from curriculum_sd.base.checks import check_choice
+from curriculum_sd.cleaning.inspection import Inspection
+from curriculum_sd.cleaning.summary import counted
 from curriculum_sd.curriculum.protocol import with_changes
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.features.feature_values import Features
+from curriculum_sd.pages.results import Advice
+from curriculum_sd.study.advice import Adviser
 from curriculum_sd.study.design import ArmRuns, Design
 from curriculum_sd.study.options import recipe_label
 from curriculum_sd.study.planted import found_in_words
@@ -46,6 +51,22 @@ def environment_of(provenances: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     facts = {name: "; ".join(values.dropna().unique()) for name, values in shared.items()}
     facts["training"] = f"{len(provenances):,} runs, {table.seconds.sum() / 60:,.1f} minutes in all"
     return facts
+
+# %% ../../nbs/study/findings.ipynb #d109e519
+def verdict_limits(features: Features | None, devices: str, failed_tasks: int) -> list[str]:
+    """A sentence for each thing that narrows a study's verdict, or may bias it."""
+    limits = []
+    if features is not None:
+        limits.append(
+            f"This verdict is about a head on the frozen features of {features.model}: only a small classifier on top "
+            "of those was trained. For a whole network, pass --features none (in Python, features=None)."
+        )
+    if "; " in devices:
+        limits.append(f"The runs are from different devices ({devices}), which may bias this.")
+    if failed_tasks:
+        tasks = counted(failed_tasks, "task failed or was skipped, and is", "tasks failed or were skipped, and are")
+        limits.append(f"{tasks} in no mean.")
+    return limits
 
 # %% ../../nbs/study/findings.ipynb #1681e7b4
 def arm_in_words(arm: ArmRuns) -> str:
@@ -141,6 +162,7 @@ class Findings:
         notices: A sentence for each thing that limits the results. The report shows them all.
         source: The study's `data`, as `source_options` gives it. The report's next commands load the data with it.
             With None, they take the data to be in a variable.
+        features_option: The study's `features`, by which the report's lines name a model that the user chose.
     """
 
     def __init__(
@@ -151,9 +173,10 @@ class Findings:
         sizes: Sequence[int],
         *,
         planted: Sequence[Any] | np.ndarray = (),
-        inspection: Any = None,
+        inspection: Inspection | None = None,
         notices: Sequence[str] = (),
         source: Mapping[str, Any] | None = None,
+        features_option: Any = None,
     ) -> None:
         self.data = context.data
         self.recipe = design.recipe
@@ -161,6 +184,7 @@ class Findings:
         self.inspection = inspection
         self.notices = tuple(notices)
         self._source = source
+        self._features_option = features_option
         self._planted = np.asarray(planted)
         self.report: Path = context.store.folder / "report.html"
         self._design = design
@@ -175,20 +199,22 @@ class Findings:
     @property
     def verdict(self) -> str:
         """Whether the curricula help, in words."""
-        lines = [self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."]
-        if self.comparison and self.features is not None:
-            lines.append(
-                f"This verdict is about a head on the frozen features of {self.features.model}. For a whole network, "
-                "pass features=None (--features none)."
-            )
-        if len(self._planted) and self.issues is not None:
-            lines.append(found_in_words(self.issues, self._planted))
-        devices = self.environment.get("device", "")
-        if "; " in devices:
-            lines.append(f"The runs are from different devices ({devices}), which may bias this.")
-        if self._failed:
-            lines.append(f"{len(self._failed):,} tasks failed or were skipped, and are in no mean.")
-        return "\n".join(lines)
+        of_curricula = self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."
+        return "\n".join([of_curricula, *self._verdict_limits, *self._planted_in_words])
+
+    @property
+    def _verdict_limits(self) -> list[str]:
+        features = self.features if self.comparison else None
+        return verdict_limits(features, self.environment.get("device", ""), len(self._failed))
+
+    @property
+    def _planted_in_words(self) -> list[str]:
+        return [found_in_words(self.issues, self._planted)] if len(self._planted) and self.issues is not None else []
+
+    @property
+    def _advice(self) -> list[Advice]:
+        arms = {arm.name: arm for arm in self._design.arms}
+        return Adviser(self, self.report.parent, self._source, arms, self._features_option).steps()
 
     @cached_property
     def comparison(self) -> Comparison | None:
