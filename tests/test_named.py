@@ -1,8 +1,11 @@
 """Named sets: miniatures in the published layouts, downloads from a local server, and the real data if it is here."""
 
+import gzip
+import hashlib
 import http.server
 import pickle
 import shutil
+import struct
 import threading
 from functools import partial
 
@@ -25,6 +28,40 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
         yield f"http://127.0.0.1:{httpd.server_port}", folder
         httpd.shutdown()
+
+
+def md5_of(file):
+    return hashlib.md5(file.read_bytes()).hexdigest()
+
+
+def test_mnist_is_fetched_checked_and_unpacked(tmp_path, server, monkeypatch):
+    address, served = server
+    images = struct.pack(">4i", 2051, 2, 28, 28) + bytes([7] * 784 + [9] * 784)
+    labels = struct.pack(">2i", 2049, 2) + bytes([3, 5])
+    names = [name for name, _ in torchvision.datasets.MNIST.resources]
+    for name in names:
+        (served / name).write_bytes(gzip.compress(images if "images" in name else labels))
+    monkeypatch.setitem(named.MNIST_URLS, "MNIST", address)
+    with pytest.raises(FileNotFoundError, match="published checksum"):
+        csd.load("mnist")
+
+    monkeypatch.setattr(torchvision.datasets.MNIST, "resources", [(name, md5_of(served / name)) for name in names])
+    data = csd.load("mnist")
+    assert data.classes == ("3", "5") and data.valid.inputs()[:, 0, 0, 0].tolist() == [7, 9]
+
+    (tmp_path / "root/MNIST/raw/t10k-images-idx3-ubyte").write_bytes(images[:500])
+    with pytest.raises(ValueError, match="damaged.*Delete"):
+        csd.load("mnist")
+
+
+@pytest.mark.parametrize(
+    ("name", "archive"), [("cifar10", "cifar-10-python.tar.gz"), ("fsdd", "free-spoken-digit-dataset-1.0.10.zip")]
+)
+def test_a_cut_archive_that_is_already_there_is_named_and_kept(tmp_path, name, archive):
+    (tmp_path / archive).write_bytes(b"PK\3\4 and no more")
+    with pytest.raises(ValueError, match=f"{archive} .*incomplete.*Delete it"):
+        csd.load(name, root=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == [archive]
 
 
 def test_cifar100_and_small_mammals(tmp_path, rng):
@@ -69,6 +106,10 @@ def test_dcase_is_fetched_once_and_read(tmp_path, server, monkeypatch):
         )
     for part in ("meta", "audio.1", "audio.2"):
         shutil.make_archive(served / f"{named.DCASE}.{part}", "zip", tmp_path / part)
+    with pytest.raises(FileNotFoundError, match="published checksum"):
+        csd.load("dcase2020")
+    for part in ("meta", "audio.1", "audio.2"):
+        monkeypatch.setitem(named.DCASE_MD5, part, md5_of(served / f"{named.DCASE}.{part}.zip"))
     data = csd.load("dcase2020")
     assert data.train.shape == (1, 64, 1001) and data.classes == ("airport", "bus")
     assert data.valid.ids.tolist() == [f"audio/{clips[2]}.wav"] and data.valid.labels.tolist() == [1]
@@ -88,7 +129,7 @@ def test_unavailable_sets_and_weights_name_the_address_and_the_folder(tmp_path, 
     from curriculum_sd.models import panns, zoo
 
     monkeypatch.setattr(torchvision.datasets.CIFAR10, "url", f"{server[0]}/c.tar.gz")
-    monkeypatch.setattr(torchvision.datasets.MNIST, "mirrors", [f"{server[0]}/"])
+    monkeypatch.setitem(named.MNIST_URLS, "MNIST", server[0])
     monkeypatch.setitem(panns.CHECKPOINTS, "cnn10", f"{server[0]}/Cnn10.pth")
     for call in (
         partial(csd.load, "cifar10"),

@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../../nbs/data/sources/named.ipynb #6f66aaca
 import pickle
-import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,27 +16,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from curriculum_sd.base.checks import Notice
-from curriculum_sd.base.storage import download, unavailable
+from curriculum_sd.base.storage import unavailable
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
+from curriculum_sd.data.sources.archives import unpack, unpack_beside
 from curriculum_sd.data.sources.decoding import data_from_files
 from curriculum_sd.data.sources.folders import list_folder, listing, walk
 from curriculum_sd.data.tables import read_table, require_column
 
-# %% ../../../nbs/data/sources/named.ipynb #ec9f3193
-def unpack(url: str, archive: Path, folder: Path, *, md5: str | None = None) -> None:
-    """Make `folder` from the one top-level folder of an archive, unless it exists."""
-    from torchvision.datasets.utils import extract_archive
+# %% ../../../nbs/data/sources/named.ipynb #c329cdd2
+MNIST_URLS = {  # some of torchvision's own are plain HTTP
+    "MNIST": "https://ossci-datasets.s3.amazonaws.com/mnist",
+    "FashionMNIST": "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion",
+}
 
-    if folder.exists():
-        return
-    download(url, archive, md5=md5)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        extract_archive(archive, scratch)
-        top_folder = next(path for path in Path(scratch).iterdir() if path.is_dir())
-        top_folder.rename(folder)
 
-# %% ../../../nbs/data/sources/named.ipynb #66e777f8
 def digits(root: Path) -> Data:
     """Load scikit-learn's 8×8 digits, with their grey levels of 0 to 16 stretched to 8 bits."""
     from sklearn.datasets import load_digits
@@ -50,13 +43,17 @@ def digits(root: Path) -> Data:
 
 def read_mnist(source: Any, root: Path, classes: Sequence[str] | None) -> Data:
     """Load a set in MNIST's format through `source`, its class in torchvision."""
+    folder = root / source.__name__ / "raw"
+    has_older_layout = (folder.with_name("processed") / source.training_file).exists()
+    for name, md5 in source.resources:
+        archive = folder / name
+        if not has_older_layout and not archive.with_suffix("").exists():
+            unpack_beside(f"{MNIST_URLS[source.__name__]}/{name}", archive, md5=md5)
     try:
-        train = source(root, train=True, download=True)
-        test = source(root, train=False, download=True)
-    except (OSError, RuntimeError) as error:
-        folder = root / source.__name__ / "raw"
-        cause = "its four idx files could not be fetched"
-        raise unavailable(source.__name__, source.mirrors[0], folder, cause) from error
+        train = source(root, train=True)
+        test = source(root, train=False)
+    except (RuntimeError, ValueError, AssertionError) as error:
+        raise ValueError(f"A file in {folder} is damaged ({error}). Delete the folder to fetch it again.") from error
     return Data.from_arrays(train.data, train.targets, test.data, test.targets, classes=classes)
 
 
@@ -195,14 +192,31 @@ def fsdd(root: Path, *, seconds: float | None = None, audio: LogMel | None = Non
 DCASE = "TAU-urban-acoustic-scenes-2020-mobile-development"
 DCASE_URL = "https://zenodo.org/records/3819968/files"
 DCASE_AUDIO_PARTS = 16
+DCASE_MD5 = {
+    "audio.1": "b1e85b8a908d3d6a6ab73268f385d5c8",
+    "audio.2": "4310a13cc2943d6ce3f70eba7ba4c784",
+    "audio.3": "ed38956c4246abb56190c1e9b602b7b8",
+    "audio.4": "97ab8560056b6816808dedc044dcc023",
+    "audio.5": "b50f5e0bfed33cd8e52cb3e7f815c6cb",
+    "audio.6": "fbf856a3a86fff7520549c899dc94372",
+    "audio.7": "0dbffe7b6e45564da649378723284062",
+    "audio.8": "bb6f77832bf0bd9f786f965beb251b2e",
+    "audio.9": "a65596a5372eab10c78e08a0de797c9e",
+    "audio.10": "2ad595819ffa1d56d2de4c7ed43205a6",
+    "audio.11": "0ad29f7040a4e6a22cfd639b3a6738e5",
+    "audio.12": "e5f4400c6b9697295fab4cf507155a2f",
+    "audio.13": "8855ab9f9896422746ab4c5d89d8da2f",
+    "audio.14": "092ad744452cd3e7de78f988a3d13020",
+    "audio.15": "4b5eb85f6592aebf846088d9df76b420",
+    "audio.16": "2e0a89723e58a3836be019e6996ae460",
+    "meta": "6eae9db553ce48e4ea246e34e50a3cf5",
+}
 
 
 def extract_dcase_part(root: Path, part: str) -> None:
     """Unpack one of the set's archives under the root, after fetching it if it is missing."""
-    from torchvision.datasets.utils import extract_archive
-
     name = f"{DCASE}.{part}.zip"
-    extract_archive(download(f"{DCASE_URL}/{name}", root / name), root)
+    unpack_beside(f"{DCASE_URL}/{name}", root / name, md5=DCASE_MD5[part])
 
 
 def dcase_rows(root: Path, table_name: str, split: str) -> list[tuple[Path, str, str]]:
