@@ -58,6 +58,43 @@ def test_a_trainer_is_served_the_samplers_batches():
     assert max(module.served[0]) < 90 and module.validated == [0, 200, 400]
 
 
+PLAN = csd.Curriculum(csd.Scores(values=ROWS, ids=ROWS, name="row"), csd.pacing.Linear(0.3, 0.8), balance="none")
+
+
+class Paced(Module):
+    def train_dataloader(self):
+        sampler = csd.CurriculumSampler.for_lightning(self.trainer, PLAN, ids=range(300), batch_size=8)
+        return DataLoader(DATASET, batch_sampler=sampler)
+
+
+@pytest.mark.parametrize("accumulated", [1, 2])
+def test_a_fit_resumed_in_mid_epoch_serves_the_rest_of_the_steps(tmp_path, accumulated):
+    def fit(checkpoint=None, folder="first"):
+        saving = lightning.callbacks.ModelCheckpoint(tmp_path / folder, "{step}", every_n_train_steps=3, save_top_k=-1)
+        options = {"accumulate_grad_batches": accumulated, "enable_checkpointing": True, "limit_val_batches": 0}
+        module = Paced()
+        Trainer(max_steps=10, callbacks=[saving], **options).fit(module, ckpt_path=checkpoint)
+        return module
+
+    unbroken = fit()
+    assert unbroken.served == list(csd.CurriculumSampler(PLAN, ids=range(300), steps=10 * accumulated, batch_size=8))
+    for source, step, folder in [("first", 3, "second"), ("first", 9, "third"), ("second", 6, "fourth")]:
+        resumed = fit(tmp_path / source / f"step={step}.ckpt", folder)
+        assert resumed.served == unbroken.served[step * accumulated :]
+        assert resumed.layer.weight.equal(unbroken.layer.weight)
+
+
+def test_short_epochs_go_on_where_the_last_one_stopped():
+    module = Paced()
+    Trainer(max_steps=10, limit_train_batches=6, limit_val_batches=0).fit(module)
+    assert module.served == list(csd.CurriculumSampler(PLAN, ids=range(300), steps=10, batch_size=8))
+
+
+def test_a_budget_in_epochs_is_refused():
+    with pytest.raises(ValueError, match="max_steps"):
+        Trainer(max_epochs=1).fit(Paced())
+
+
 def test_a_trainer_is_recorded():
     module = Module()
     Trainer(max_epochs=2, limit_val_batches=0).fit(module, DataLoader(DATASET, 64, shuffle=True))

@@ -8,7 +8,7 @@ __all__ = ['CurriculumSampler']
 # %% ../../nbs/curriculum/sampler.ipynb #192bd05c
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class CurriculumSampler:
         world_size: The number of processes that share each step.
         start_step: Where to resume: the steps really trained. A loader's prefetching runs ahead of that.
     """
+
+    _trainer: Any = None  # a Lightning `Trainer`, which then says where each iteration starts
 
     def __init__(
         self,
@@ -69,6 +71,39 @@ class CurriculumSampler:
         if self._policy._uses_losses:
             raise ValueError(POSITIONS_ONLY.format(f"{curriculum.name} needs the losses"))
 
+    @classmethod
+    def for_lightning(
+        cls, trainer: Any, curriculum: BaseCurriculum, *, ids: Iterable[Any], batch_size: int, seed: int = 0
+    ) -> Self:
+        """Make the sampler in Lightning's `train_dataloader`. A fit that is resumed goes on at the right step.
+
+        Args:
+            trainer: `self.trainer`, made with `max_steps` and `use_distributed_sampler=False`. It gives the steps, the
+                ranks and the step to start from. Each of its steps must be that of one optimiser.
+            curriculum: What to follow, such as a `Curriculum`.
+            ids: The id of each item of your data set, in its order.
+            batch_size: The number of examples in each rank's batch.
+            seed: Decides the shuffles. Give every rank the same.
+        """
+        if trainer.max_steps < 1 or trainer.max_epochs not in (None, -1):
+            raise ValueError("A curriculum is paced by steps. Give the Trainer max_steps, and no max_epochs.")
+        sampler = cls(
+            curriculum,
+            ids=ids,
+            steps=trainer.max_steps * trainer.accumulate_grad_batches,
+            batch_size=batch_size,
+            seed=seed,
+            rank=trainer.global_rank,
+            world_size=trainer.world_size,
+        )
+        sampler._trainer = trainer
+        return sampler
+
+    def _first_step(self) -> int:
+        if self._trainer is None:
+            return self.start_step
+        return self._trainer.global_step * self._trainer.accumulate_grad_batches
+
     def _batches(self, first_step: int) -> Iterator[Batch]:
         policy = self._policy
         if policy.looks_at_training:  # a batch may depend on those before it, so each iteration starts from the first
@@ -84,7 +119,7 @@ class CurriculumSampler:
         return self._policy.setup.steps - self.start_step
 
     def __iter__(self) -> Iterator[list[int]]:
-        return (batch.positions[self._share].tolist() for batch in self._batches(self.start_step))
+        return (batch.positions[self._share].tolist() for batch in self._batches(self._first_step()))
 
     def pool_sizes(self) -> np.ndarray:
         """The size of the pool that is really used at each step of the whole training."""
