@@ -140,9 +140,8 @@ def test_online_records_cover_drop_last_and_change_nothing(folder, tmp_path):
     expected = margins(logits_of_files(learn, folder, run.data.train.ids), run.data.train.labels)
     np.testing.assert_allclose(run.dynamics.margin[-1], expected, atol=1e-4)
     assert len(csd.scoring.prediction_depth(run, k=3)) == len(csd.scoring.ce_loss(run)) == 30
-    for refused in (lambda: run.save(folder / "run"), lambda: run.predict(state="best")):
-        with pytest.raises(ValueError, match="no recipe"):
-            refused()
+    with pytest.raises(ValueError, match="no recipe"):
+        run.predict(state="best")
 
 
 def test_mixup_is_recorded_exactly_or_refused(folder):

@@ -17,13 +17,10 @@ import torch
 from curriculum_sd.adapters.curriculum_callback import CurriculumCallback
 from curriculum_sd.adapters.own_history import OwnHistory
 from curriculum_sd.adapters.own_learner import (
-    Collation,
-    batch_size_of,
     is_trial,
     require_one_process,
     require_same_model,
     served_positions,
-    serving,
 )
 from curriculum_sd.adapters.recorder import DynamicsRecorder
 from curriculum_sd.base.checks import check_choice
@@ -40,8 +37,10 @@ from curriculum_sd.data.sources.fastai_loaders import (
     unaugmented,
 )
 from curriculum_sd.scoring.learning import losses
+from curriculum_sd.training.collation import Collation, batch_size_of, serving
 from curriculum_sd.training.engine import Callback, MixHandler, TrainEvalCallback
 from curriculum_sd.training.loop import history_table
+from curriculum_sd.training.model_outputs import as_logits
 from curriculum_sd.training.run import Run, environment
 
 # %% ../../nbs/adapters/record_callback.ipynb #2d8bef1e
@@ -100,6 +99,15 @@ def evaluate_training_examples(learn: Any, positions: np.ndarray) -> None:
     for name, value in place.items():
         setattr(learn, name, value)
 
+
+def validate_again(run: Run) -> None:
+    """Put the validation figures of the model's present weights in the last row of the run's history."""
+    logits = run.logits()
+    labels = run.data.valid.labels
+    last_step = run.history.index[-1]
+    run.history.loc[last_step, "valid_loss"] = losses(logits, labels).mean()
+    run.history.loc[last_step, "valid_accuracy"] = (logits.argmax(axis=1) == labels).mean()
+
 # %% ../../nbs/adapters/record_callback.ipynb #caee7db9
 class RecordDynamics(Callback):
     """Records a fastai Learner's training, for the scoring functions. Pass it in `cbs=`.
@@ -109,13 +117,17 @@ class RecordDynamics(Callback):
             over the training data, or "auto" for the first where it is sound and the second elsewhere.
         relative_to: The folder that the ids of files start from. None takes `dls.path` if one was given, and
             otherwise the deepest folder that holds all the files.
+        outputs: "auto" recognises probabilities. "logits" takes the outputs for logits, whatever they look like.
     """
 
     order = 70  # after fastai's own have ended the training pass
+    _outputs = "auto"
 
-    def __init__(self, *, record: str = "auto", relative_to: PathLike | None = None) -> None:
+    def __init__(self, *, record: str = "auto", relative_to: PathLike | None = None, outputs: str = "auto") -> None:
+        check_choice("outputs", outputs, ["auto", "logits"])
         check_choice("record", record, ["auto", "online", "exact"])
         self._record = record
+        self._outputs = outputs
         self._relative_to = relative_to
         self._history = OwnHistory()
         self._modes: set[str] = set()  # how the epochs so far were recorded: "online", "exact" or both
@@ -130,7 +142,8 @@ class RecordDynamics(Callback):
         ids = list_loaders(dls, self._relative_to)[0].ids
         labels = dataset_labels(dls.train.dataset)
         if not len(self._ids):
-            self._recorder = DynamicsRecorder(labels, ids=ids, classes=loader_classes(dls, labels))
+            classes = loader_classes(dls, labels)
+            self._recorder = DynamicsRecorder(labels, ids=ids, classes=classes, outputs=self._outputs)
         elif not (np.array_equal(ids, self._ids) and np.array_equal(labels, self._labels)):
             raise ValueError("The Learner's training examples are not those recorded, or not in that order.")
         self._ids = ids
@@ -170,8 +183,8 @@ class RecordDynamics(Callback):
         elif learn.training:
             self._note_training_step()
         else:
-            predicted = learn.pred.argmax(1).as_subclass(torch.Tensor)
-            self._history.validation_batch(learn.loss, predicted == learn.y.as_subclass(torch.Tensor))
+            logits = as_logits(learn.pred.as_subclass(torch.Tensor), probabilities=self._recorder._sees_probabilities)
+            self._history.validation_batch(learn.loss, logits.argmax(1) == learn.y.as_subclass(torch.Tensor).ravel())
 
     def _note_training_step(self) -> None:
         """Add the step to the history, and its batch to the record for as long as the loader says what it serves."""
@@ -247,6 +260,9 @@ class RecordDynamics(Callback):
         self._meet_data(learn.dls)
         self._history.end_epoch()
         curriculum_name = short_name(self._paced[0].curriculum) if self._paced else None
+        provenance = {"curriculum": curriculum_name, **environment(next(learn.model.parameters()).device)}
+        if self._recorder._sees_probabilities:
+            provenance["outputs"] = "probabilities"
         run = Run(
             model=learn.model,
             data=Data.from_dls(learn.dls, relative_to=self._relative_to, valid_fraction=0),
@@ -255,15 +271,11 @@ class RecordDynamics(Callback):
             history=history_table(self._history.rows),
             dynamics=replace(dynamics, mode=self._mode()),
             prepare=Collation(learn.dls),
-            provenance={"curriculum": curriculum_name, **environment(next(learn.model.parameters()).device)},
+            provenance=provenance,
             other_state={},
             alignment={},
         )
         if not run.data.self_validating:  # a callback may have loaded other weights since the last validation
-            logits = run.logits()
-            labels = run.data.valid.labels
-            last_step = run.history.index[-1]
-            run.history.loc[last_step, "valid_loss"] = losses(logits, labels).mean()
-            run.history.loc[last_step, "valid_accuracy"] = (logits.argmax(axis=1) == labels).mean()
+            validate_again(run)
         run.learner = learn
         return run

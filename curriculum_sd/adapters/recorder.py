@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DynamicsRecorder']
 
-# %% ../../nbs/adapters/recorder.ipynb #26bda9d7
+# %% ../../nbs/adapters/recorder.ipynb #db4aeebc
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from curriculum_sd.base.checks import check_choice, first_few
+from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.arrays import as_codes, as_labels, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, plain_text
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.formulas import FORMULAS, epochs_scored, score_dynamics
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
+from curriculum_sd.training.model_outputs import READ_AS_PROBABILITIES, are_probabilities, as_columns, as_logits
 
 # %% ../../nbs/adapters/recorder.ipynb #5c671d07
 def blank_scores(labels: Data | Any, ids: Iterable[Any] | None, classes: Sequence[str] | None) -> Scores:
@@ -40,7 +41,7 @@ def blank_scores(labels: Data | Any, ids: Iterable[Any] | None, classes: Sequenc
     codes = as_codes(codes, names, "labels")
     return Scores(values=np.zeros(len(codes)), ids=example_ids, name="score", labels=codes, classes=names)
 
-# %% ../../nbs/adapters/recorder.ipynb #684fc6ac
+# %% ../../nbs/adapters/recorder.ipynb #c3dd0fe7
 def as_positions(positions: Any, example_count: int) -> np.ndarray:
     """Copy a batch's positions into an int64 array, if each is that of an example."""
     array = to_numpy(positions, "positions")
@@ -55,9 +56,10 @@ def as_positions(positions: Any, example_count: int) -> np.ndarray:
 def check_logits(logits: Any, batch_size: int, class_count: int) -> None:
     """Refuse anything but a tensor with a row for each example of the batch, and a column for each class at least."""
     shape = tuple(getattr(logits, "shape", ()))
-    if torch.is_tensor(logits) and len(shape) == 2:
-        rows, columns = shape
-        if rows == batch_size and columns >= max(2, class_count):
+    if torch.is_tensor(logits) and len(shape) in (1, 2):
+        rows, columns = as_columns(logits).shape
+        is_binary = columns == 1 and class_count <= 2 and logits.is_floating_point()
+        if rows == batch_size and (is_binary or columns >= max(2, class_count)):
             return
     raise ValueError(
         f"logits must be a tensor with a row for each of the {batch_size} positions and a column for each of the "
@@ -120,7 +122,38 @@ def nearest_seen_epoch(seen: np.ndarray) -> np.ndarray:
     with_gaps = pd.DataFrame(np.where(seen, epoch_numbers, np.nan))
     return with_gaps.ffill().bfill().to_numpy(int)
 
-# %% ../../nbs/adapters/recorder.ipynb #2c74d1d7
+# %% ../../nbs/adapters/recorder.ipynb #a0f1ae01
+class Reading:
+    """The records of a training, with its outputs taken for logits or for probabilities."""
+
+    def __init__(self, labels: np.ndarray, *, probabilities: bool) -> None:
+        self.labels = labels
+        self.probabilities = probabilities
+        self.open: EpochRecorder | None = None  # made at the first batch, on its device
+        self.records: list[np.ndarray] = []
+
+    def update(self, positions: np.ndarray, outputs: torch.Tensor) -> None:
+        """Note one batch."""
+        if self.open is None:
+            self.open = EpochRecorder(torch.tensor(self.labels, device=outputs.device))
+        logits = as_logits(outputs, probabilities=self.probabilities)
+        if self.probabilities:
+            logits = logits.where(are_probabilities(outputs)[:, None], torch.nan)
+        self.open.update(positions, logits)
+
+    def end_epoch(self, batch_size: int) -> EpochRecord:
+        """Keep the epoch's record, from all the ranks, and return it."""
+        epoch = self.open or EpochRecorder(torch.tensor(self.labels))
+        gathered = from_all_ranks(EpochRecord(record=epoch.close(), batch_size=batch_size))
+        self.records.append(gathered.record)
+        return gathered
+
+    def is_refuted(self) -> bool:
+        """Say whether the latest epoch had outputs that cannot be read in this way."""
+        record = self.records[-1]
+        return bool(np.isnan(record[:, was_seen(record)]).any())
+
+# %% ../../nbs/adapters/recorder.ipynb #9ecc97e1
 class DynamicsRecorder:
     """Keeps four numbers for each example and epoch, from the logits of your own loop.
 
@@ -129,50 +162,74 @@ class DynamicsRecorder:
             brings its own ids and classes.
         ids: Each example's id, in the same order. None takes the positions.
         classes: The name of each class number. None calls the classes by their numbers.
+        outputs: "auto" recognises probabilities. "logits" takes the outputs for logits, whatever they look like.
     """
 
     def __init__(
-        self, labels: Data | Any, *, ids: Iterable[Any] | None = None, classes: Sequence[str] | None = None
+        self,
+        labels: Data | Any,
+        *,
+        ids: Iterable[Any] | None = None,
+        classes: Sequence[str] | None = None,
+        outputs: str = "auto",
     ) -> None:
+        check_choice("outputs", outputs, ["auto", "logits"])
         self._examples = blank_scores(labels, ids, classes)
-        self._open: EpochRecorder | None = None  # made at the first batch, on its device
-        self._records: list[np.ndarray] = []
+        codes = np.asarray(self._examples.labels)
+        self._readings = [Reading(codes, probabilities=False)]  # the last one counts
+        if outputs == "auto":
+            self._readings.append(Reading(codes, probabilities=True))
         self._batch_size = 0  # the largest batch of this rank
         self._slack = 0  # that of all ranks together: `drop_last` leaves out fewer examples than this
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Make a reading of the plain records that an exported Learner may hold."""
+        vars(self).update(state)
+        if "_readings" not in state:
+            reading = Reading(np.asarray(self._examples.labels), probabilities=False)
+            reading.open = vars(self).pop("_open")
+            reading.records = vars(self).pop("_records")
+            self._readings = [reading]
+
+    @property
+    def _sees_probabilities(self) -> bool:
+        return self._readings[-1].probabilities
 
     def update(self, positions: Any, logits: torch.Tensor) -> None:
         """Note one batch. An example that comes twice in an epoch keeps its last visit.
 
         Args:
             positions: The index in your data set of each example of the batch, as a list, array or tensor.
-            logits: The model's outputs before the softmax, of shape `(batch, classes)`, on any device.
+            logits: The model's outputs, of shape `(batch, classes)`, on any device. A binary model may give one for
+                each example, that of class 1.
         """
         positions = as_positions(positions, len(self._examples))
         check_logits(logits, len(positions), len(self._examples.classes))
-        if self._open is None:
-            self._open = EpochRecorder(torch.tensor(self._examples.labels, device=logits.device))
-        self._open.update(positions, logits.detach().as_subclass(torch.Tensor).clone())
+        for reading in self._readings:
+            reading.update(positions, logits.detach().as_subclass(torch.Tensor))
         self._batch_size = max(self._batch_size, len(positions))
 
     def end_epoch(self) -> None:
         """Close the epoch's record. In distributed training, every rank must call this."""
-        epoch = self._open or EpochRecorder(torch.tensor(self._examples.labels))
-        gathered = from_all_ranks(EpochRecord(record=epoch.close(), batch_size=self._batch_size))
-        self._records.append(gathered.record)
-        self._slack = gathered.batch_size
+        for reading in self._readings:
+            self._slack = reading.end_epoch(self._batch_size).batch_size
+        if self._sees_probabilities and self._readings[-1].is_refuted():
+            self._readings.pop()
 
     @property
     def dynamics(self) -> Dynamics:
         """The record of the epochs that have ended. Asking for it raises an error if it cannot be scored."""
-        if not self._records:
+        records = np.array(self._readings[-1].records)
+        if not len(records):
             raise ValueError(NOTHING_RECORDED)
-        records = np.array(self._records)
         seen = was_seen(records)
         epochs = usable_epochs(seen, self._slack)
         source_epochs = nearest_seen_epoch(seen[:epochs])
         filled = np.take_along_axis(records, source_epochs[:, None], axis=0)
         if not np.isfinite(filled).all():
             raise FloatingPointError("Training diverged: some logits were NaN or infinite. Lower the learning rate.")
+        if self._sees_probabilities:
+            notify(f"{READ_AS_PROBABILITIES} If they are logits already, pass outputs='logits'.")
         return Dynamics._from_records(filled, np.asarray(self._examples.labels), "own loop")
 
     def scores(self, name: str = "aum") -> Scores:

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from curriculum_sd.base.downloads import Checksum
 from curriculum_sd.base.storage import PathLike, data_root, unavailable
 from curriculum_sd.models.small import Shape
 from curriculum_sd.models.weights import head_name, load_weights, read_weights, weight_file
@@ -86,14 +87,40 @@ def timm_model(
     return model
 
 # %% ../../nbs/models/libraries.ipynb #3128bb57
+WITH_AUXILIARY_HEADS = ("googlenet", "inception_v3")
+AUXILIARY_KEYS = ("aux1.", "aux2.", "AuxLogits.")
+
+
 def three_channels(model: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
     """A forward hook that repeats a single channel."""
     return inputs[0].expand(-1, 3, -1, -1)
 
 
 def torchvision_key(key: str) -> str:
-    """A weight's key as the network spells it. DenseNet's files have `norm.1` for `norm1`."""
+    """A weight's key as the network spells it. The files of DenseNet and of the vision transformers are older."""
+    key = key.replace(".mlp.linear_1.", ".mlp.0.").replace(".mlp.linear_2.", ".mlp.3.")
     return re.sub(r"(denselayer\d+\.\w+)\.(\d)\.", r"\1\2.", key)
+
+
+def checksum_in_name(url: str) -> Checksum | None:
+    """The start of the SHA-256 with which the name of a file of torchvision's ends."""
+    found = re.search(r"-([0-9a-f]{8,})\.pth$", url)
+    return Checksum("sha256", found[1]) if found else None
+
+
+def load_torchvision_weights(model: Any, name: str, pretrained: bool | PathLike, root: PathLike | None) -> None:
+    """Load the published weights or those of a file, and note the pixels that they expect."""
+    from torchvision import models
+
+    published = models.get_model_weights(name).DEFAULT
+    path = weight_file(pretrained, published.url, root, checksum_in_name(published.url))
+    stored = read_weights(path)
+    state = {torchvision_key(key): value for key, value in stored.items() if not key.startswith(AUXILIARY_KEYS)}
+    load_weights(model, state, path, head_name(model))
+    preprocessing = published.transforms()
+    model.pixel_stats = preprocessing.mean, preprocessing.std
+    if name in WITH_AUXILIARY_HEADS and not model.transform_input:
+        model.pixel_stats = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
 
 
 def torchvision_model(
@@ -102,14 +129,13 @@ def torchvision_model(
     """A torchvision network. With weights, only a head of another size keeps its initial ones."""
     from torchvision import models
 
+    if name in WITH_AUXILIARY_HEADS:
+        if options.get("aux_logits"):
+            raise ValueError(f"{name} cannot be trained with aux_logits=True: the loss takes one output. Leave it out.")
+        options = {"aux_logits": False, "init_weights": not pretrained} | options
     model = models.get_model(name, **options)
     if pretrained:
-        published = models.get_model_weights(name).DEFAULT
-        path = weight_file(pretrained, published.url, root)
-        state = {torchvision_key(key): value for key, value in read_weights(path).items()}
-        load_weights(model, state, path, head_name(model))
-        preprocessing = published.transforms()
-        model.pixel_stats = preprocessing.mean, preprocessing.std
+        load_torchvision_weights(model, name, pretrained, root)
     if shape[0] == 1:
         model.register_forward_pre_hook(three_channels)
     return model

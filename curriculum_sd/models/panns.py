@@ -13,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from curriculum_sd.base.downloads import Checksum
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.models.small import Shape
 from curriculum_sd.models.weights import load_weights, read_weights, weight_file
@@ -20,6 +21,10 @@ from curriculum_sd.models.weights import load_weights, read_weights, weight_file
 CHECKPOINTS = {
     "cnn10": "https://zenodo.org/records/3987831/files/Cnn10_mAP%3D0.380.pth",
     "cnn14": "https://zenodo.org/records/3987831/files/Cnn14_mAP%3D0.431.pth",
+}
+CHECKSUMS = {  # those of the Zenodo record
+    "cnn10": Checksum("md5", "bfb1f1f9968938fa8ef4012b8471f5f6"),
+    "cnn14": Checksum("md5", "541141fa2ee191a88f24a3219fff024e"),
 }
 
 # %% ../../nbs/models/panns.ipynb #2363b2d5
@@ -102,6 +107,6 @@ def load_audioset(
     """Load the AudioSet checkpoint of `name` into the network. Its head keeps its initial weights."""
     if shape[:2] != (1, 64):
         raise ValueError(f"{name}'s checkpoint needs 64 mel bands. Load the data with audio=LogMel(seconds=...).")
-    path = weight_file(pretrained, CHECKPOINTS[name], root)
+    path = weight_file(pretrained, CHECKPOINTS[name], root, CHECKSUMS[name])
     state = pann_weights(read_weights(path))
     load_weights(network, state, path, "head")

@@ -123,6 +123,8 @@ def pool_representation(x: torch.Tensor, *, limit: int = 8192) -> torch.Tensor:
         A tensor `(B, D)`, where D is at most `limit`.
     """
     is_too_large = x[0].numel() > limit
+    if is_too_large and x.device.type == "mps":  # its adaptive pools take only sizes that divide
+        return pool_representation(x.cpu(), limit=limit).to(x.device)
     if is_too_large and x.ndim == 4:
         channels, height, width = x.shape[1:]
         side = max(1, math.isqrt(limit // channels))

@@ -29,6 +29,13 @@ class Scale(nn.Module):
         return x * self.factor
 
 
+class GlobalMaxPool(nn.Module):
+    """The maximum of each channel. PyTorch's adaptive max pool has no deterministic backward pass on CUDA."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return nn.functional.max_pool2d(x, [x.shape[2], x.shape[3]])
+
+
 class ResidualBlock(nn.Sequential):
     """Adds its layers' output to their input."""
 
@@ -68,7 +75,7 @@ def convolutional_body(shape: Shape, widths: list[int]) -> OrderedDict[str, nn.M
         layers[f"norm{stage}"] = nn.BatchNorm2d(width)
         layers[f"relu{stage}"] = nn.ReLU(inplace=True)
         channels = width
-    layers["pool"] = nn.AdaptiveMaxPool2d(1)
+    layers["pool"] = GlobalMaxPool()
     layers["flatten"] = nn.Flatten()
     return layers
 
@@ -122,7 +129,7 @@ def quickres(shape: Shape, n_classes: int, *, width: int = 32) -> nn.Module:
         layers += [convolution, pool, nn.BatchNorm2d(channels), nn.GELU()]
         residual = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
         layers.append(ResidualBlock(residual, nn.BatchNorm2d(channels), nn.GELU()))
-    layers += [nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(4 * width, n_classes), Scale(0.25)]
+    layers += [GlobalMaxPool(), nn.Flatten(), nn.Linear(4 * width, n_classes), Scale(0.25)]
     return nn.Sequential(*layers)
 
 # %% ../../nbs/models/small.ipynb #cd93b922

@@ -6,7 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/models/weights.ipynb #08dc3d5f
+import errno
 import pickle
+import struct
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,14 +22,15 @@ from safetensors.torch import load_file
 from torch import nn
 
 from curriculum_sd.base.checks import first_few
-from curriculum_sd.base.storage import PathLike, data_root, download
+from curriculum_sd.base.downloads import Checksum, download
+from curriculum_sd.base.storage import PathLike, data_root
 
 # %% ../../nbs/models/weights.ipynb #78a53924
-def weight_file(pretrained: bool | PathLike, url: str, root: PathLike | None) -> Path:
+def weight_file(pretrained: bool | PathLike, url: str, root: PathLike | None, checksum: Checksum | None = None) -> Path:
     """The file that `pretrained` names. For True, it is the data root's copy of `url`, downloaded if need be."""
     if isinstance(pretrained, bool):
         file_name = unquote(url.rpartition("/")[2])
-        return download(url, data_root(root) / "weights" / file_name)
+        return download(url, data_root(root) / "weights" / file_name, checksum=checksum)
     path = Path(pretrained).expanduser()
     if not path.is_file():
         raise FileNotFoundError(
@@ -35,15 +39,37 @@ def weight_file(pretrained: bool | PathLike, url: str, root: PathLike | None) ->
     return path
 
 # %% ../../nbs/models/weights.ipynb #1594bda1
+DAMAGED_WEIGHTS = (
+    pickle.UnpicklingError,
+    RuntimeError,
+    EOFError,
+    LookupError,
+    ValueError,
+    struct.error,
+    SafetensorError,
+)
+
+
 def numpy_globals() -> list[Any]:
     """What a pickle names when it holds NumPy arrays or scalars of plain numbers."""
-    number_types = [type(np.dtype(code)) for code in "?bBhHiIlLfd"]
+    codes = "?bBhHiIlLqQefd"  # a 64-bit integer is "l" on Linux and macOS, and "q" on Windows
+    number_types = [type(np.dtype(code)) for code in codes]
     allowed: list[Any] = [np.ndarray, np.dtype, *number_types]
     for sample in (np.empty(0), np.float64()):
         rebuild: Any = sample.__reduce__()[0]
         for package in ("numpy.core", "numpy._core"):  # as NumPy 1 and NumPy 2 spell it
             allowed.append((rebuild, f"{package}.multiarray.{rebuild.__name__}"))
     return allowed
+
+
+def named_tensors(content: Any, path: Path) -> dict[str, torch.Tensor]:
+    """Find the weights in what a file holds."""
+    if isinstance(content, Mapping):
+        wrapped = [content.get(wrapper) for wrapper in ("model", "state_dict", "model_state_dict")]
+        for candidate in [*wrapped, content]:
+            if isinstance(candidate, Mapping) and any(map(torch.is_tensor, candidate.values())):
+                return dict(candidate)
+    raise ValueError(f"{path} holds a {type(content).__name__}, and no weights by name. Save the model's state_dict().")
 
 
 def read_weights(path: Path) -> dict[str, torch.Tensor]:
@@ -55,18 +81,29 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
         else:
             with torch.serialization.safe_globals(numpy_globals()):
                 content = torch.load(path, "cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, SafetensorError) as error:
-        raise ValueError(f"{path} is damaged, or holds more than weights. Save a state_dict.") from error
-    for wrapper in ("model", "state_dict"):
-        if wrapper in content.keys():
-            return dict(content[wrapper])
-    return dict(content)
+    except (*DAMAGED_WEIGHTS, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # a short file leads to a seek before its start
+            raise
+        raise ValueError(
+            f"{path} is damaged, or holds more than weights. Delete it and fetch it again, or save a state_dict."
+        ) from error
+    return named_tensors(content, path)
 
 # %% ../../nbs/models/weights.ipynb #40f81c3f
 def head_name(model: nn.Module) -> str | None:
-    """The name of the last linear layer, or None if there is no linear layer."""
-    linear = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]
-    return linear[-1] if linear else None
+    """The name of the last linear layer. Failing that, of the last convolution, as in SqueezeNet, or else None."""
+    for kind in (nn.Linear, nn.Conv2d):
+        names = [name for name, layer in model.named_modules() if isinstance(layer, kind)]
+        if names:
+            return names[-1]
+    return None
+
+
+def restore_weights(model: nn.Module, state: Mapping[str, torch.Tensor], *, strict: bool = True) -> None:
+    """`load_state_dict` for a plain dict. It lacks the layers' version numbers, without which MNASNet refuses it."""
+    versioned: Any = OrderedDict(state)
+    versioned._metadata = getattr(model.state_dict(), "_metadata", None)
+    model.load_state_dict(versioned, strict=strict)
 
 
 def load_weights(
@@ -84,5 +121,5 @@ def load_weights(
             f"{first_few(faults)}."
         )
     fitting = {key: value for key, value in state.items() if key not in unfit_in_head}
-    model.load_state_dict(fitting, strict=False)
+    restore_weights(model, fitting, strict=False)
     return unfit_in_head

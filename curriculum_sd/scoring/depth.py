@@ -8,7 +8,7 @@ __all__ = ['prediction_depth']
 # %% ../../nbs/scoring/depth.ipynb #bc09bf9a
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from curriculum_sd.features.neighbours import knn_votes
 from curriculum_sd.models.probes import evaluating, pool_representation, probe_layers, watching
 from curriculum_sd.scoring.learning import Moment, require_run, run_scores
 from curriculum_sd.training.batches import Loader
+from curriculum_sd.training.model_outputs import as_logits
 from curriculum_sd.training.run import Run
 
 MAX_EXAMPLES = 200_000
@@ -36,7 +37,13 @@ class ProbedBatch(NamedTuple):
     predicted: torch.Tensor
 
 
-def probe_batches(model: torch.nn.Module, loader: Loader, layers: Sequence[str], limit: int) -> Iterator[ProbedBatch]:
+def probe_batches(
+    model: torch.nn.Module,
+    loader: Loader,
+    layers: Sequence[str],
+    limit: int,
+    to_logits: Callable[[torch.Tensor], torch.Tensor] = as_logits,
+) -> Iterator[ProbedBatch]:
     """One forward pass, with each representation pooled to at most `limit` values."""
     outputs: dict[str, torch.Tensor] = {}
 
@@ -47,7 +54,7 @@ def probe_batches(model: torch.nn.Module, loader: Loader, layers: Sequence[str],
     with evaluating(model), watching(model, layers, keep_output):
         for x, _ in loader:
             pooled_input = pool_representation(x, limit=limit).clone()
-            logits = model(x)
+            logits = to_logits(model(x))
             inner = [outputs.pop(name) for name in layers]
             yield ProbedBatch(probes=[pooled_input, *inner, logits.softmax(1)], predicted=logits.argmax(1))
 
@@ -146,7 +153,7 @@ def prediction_depth(
     two_examples = Loader(split.take(np.arange(2)), run.prepare, run.device)
     sample_input, _ = next(iter(two_examples))
     layer_names = probe_layers(model, sample_input, layers=layers)
-    sample = list(probe_batches(model, two_examples, layer_names, limit))[0]
+    sample = list(probe_batches(model, two_examples, layer_names, limit, run._as_logits))[0]
     widths = [rows.shape[1] for rows in sample.probes]
 
     loader = Loader(split, run.prepare, run.device)
@@ -158,7 +165,7 @@ def prediction_depth(
         with tempfile.TemporaryDirectory(dir=spill_to) as folder:
             stores = make_stores(len(split), widths[:probes_left], memory, Path(folder))
             probes_left -= len(stores)
-            batches = probe_batches(model, loader, layer_names, limit)
+            batches = probe_batches(model, loader, layer_names, limit, run._as_logits)
             predicted = fill_stores(stores, progress(batches, len(loader), "representations"))
             for probe in progress(list(stores), len(stores), "neighbours"):
                 agrees = vote(stores.pop(probe), queries=undecided) == predicted[undecided]

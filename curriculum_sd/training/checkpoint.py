@@ -17,6 +17,7 @@ import torch
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.storage import write_header
 from curriculum_sd.curriculum.protocol import Policy, restore_state
+from curriculum_sd.models.weights import restore_weights
 from curriculum_sd.training.engine import Callback, Learner
 from curriculum_sd.training.loop import Logbook, StepRow
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
@@ -101,7 +102,7 @@ class Checkpoint(Callback):
         groups, header = read_tensors(self.file, "checkpoint", CHECKPOINT_VERSION)
         if header["identity"] != self.identity:
             raise ValueError(f"{self.file} is the checkpoint of another training. Delete it, or choose another name.")
-        learn.model.load_state_dict(groups["model"])
+        restore_weights(learn.model, groups["model"])
         restore_optimizer(learn, groups)
         self.book.rows = [StepRow(*row) for row in groups["log"]["rows"].tolist()]
         self.book.best = groups.get("best", {})

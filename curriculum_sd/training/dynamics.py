@@ -13,8 +13,10 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import send
 from curriculum_sd.data.arrays import to_numpy
+from curriculum_sd.training.model_outputs import READ_AS_PROBABILITIES, are_probabilities, as_logits
 
 FIELDS = ("margin", "log_odds", "error_norm", "predicted")
 
@@ -64,6 +66,7 @@ class Dynamics:
 
         Args:
             logits: An array or tensor `(epochs, N, C)` of finite values, or a list with one `(N, C)` for each epoch.
+                Probabilities are recognised, with a notice. A binary model may give one column, that of class 1.
             labels: The class of each of the N examples, as an integer from 0 to C - 1.
         """
         if isinstance(logits, list | tuple):
@@ -71,11 +74,14 @@ class Dynamics:
         z = torch.tensor(to_numpy(logits, "logits"), dtype=torch.float64)
         y = torch.tensor(to_numpy(labels, "labels"), dtype=torch.int64)
         shapes_fit = z.ndim == 3 and y.shape == z.shape[1:2]
-        if not shapes_fit or not z.isfinite().all() or y.min() < 0 or y.max() >= z.shape[2]:
+        if not shapes_fit or not z.isfinite().all() or y.min() < 0 or y.max() >= max(2, z.shape[2]):
             raise ValueError(
                 f"Give finite logits (epochs, N, C) and N labels below C, not {tuple(z.shape)} and {tuple(y.shape)}."
             )
-        records = torch.stack([summarise(epoch, y) for epoch in z])
+        probabilities = all(are_probabilities(epoch).all() for epoch in z)
+        if probabilities:
+            notify(READ_AS_PROBABILITIES)
+        records = torch.stack([summarise(as_logits(epoch, probabilities=probabilities), y) for epoch in z])
         return cls._from_records(records.numpy(), y.numpy())
 
     @classmethod

@@ -16,4 +16,4 @@ with warnings.catch_warnings():
     from fastai.data.core import DataLoaders  # noqa: F401
     from fastai.layers import NoneReduce  # noqa: F401
     from fastai.learner import AvgSmoothLoss, Learner, Metric, Recorder  # noqa: F401
-    from fastai.optimizer import OptimWrapper  # noqa: F401
+    from fastai.optimizer import OptimWrapper, set_item_pg  # noqa: F401

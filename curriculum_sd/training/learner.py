@@ -5,15 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/learner.ipynb #f26f75c3
+# %% ../../nbs/training/learner.ipynb #413a697a
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import seeded
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.curriculum.passes import BatchPlan, PlanReader
@@ -22,13 +24,14 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Prepare, TrainLoader
-from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback
+from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback, set_item_pg
 from curriculum_sd.training.feedback import example_losses
 from curriculum_sd.training.metrics import Mean, Recorder, batch_accuracy
+from curriculum_sd.training.model_outputs import are_probabilities
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
 from curriculum_sd.training.recipe import Recipe, augmentation
 
-# %% ../../nbs/training/learner.ipynb #fcdda7d9
+# %% ../../nbs/training/learner.ipynb #993e4881
 def try_out(model: nn.Module, shape: tuple[int, ...], n_classes: int) -> None:
     """Refuse a network that does not turn examples of this shape into logits. Lazy layers get their weights here."""
     try:
@@ -41,6 +44,13 @@ def try_out(model: nn.Module, shape: tuple[int, ...], n_classes: int) -> None:
     if getattr(output, "shape", None) != (2, n_classes):
         found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
         raise ValueError(f"The model must give {n_classes} logits, one for each class. For 2 examples it gave {found}.")
+    if are_probabilities(output, tolerance=1e-6).all():
+        notify("The model seems to give probabilities, and training takes its outputs for logits. Remove its softmax.")
+
+
+def suits_channels_last(recipe: Recipe, device: torch.device) -> bool:
+    """Whether to use that faster layout. It breaks a user's `.view`, and BatchNorm's gradient on Apple's MPS."""
+    return isinstance(recipe.model, str) and device.type != "mps"
 
 
 def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn.Module:
@@ -56,7 +66,7 @@ def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn
             recipe.model, shape, n_classes, pretrained=recipe.pretrained, options=recipe.model_options, root=data.root
         )
         try_out(model.cpu(), shape, n_classes)
-    if isinstance(recipe.model, str):  # a user's network may use `.view`, which this faster layout breaks
+    if suits_channels_last(recipe, device):
         model.to(memory_format=torch.channels_last)
     return model.to(device)
 
@@ -99,7 +109,33 @@ class SharpnessAware(Callback):
             return learn.loss_func(logits, *learn.yb)
         return (learn.example_weights * example_losses(learn, logits)).mean()
 
-# %% ../../nbs/training/learner.ipynb #375e40c6
+# %% ../../nbs/training/learner.ipynb #8120d9f2
+class GroupHypers(dict):
+    """One parameter group's settings under fastai's names. Assigning to one changes the optimiser."""
+
+    def __init__(self, settings: dict[str, Any], group: dict[str, Any], torch_names: dict[str, str]) -> None:
+        super().__init__(settings)
+        self.group = group
+        self.torch_names = torch_names
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        super().__setitem__(name, value)
+        set_item_pg(self.group, self.torch_names.get(name, name), value)
+
+    def __reduce__(self) -> tuple[type, tuple[dict]]:
+        """A copy is a plain dict, which changes no optimiser."""
+        return dict, (dict(self),)
+
+
+class AdjustableOptimizer(OptimWrapper):
+    """fastai's wrapper of a PyTorch optimiser, with `hypers` that can be assigned to."""
+
+    @property
+    def hypers(self) -> list[GroupHypers]:
+        pairs = zip(super().hypers, self.opt.param_groups, strict=True)
+        return [GroupHypers(settings, group, self.bwd_map) for settings, group in pairs]
+
+# %% ../../nbs/training/learner.ipynb #2b5555f7
 def endless_passes(n: int, batch_size: int, seed: int) -> Iterator[Batch]:
     """Uniform sampling for whoever goes on training a finished run's Learner."""
     steps = math.ceil(n / batch_size)
@@ -121,7 +157,7 @@ def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, 
     rate, decay = recipe.rates
 
     def optimizer(parameters: object, lr: float) -> OptimWrapper:
-        return OptimWrapper(opt=make_optimizer(model, recipe.optimizer, lr, decay, recipe.momentum))
+        return AdjustableOptimizer(opt=make_optimizer(model, recipe.optimizer, lr, decay, recipe.momentum))
 
     callbacks = [TrainEvalCallback(), Recorder()]
     if recipe.optimizer == "sam":

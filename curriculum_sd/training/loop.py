@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 
+from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import seed_globals
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.data.dataset import Data
@@ -90,6 +91,7 @@ class StepLoop(Callback):
         self.validation_period = epochs_between_validations(data, recipe) * self.budget.per_epoch
         self.unread_losses: list[torch.Tensor] = []
         self.scheduled_rate = math.nan
+        self.has_overruled = False
 
     def before_train(self) -> None:
         loader = self.learn.dls.train
@@ -104,9 +106,20 @@ class StepLoop(Callback):
         peak, _ = self.recipe.rates
         rate = learning_rate(self.recipe.schedule, peak, len(self.book.rows), self.budget.steps)
         if rate != self.scheduled_rate:  # so a constant schedule leaves the rate to a user's callback
+            self.check_rate_is_untouched()
             self.scheduled_rate = rate
             for group in self.learn.opt.opt.param_groups:
                 group["lr"] = rate
+
+    def check_rate_is_untouched(self) -> None:
+        """Say, once, if a callback has changed the rate since the last step, and the schedule is about to undo that."""
+        if self.has_overruled or math.isnan(self.scheduled_rate):
+            return
+        if self.learn.opt.opt.param_groups[0]["lr"] != self.book.rows[-1].lr:
+            self.has_overruled = True
+            notify(
+                "A callback changed the learning rate, and the schedule overrules it. Use Recipe(schedule='constant')."
+            )
 
     def after_loss(self) -> None:
         learn = self.learn

@@ -9,7 +9,7 @@ __all__ = ['StepDecay']
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -67,18 +67,38 @@ DEFAULTS = {
 }
 
 
+def decay_groups(parameters: list[nn.Parameter], weight_decay: float) -> list[dict[str, Any]]:
+    """A group of the matrices and filters, which decay, and a group of the rest."""
+    matrices = [parameter for parameter in parameters if parameter.ndim > 1]
+    vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
+    return [{"params": matrices, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+
+
+def start_late_momenta(optimizer: torch.optim.Optimizer, *step_arguments: Any) -> None:
+    """A hook before each step of SGD, which gives a momentum of zero to a parameter with its first gradient."""
+    if not optimizer.state:
+        return
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            if parameter.grad is not None and not optimizer.state.get(parameter):
+                optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+
+
 def make_optimizer(
     model: nn.Module, name: str, rate: float, weight_decay: float, momentum: float
 ) -> torch.optim.Optimizer:
-    """A PyTorch optimiser over the trainable parameters. SAM steps with SGD."""
+    """A PyTorch optimiser over the model's parameters. SAM steps with SGD."""
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     if not trainable:
         raise ValueError("The model has no trainable parameters.")
-    matrices = [parameter for parameter in trainable if parameter.ndim > 1]
-    vectors = [parameter for parameter in trainable if parameter.ndim <= 1]
-    groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": vectors, "weight_decay": 0.0}]
+    groups = decay_groups(trainable, weight_decay)
+    frozen = [parameter for parameter in model.parameters() if not parameter.requires_grad]
+    if frozen:
+        groups += decay_groups(frozen, weight_decay)
     if name in ("sgd", "sam"):
-        return torch.optim.SGD(groups, rate, momentum=momentum, fused=True)
+        sgd = torch.optim.SGD(groups, rate, momentum=momentum, fused=True)
+        sgd.register_step_pre_hook(start_late_momenta)
+        return sgd
     if name == "adam":
         return torch.optim.Adam(groups, rate, betas=(momentum, 0.999), fused=True)
     return torch.optim.AdamW(groups, rate, betas=(momentum, 0.99), fused=True)

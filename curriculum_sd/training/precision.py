@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/training/precision.ipynb #9f23c089
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,10 +27,29 @@ def step_precision(recipe: Recipe, device: torch.device) -> str:
     return "bfloat16" if has_bfloat16 else "float32"
 
 
+VARIANTS_PER_TRAINING = 8
+COMPILED_TRAININGS = itertools.count(1)
+
+
+def compiled(model: nn.Module) -> Forward:
+    """The model through `torch.compile`, however many others this process has compiled."""
+    from torch._dynamo import config  # slow to import
+
+    forward = torch.compile(model, dynamic=False)
+    extra = VARIANTS_PER_TRAINING * next(COMPILED_TRAININGS)
+    limits = {name: getattr(config, name) + extra for name in ("cache_size_limit", "accumulated_cache_size_limit")}
+
+    def forward_within_limits(*inputs: torch.Tensor) -> torch.Tensor:
+        with config.patch(limits):
+            return forward(*inputs)
+
+    return forward_within_limits
+
+
 def training_forward(model: nn.Module, recipe: Recipe) -> Forward:
     """What a training step calls: the model itself, unless the recipe asks for compilation or autocast."""
     device = next(model.parameters()).device
-    forward: Any = torch.compile(model, dynamic=False) if recipe.compile else model
+    forward: Any = compiled(model) if recipe.compile else model
 
     def forward_in_bfloat16(*inputs: torch.Tensor) -> torch.Tensor:
         with torch.autocast(device.type, torch.bfloat16):

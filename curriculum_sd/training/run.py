@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -29,16 +29,18 @@ from curriculum_sd.base.devices import Device, pick_device
 from curriculum_sd.base.storage import PathLike, write_header
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
-from curriculum_sd.models.weights import load_weights
+from curriculum_sd.models.weights import load_weights, restore_weights
 from curriculum_sd.training.batches import Loader, Preparation, Prepare
+from curriculum_sd.training.collation import Collation
 from curriculum_sd.training.dynamics import FIELDS, Dynamics
 from curriculum_sd.training.engine import Learner
 from curriculum_sd.training.learner import new_learner, new_model
 from curriculum_sd.training.loop import HISTORY, history_table
+from curriculum_sd.training.model_outputs import as_logits
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
-RUN_VERSION = 1
+RUN_VERSION = 2
 
 # %% ../../nbs/training/run.ipynb #28b9a9ff
 def processor_name() -> str:
@@ -62,12 +64,16 @@ def environment(device: Device = None) -> dict[str, str]:
     }
 
 # %% ../../nbs/training/run.ipynb #cc409336
-def stored_recipe(header: dict[str, Any], data: Data, model: Any, path: PathLike) -> Recipe:
-    """The recipe in a saved run's header, once the data and the model are known to be that run's."""
-    if header["fingerprint"] != data.fingerprint:
-        raise ValueError(
-            f"{path} was trained on other data ({header['data']!r}): the examples, their order or their labels differ."
-        )
+class Rebuilt(NamedTuple):
+    """A saved run's network, still without its weights, and what goes with it."""
+
+    network: nn.Module
+    recipe: Recipe | None
+    prepare: Prepare
+
+
+def stored_recipe(header: dict[str, Any], model: Any, path: PathLike) -> Recipe:
+    """The recipe in a saved run's header, with the model function that was given again."""
     options = header["recipe"]
     if model is not None:
         return Recipe.from_dict(options | {"model": model})
@@ -81,6 +87,25 @@ def stored_preparation(header: dict[str, Any]) -> Preparation:
     stored = header["prepare"]
     size = tuple(stored["size"]) if stored["size"] else None
     return Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
+
+
+def rebuild(header: dict[str, Any], data: Data, model: Any, device: Device, path: PathLike) -> Rebuilt:
+    """Build a saved run's network from its recipe, or copy it from the user's Learner."""
+    if header["recipe"] is None and not (isinstance(model, Learner) and isinstance(data, Data)):
+        raise ValueError(
+            f"{path} comes from a Learner of your own. Build that Learner again, and call "
+            "Run.load(path, Data.from_dls(learn.dls, valid_fraction=0), model=learn)."
+        )
+    if header["fingerprint"] != data.fingerprint:
+        raise ValueError(
+            f"{path} was trained on other data ({header['data']!r}): the examples, their order or their labels differ."
+        )
+    if header["recipe"] is None:
+        network = copy.deepcopy(model.model).to(pick_device(device or model.dls.device))
+        return Rebuilt(network, recipe=None, prepare=Collation(model.dls))
+    recipe = stored_recipe(header, model, path)
+    network = new_model(data, replace(recipe, pretrained=False), header["seed"], pick_device(device))
+    return Rebuilt(network, recipe, stored_preparation(header))
 
 # %% ../../nbs/training/run.ipynb #b7141742
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -126,6 +151,11 @@ class Run:
     def _initial_model(self) -> nn.Module:
         recipe, seed = self._made_by("A dynamic curriculum's reference must come from train.")
         return new_model(self.data, recipe, seed, torch.device("cpu"))
+
+    def _as_logits(self, outputs: torch.Tensor) -> torch.Tensor:
+        if self.recipe is not None:
+            return outputs
+        return as_logits(outputs, probabilities=self.provenance.get("outputs") == "probabilities")
 
     @property
     def selected(self) -> str:
@@ -174,7 +204,7 @@ class Run:
         if state in (None, self.selected) or not self.other_state:
             return self.model
         model = copy.deepcopy(self.model)
-        model.load_state_dict(self.other_state)
+        restore_weights(model, self.other_state)
         return model
 
     def logits(self, split: str | Split = "valid", *, state: str | None = None) -> np.ndarray:
@@ -185,7 +215,8 @@ class Run:
             state: `final` or `best`. By default it is the one that the recipe selects.
         """
         loader = Loader(self.data.split(split), self.prepare, self.device)
-        return torch.cat([batch.cpu() for batch in loader.logits(self.model_at(state))]).numpy()
+        outputs = torch.cat([batch.cpu() for batch in loader.logits(self.model_at(state))])
+        return self._as_logits(outputs).numpy()
 
     def predict(self, split: str | Split = "valid", *, state: str | None = None) -> np.ndarray:
         """The probabilities `(N, C)` of a split, in its order.
@@ -202,15 +233,15 @@ class Run:
         Args:
             path: The file to write, such as `run.safetensors`.
         """
-        recipe, _ = self._made_by("Save its scores with Scores.save, and its model with learn.save.")
+        recipe = self.recipe
         header = write_header(
             "run",
-            RUN_VERSION,
+            1 if recipe else RUN_VERSION,
             seed=self.seed,
             data=self.data.name,
             fingerprint=self.data.fingerprint,
-            recipe=recipe.to_dict(),
-            prepare=vars(self.prepare),
+            recipe=recipe.to_dict() if recipe else None,
+            prepare=vars(self.prepare) if recipe else None,
             provenance=self.provenance,
             dynamics={"mode": self.dynamics.mode, "fault": self.dynamics.fault},
         )
@@ -222,19 +253,24 @@ class Run:
 
     @classmethod
     def load(
-        cls, path: PathLike, data: Data, *, model: Callable[..., nn.Module] | None = None, device: Device = None
+        cls,
+        path: PathLike,
+        data: Data,
+        *,
+        model: Callable[..., nn.Module] | Learner | None = None,
+        device: Device = None,
     ) -> Self:
         """Read a saved run.
 
         Args:
             path: The file that `save` wrote.
             data: The data that it was trained on. Any other is refused.
-            model: Its recipe's model function, if it had one in place of a name.
+            model: Its recipe's model function, if it had one in place of a name. For a run of your own Learner, that
+                Learner, built again. It need not be trained, and it is left as it is.
             device: Where to put the model. By default it is a CUDA GPU if there is one, else the CPU.
         """
         groups, header = read_tensors(path, "run", RUN_VERSION)
-        recipe = stored_recipe(header, data, model, path)
-        network = new_model(data, replace(recipe, pretrained=False), header["seed"], pick_device(device))
+        network, recipe, prepare = rebuild(header, data, model, device, path)
         load_weights(network, groups["model"], path)
         records: dict[str, Any] = {name: tensor.numpy() for name, tensor in groups["records"].items()}
         return cls(
@@ -244,7 +280,7 @@ class Run:
             seed=header["seed"],
             history=history_table(records.pop("history")),
             dynamics=Dynamics(**records, labels=data.train.labels, **header["dynamics"]),
-            prepare=stored_preparation(header),
+            prepare=prepare,
             provenance=header["provenance"],
             other_state=groups.get("other", {}),
             alignment={int(number): values.numpy() for number, values in groups.get("rho", {}).items()},

@@ -25,6 +25,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, checked_batch
 from curriculum_sd.curriculum.uniform import Uniform
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.models.weights import restore_weights
 from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.checkpoint import Checkpoint
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
@@ -65,7 +66,7 @@ def select_state(model: nn.Module, recipe: Recipe, history: pd.DataFrame, best: 
     if recipe.select == "final":
         return best
     final = copy_state(model)
-    model.load_state_dict(best)
+    restore_weights(model, best)
     return final
 
 # %% ../../nbs/training/train.ipynb #3255903b
