@@ -356,3 +356,25 @@ def test_splits_in_the_paths_are_named_and_can_be_used(tmp_path):
     table = csv(tmp_path / "t.csv", path=names, label=LABELS)
     assert "split_column='path'" in csd.load(table).notes[-1]
     assert pairs(quietly(table, split_column="path"), "valid") == EXPECTED[9:]
+
+
+def test_a_file_of_another_split_is_no_stand_in(tmp_path):
+    for name in NAMES:
+        write_image(tmp_path / "test" / name)
+    with pytest.raises(FileNotFoundError, match="12 files that are missing"):
+        csd.load(csv(tmp_path / "t.csv", path=[f"/kaggle/train/{name}" for name in NAMES], label=LABELS))
+
+
+def test_columns_that_only_look_like_examples_or_labels(folder):
+    stems = [name.removesuffix(".png") for name in NAMES]
+    assert pairs(csd.load(csv(folder / "t.csv", id=stems, label=LABELS, pixels=64), valid_fraction=0)) == EXPECTED
+    pd.DataFrame({"path": NAMES, "label": LABELS, "md5": [b"\xff"] * 12}).to_parquet(folder / "t.parquet")
+    assert pairs(quietly(folder / "t.parquet")) == EXPECTED
+    data = csd.load(csv(folder / "t.csv", path=NAMES, label=LABELS, label_2=LABELS[::-1]))
+    assert "read from 'label', not 'label_2'" in data.notes[-1]
+
+
+def test_our_own_manifest_keeps_its_groups(folder):
+    data = quietly(csv(folder / "t.csv", path=NAMES, label=LABELS, who=PATIENTS), group_column="who")
+    again = csd.load(data.to_manifest(folder / "again.csv"))
+    assert groups_by_id(again) == groups_by_id(data) and set(again.train.groups).isdisjoint(again.valid.groups)

@@ -20,7 +20,7 @@ import pandas as pd
 from curriculum_sd.base.checks import first_few, notify
 from curriculum_sd.data.ids import file_id, plain_text
 from curriculum_sd.data.modalities.catalogue import is_surely_example, kind_of
-from curriculum_sd.data.sources.walking import METADATA_FOLDER, walk
+from curriculum_sd.data.sources.walking import METADATA_FOLDER, SPLITS, walk
 
 TEXT_ADVICE = " If the table holds the texts themselves, name their column with text_column= (--text-column)."
 Endings = dict[str, list[Path]]
@@ -78,6 +78,13 @@ def whole_matches(ending: str, endings: Endings, base: Path) -> list[Path]:
     return [file for file in endings.get(ending, []) if file_id(file, base).count("/") == depth]
 
 
+def is_in_another_split(name: str, file: Path, base: Path) -> bool:
+    """Say whether a name and a file both have folders that are named after splits, and share none of them."""
+    named = {SPLITS.get(part) for part in name.lower().split("/")} - {None}
+    found = {SPLITS.get(part) for part in file_id(file, base).lower().split("/")} - {None}
+    return bool(named and found) and named.isdisjoint(found)
+
+
 def moved_files(names: pd.Series, endings: Endings, base: Path) -> list[Path | None]:
     """Find each name's file, where the names start at some other folder than `base`."""
     found = [longest_ending(name, endings) for name in names]
@@ -86,7 +93,7 @@ def moved_files(names: pd.Series, endings: Endings, base: Path) -> list[Path | N
     for name, ending in zip(names, found, strict=True):
         matches = whole_matches(ending, endings, base)
         if not matches and ("/" in ending or not folders_are_kept):
-            matches = endings.get(ending, [])
+            matches = [file for file in endings.get(ending, []) if not is_in_another_split(name, file, base)]
         files.append(only_match(name, matches, base))
     return files
 

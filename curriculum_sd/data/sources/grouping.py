@@ -65,12 +65,14 @@ def read_groups(table: pd.DataFrame, path: Path, named: str) -> pd.Series:
     return whole_numbers(filled).reindex(table.index, fill_value="")
 
 # %% ../../../nbs/data/sources/grouping.ipynb #915afb33
-WRITTEN_COLUMNS = {"id", "path", "text", "label", "split", "group"}
+WRITTEN_HEADERS = [["id", examples, "label", "split", "group"] for examples in ("path", "text")]
 
 
 def has_written_groups(table: pd.DataFrame) -> bool:
-    """Say whether a table is one that `Data.to_manifest` wrote for grouped data, with its splits."""
-    if not {"split", "group"} <= set(table.columns) <= WRITTEN_COLUMNS:
+    """Say whether a table is like those that `Data.to_manifest` writes for grouped data."""
+    if list(table.columns) in WRITTEN_HEADERS:
+        return True
+    if not any({"split", "group"} <= set(table.columns) <= set(header) for header in WRITTEN_HEADERS):
         return False
     splits_per_group = table[table.group != ""].groupby("group").split.nunique()
     return table.split.nunique() > 1 and splits_per_group.max() == 1

@@ -19,7 +19,7 @@ from curriculum_sd.base.checks import first_few
 from curriculum_sd.data.ids import plain_text
 from curriculum_sd.data.sources.advice import advise
 from curriculum_sd.data.sources.label_columns import LabelColumn
-from curriculum_sd.data.tables import LABEL_COLUMNS, find_column, find_columns, read_utf8
+from curriculum_sd.data.tables import LABEL_COLUMNS, PATH_COLUMNS, find_column, find_columns, read_utf8
 
 Record = dict[str, Any]
 
@@ -103,7 +103,7 @@ def read_json(path: Path) -> pd.DataFrame:
 
 # %% ../../../nbs/data/sources/json_tables.ipynb #f4502f0b
 BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
-TASK_DATA = ("image", "audio", "text")
+TASK_DATA = (*PATH_COLUMNS, "text")
 USUAL_QUESTIONS = ("choice", "sentiment", "topic", *LABEL_COLUMNS)  # those of Label Studio's templates come first
 
 

@@ -170,6 +170,11 @@ def find_label_columns(table: pd.DataFrame, path: Path, named: LabelColumn) -> l
     candidates = table.drop(columns=find_columns(table, ["id", INDEX, "split", "is_valid"]) + group_like_columns(table))
     usual = find_column(candidates, LABEL_COLUMNS)
     if usual is not None:
+        further = [name for name in candidates.columns if re.fullmatch(rf"{column_key(usual)}\d+", column_key(name))]
+        if further:
+            advise(
+                f"The labels of {path.name} are read from {usual!r}, not {first_few(further)}; label_column= sets that."
+            )
         return usual_or_one_hot(candidates, usual, path)
     if len(candidates.columns) > 1 and all(is_binary(candidates[name]) for name in candidates.columns):
         return list(candidates.columns)

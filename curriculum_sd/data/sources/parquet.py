@@ -71,6 +71,7 @@ def in_declared_order(data: Data, path: Path) -> Data:
 
 # %% ../../../nbs/data/sources/parquet.ipynb #5befe172
 SOUND_NAMES = ("audio", "sound", "speech", "wav", "clip")
+FILE_NAMES = ("", "image", "img", "jpg", "png", "content", *SOUND_NAMES)
 
 
 def holds_files(field: pa.Field) -> bool:
@@ -126,6 +127,11 @@ def holds_vectors(field: pa.Field) -> bool:
     return is_nested_floats and field.name.lower() not in LABEL_COLUMNS
 
 
+def is_usual_file_column(field: pa.Field) -> bool:
+    """Say whether a column of bytes is read with no option. Bare bytes may as well be a hash, so their name decides."""
+    return pa.types.is_struct(field.type) or column_key(field.name).removesuffix("bytes") in FILE_NAMES
+
+
 def plain_columns(file: pq.ParquetFile) -> pd.DataFrame:
     """Read every column that is no file and no vector as text, with class names in place of their numbers."""
     schema = file.schema_arrow
@@ -149,7 +155,9 @@ def read_parquet(path: Path, root: PathLike | None, *, path_column: str | None, 
             raise ValueError(f"{path} has no rows.")
         table = plain_columns(file)
         embedded = [field.name for field in file.schema_arrow if holds_files(field)]
-        if path_column is not None:
+        if path_column is None:
+            embedded = [name for name in embedded if is_usual_file_column(file.schema_arrow.field(name))]
+        else:
             embedded = [name for name in embedded if column_key(name) == column_key(path_column)]
         if with_files and embedded:
             column = embedded[0]

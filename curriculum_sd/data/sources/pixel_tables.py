@@ -40,8 +40,10 @@ def holds_pixels(path: Path) -> bool:
     keys = set(map(column_key, names))
     if keys.intersection(map(column_key, PATH_COLUMNS)):
         return False
-    has_packed_column = "pixels" in keys and len(names) <= 4
-    return has_packed_column or sum(bool(PIXEL_COLUMN.fullmatch(name)) for name in names) >= 16
+    if "pixels" in keys:  # it may as well count a file's pixels
+        with open(path, "rb") as file:
+            return re.search(rb"(\d+ ){3}\d", file.read(4096)) is not None
+    return sum(bool(PIXEL_COLUMN.fullmatch(name)) for name in names) >= 16
 
 
 def as_numbers(cells: pd.DataFrame, path: Path) -> np.ndarray:

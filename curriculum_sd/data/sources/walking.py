@@ -37,7 +37,9 @@ LITTER = (
 )
 NOTE_NAMES = ("readme", "license", "licence")
 NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json")
-METADATA_FOLDER = re.compile(r"(?i).*(meta|annotation|label|ground.?truth|split|list|csv|devkit).*")
+METADATA_FOLDER = re.compile(
+    r"(?i)(.*[_ .-])?(meta|metadata|annotations?|labels?|ground.?truth|splits?|lists?|csvs?|devkit)([_ .-].*)?"
+)
 
 # %% ../../../nbs/data/sources/walking.ipynb #a1abe836
 def is_litter(path: Path, *, incidental: bool = False) -> bool:
