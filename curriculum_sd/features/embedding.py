@@ -6,29 +6,30 @@
 __all__ = ['embed']
 
 # %% ../../nbs/features/embedding.ipynb #0018ad8d
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import nn
 
 from curriculum_sd.base.checks import check_integer, first_few
 from curriculum_sd.base.devices import Device, pick_device, seeded
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.storage import PathLike, data_root
-from curriculum_sd.data.cache import UNREADABLE, file_digest
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.split import Split
+from curriculum_sd.features.distinct_examples import Examples
 from curriculum_sd.features.encoders import Encoder
 from curriculum_sd.features.encoding_loop import encode_all
 from curriculum_sd.features.feature_cache import CACHE_FORMAT, FeatureCache
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.image_encoders import ImageEncoder
 from curriculum_sd.features.model_files import ModelSource, find_model
+from curriculum_sd.features.shards import Job, check_client, on_workers
 from curriculum_sd.features.sound_encoders import SoundEncoder
 from curriculum_sd.features.text_encoders import TextEncoder
 
@@ -62,50 +63,33 @@ def choose_model(data: Data, model: PathLike | nn.Module) -> ModelSource:
     return find_model(data.modality.pretrained)
 
 # %% ../../nbs/features/embedding.ipynb #8bfa8ddb
-class Examples:
-    """The distinct examples of some of the data's splits, in the order in which they first appear."""
-
-    def __init__(self, data: Data, splits: list[Split]) -> None:
-        self.data = data
-        self.splits = splits
-        self.starts = np.cumsum([0] + [len(split) for split in splits])
-        all_digests = pd.Index(np.concatenate([split.digests for split in splits]))
-        self.first_places = np.flatnonzero(~all_digests.duplicated())
-        self.digests = all_digests.to_numpy()[self.first_places]
-
-    def locate(self, number: int) -> tuple[Split, int]:
-        """The split and the position of a distinct example."""
-        place = self.first_places[number]
-        which = self.starts.searchsorted(place, side="right") - 1
-        return self.splits[which], int(place - self.starts[which])
-
-    def id_of(self, number: int) -> Any:
-        split, position = self.locate(number)
-        return split.ids[position]
-
-    def prepared(self, encoder: Encoder, number: int) -> np.ndarray:
-        """The network's input for a distinct example."""
-        split, position = self.locate(number)
-        files = split.files if encoder.origin(self.data, split) == "files" else None
-        try:
-            if files is not None and file_digest(files[position]) != split.digests[position]:
-                raise ValueError("it has changed since the data was loaded, so load the data again")
-            original = encoder.read(self.data, split, position)
-        except UNREADABLE as error:
-            raise ValueError(f"{first_few([split.ids[position]])} cannot be embedded: {error}") from error
-        return encoder.prepare(original)
+Batches = Generator[tuple[np.ndarray, np.ndarray], None, None]  # positions among the missing, and their features
+Compute = Callable[[Examples, np.ndarray], Batches]
 
 
-def fill_cache(stored: FeatureCache, examples: Examples, encoder: Encoder) -> None:
+def in_this_process(kind: type[Encoder], source: ModelSource, size: int | None, device: torch.device) -> Compute:
+    """A way to compute features that loads the model when it is first needed."""
+
+    @cache
+    def get_encoder() -> Encoder:
+        return kind.for_network(source.load(), size, device)
+
+    def compute(examples: Examples, missing: np.ndarray) -> Batches:
+        encoder = get_encoder()
+        return encode_all(encoder, partial(examples.prepared, encoder), missing.tolist())
+
+    return compute
+
+
+def fill_cache(stored: FeatureCache, examples: Examples, compute: Compute, model_name: str) -> None:
     """Compute the features that the cache lacks."""
     missing = np.flatnonzero(~stored.known)
-    batches = encode_all(encoder, lambda number: examples.prepared(encoder, number), missing.tolist())
-    with stored, closing(batches):
+    with stored, closing(compute(examples, missing)) as batches:
         for positions, features in batches:
             is_broken = ~np.isfinite(features).all(axis=1)
             if is_broken.any():
                 ids = map(examples.id_of, missing[positions[is_broken]])
-                raise ValueError(f"{encoder.network.name} gave NaN or infinite features for {first_few(ids)}.")
+                raise ValueError(f"{model_name} gave NaN or infinite features for {first_few(ids)}.")
             stored.add(missing[positions], features)
 
 # %% ../../nbs/features/embedding.ipynb #5b59a7e8
@@ -120,15 +104,15 @@ def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str
     return folders
 
 
-def cached_features(data: Data, folders: dict[str, Path], get_encoder: Callable[[], Encoder]) -> dict[str, np.ndarray]:
-    """Each split's features. `get_encoder` is called only if some are not in the cache."""
+def cached_features(data: Data, folders: dict[str, Path], compute: Compute, model_name: str) -> dict[str, np.ndarray]:
+    """Each split's features. `compute` is called only for those that are not in the cache."""
     parts: dict[str, np.ndarray] = {}
     for folder in dict.fromkeys(folders.values()):
         splits = {name: split for name, split in data.splits.items() if folders[name] == folder}
         examples = Examples(data, list(splits.values()))
         stored = FeatureCache(folder, examples.digests)
         if not stored.known.all():
-            fill_cache(stored, examples, get_encoder())
+            fill_cache(stored, examples, compute, model_name)
         index = pd.Index(examples.digests)
         for name, split in splits.items():
             is_training_again = name != "train" and split is data.train
@@ -137,7 +121,12 @@ def cached_features(data: Data, folders: dict[str, Path], get_encoder: Callable[
 
 # %% ../../nbs/features/embedding.ipynb #25c11d56
 def embed(
-    data: Data, model: PathLike | nn.Module = "auto", *, size: int | None = None, device: Device = None
+    data: Data,
+    model: PathLike | nn.Module = "auto",
+    *,
+    size: int | None = None,
+    device: Device = None,
+    client: Any = None,
 ) -> Features:
     """The features that a frozen pretrained network gives the examples of every split.
 
@@ -155,7 +144,10 @@ def embed(
             most tokens of a text. Less is faster and less accurate. None is 168 for DINOv2 and another image model's
             own size, 30 seconds, and 256 tokens.
         device: Where the network runs, such as "cpu" or "cuda:1". None takes a CUDA GPU if there is one. It runs in
-            bfloat16 on hardware that has it.
+            bfloat16 on hardware that has it. On a cluster, each worker decides this for itself.
+        client: A Dask client, which is left open, or the address of a scheduler. Its workers then compute the
+            features, and must see the data's files and the model's folder under the same paths. The cache stays
+            on this machine. None computes them in this process.
 
     Returns:
         The features of each split, in its order. If the model is needed, is not on this machine and cannot be
@@ -165,12 +157,13 @@ def embed(
         raise TypeError(f"data must be a Data, not {type(data).__name__}. Make one with load or Data.from_arrays.")
     source = choose_model(data, model)
     size = source.size if size is None else check_integer("size", size)
-    chosen_device = pick_device(device)
+    if client is None:
+        local_device = pick_device(device)
+        compute = in_this_process(encoder_for(data), source, size, local_device)
+    else:
+        local_device = pick_device("cpu")
+        compute = partial(on_workers, check_client(client), Job(encoder_for(data), source, size, device))
 
-    @cache
-    def get_encoder() -> Encoder:
-        return encoder_for(data).for_network(source.load(), size, chosen_device)
-
-    with seeded(0, chosen_device):  # building a network draws random numbers
-        parts = cached_features(data, cache_folders(data, source, size), get_encoder)
+    with seeded(0, local_device):  # building a network draws random numbers
+        parts = cached_features(data, cache_folders(data, source, size), compute, source.name)
     return Features(data=data, model=source.name, **parts)
