@@ -30,6 +30,8 @@ from .data.sources.load import load as load
 from .features.embedding import embed as embed
 from .features.feature_values import Features as Features
 from .features.model_files import WeightsUnavailableError as WeightsUnavailableError
+from .pages.audit import Audit as Audit
+from .pages.audit import audit as audit
 from .study.findings import Findings as Findings
 from .study.study import Study as Study
 from .training.dynamics import Dynamics as Dynamics

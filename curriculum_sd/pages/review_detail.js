@@ -1,0 +1,113 @@
+// The current finding, beside what helps to judge it: its copies, its nearest neighbours and typical examples.
+
+const COPIES_AT_ONCE = 24;
+
+let drawnFinding = null;
+
+const typicalOf = (label) => examplesAt(review.typical[label] ?? []);
+
+/** The rows of examples to compare a finding's subject with. */
+function comparisonsFor(finding) {
+  if (hasCopies(finding)) return [];
+  const given = subjectOf(finding).label;
+  const rows = [
+    { title: ["Nearest in training"], examples: finding.neighbours, showsClasses: true },
+    { title: ["Typical of ", classTag(given)], examples: typicalOf(given) },
+  ];
+  if (finding.suggested !== null) {
+    const title = ["Typical of ", classTag(finding.suggested, "suggested")];
+    rows.push({ title, examples: typicalOf(finding.suggested) });
+  }
+  return rows.filter((row) => row.examples.length);
+}
+
+/** Open the viewer on one example, from which it steps through all that are shown with the current finding. */
+function lookClosely(example) {
+  const finding = currentFinding();
+  const compared = comparisonsFor(finding).flatMap((row) => row.examples);
+  openViewer([...new Set([...finding.members, ...compared])], example);
+}
+
+function comparisonRow(row, finding) {
+  const figures = row.examples.map((example) => {
+    const tone = example.label === finding.suggested ? "suggested" : "";
+    return exampleFigure(example, row.showsClasses && classTag(example.label, tone), lookClosely);
+  });
+  return element("section", {}, element("h3", {}, row.title), element("div", { class: "row" }, figures));
+}
+
+function subjectWithComparisons(finding) {
+  const subject = subjectOf(finding);
+  const rows = comparisonsFor(finding).map((row) => comparisonRow(row, finding));
+  return element(
+    "div",
+    { class: "comparison" },
+    element("div", { class: "subject" }, exampleFigure(subject, originOf(subject), lookClosely)),
+    element("div", { class: "rows" }, rows),
+  );
+}
+
+function copyFigure(finding, example, index) {
+  const twin = finding.members[index === 0 ? 1 : 0];
+  const key = index < 9 && element("kbd", { "aria-hidden": "true" }, String(index + 1));
+  const button = (words, tone, click) => element("button", { class: `link ${tone}`, click }, words);
+  const caption = [
+    element("span", {}, classTag(example.label, labelsConflict(finding) ? "conflict" : ""), " ", originOf(example)),
+    element("button", { class: "keep-only", click: () => keepOnly(index) }, "Keep this one, drop the others", key),
+    element(
+      "span",
+      { class: "single-choices" },
+      button("Keep", "keep", () => decideExample(example, "keep")),
+      button("Drop", "drop", () => decideExample(example, "drop")),
+      button("Relabel…", "relabel", () => relabelExample(example)),
+    ),
+  ];
+  return exampleFigure(example, caption, lookClosely, twin);
+}
+
+/** The copies side by side. A very large cluster is shown a part at a time. */
+function copiesSideBySide(finding) {
+  const grid = element("div", { class: "copies" });
+  const more = element("button", { class: "more", click: showMore });
+
+  function showMore() {
+    const first = grid.children.length;
+    const part = finding.members.slice(first, first + COPIES_AT_ONCE);
+    grid.append(...part.map((example, offset) => copyFigure(finding, example, first + offset)));
+    const remaining = finding.members.length - grid.children.length;
+    more.textContent = `Show more (${withCommas(remaining)} left)`;
+    more.hidden = !remaining;
+    showDecisions();
+  }
+
+  showMore();
+  return element("div", {}, grid, more);
+}
+
+/** Links to the other flagged findings about the same examples, one for each kind. */
+function otherFindingLinks(finding) {
+  const others = targetsOf(finding).flatMap((example) => example.findings);
+  const flagged = others.filter((other) => other.flagged && other.kind !== finding.kind);
+  const oneOfEachKind = new Map(flagged.map((other) => [other.kind, other]));
+  if (!oneOfEachKind.size) return null;
+  const link = (other) => element("button", { class: "link", click: () => openFinding(other) }, KIND_TITLES[other.kind]);
+  return element("p", { class: "also" }, "Also under:", [...oneOfEachKind.values()].map(link));
+}
+
+function drawDetail() {
+  const finding = currentFinding();
+  if (finding === drawnFinding) return;
+  drawnFinding = finding;
+  player.pause();
+  const detail = byId("detail");
+  if (!finding) return detail.replaceChildren();
+  const parts = [
+    element("h2", {}, headlineOf(finding)),
+    finding.reason && element("p", { class: "reason" }, finding.reason),
+    otherFindingLinks(finding),
+  ];
+  const body = hasCopies(finding) ? copiesSideBySide(finding) : subjectWithComparisons(finding);
+  detail.replaceChildren(element("div", { class: "claim" }, parts), body);
+  detail.scrollTop = 0;
+  if (byId("autoplay").checked) togglePlayback(subjectOf(finding));
+}
