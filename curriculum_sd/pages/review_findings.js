@@ -40,7 +40,7 @@ function headlineOf(finding) {
 /** The few words under a finding's card. */
 function captionOf(finding) {
   const names = new Set(finding.members.map(classOf));
-  if (finding.suggested !== null) return `${classOf(subjectOf(finding))} → ${classes[finding.suggested]}`;
+  if (finding.flagged && finding.suggested !== null) return `${classOf(subjectOf(finding))} → ${classes[finding.suggested]}`;
   return [...names].join(" ≠ ");
 }
 
@@ -65,13 +65,14 @@ function toKeepOnly(finding, kept) {
   return finding.members.map((example) => (example === kept ? keepEntry(example, finding) : entry(example, "drop")));
 }
 
-/** The usual remedy, with its words for one finding and for many. Copies whose labels conflict have none. */
+/** The usual remedy, with its words for one finding and for many. Runners-up and conflicting copies have none. */
 function proposalFor(finding) {
+  if (!finding.flagged) return null;
   if (finding.suggested !== null) {
     const words = `Relabel as ${classes[finding.suggested]}`;
     return { words, bulkWords: "Relabel as suggested", entries: () => toRelabel(finding, finding.suggested) };
   }
-  if (!hasCopies(finding) || !finding.flagged) return null;
+  if (!hasCopies(finding)) return null;
   if (finding.kind === "leak") {
     const bulkWords = "Drop the training copies";
     const words = finding.members.length > 2 ? bulkWords : "Drop the training copy";

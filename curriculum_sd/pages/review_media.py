@@ -18,12 +18,12 @@ import numpy as np
 import soundfile
 import soxr
 from joblib import Parallel, delayed
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from curriculum_sd.base.checks import progress
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import spectrogram_picture
-from curriculum_sd.data.modalities.images import room_for
+from curriculum_sd.data.modalities.images import room_for, turn_upright
 from curriculum_sd.data.split import Split
 
 # %% ../../nbs/pages/review_media.ipynb #5692fa54
@@ -94,7 +94,7 @@ def reduced_jpeg(file: Path, pixels: int) -> Original | None:
     image.draft(None, (math.ceil(scale * width), math.ceil(scale * height)))
     with room_for(image):
         stored_size = image.size
-        ImageOps.exif_transpose(image, in_place=True)
+        turn_upright(image)
         upright_size = (width, height) if image.size == stored_size else (height, width)
         return Original(image.convert("RGB"), upright_size)
 
