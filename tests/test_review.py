@@ -215,7 +215,7 @@ def test_names_and_texts_stay_text_and_cells_are_guarded(page, tmp_path):
     page.evaluate("localStorage.clear()")
     page.reload()
     load_csv(page, saved.read_bytes())
-    expect(page.locator("#progress-text")).to_have_text("10 of 10 decided")
+    expect(page.locator("#progress-text")).to_have_text("10 of 10 findings decided")
     assert page.evaluate(STORED) == expected.to_dict("records")
 
 
@@ -287,7 +287,7 @@ def test_decisions_are_kept_for_their_own_data(page, tmp_path):
     other_tab = page.context.new_page()
     other_tab.goto(file.as_uri())
     press(other_tab, "Enter", "c")
-    expect(page.locator("#progress-text")).to_have_text("1 of 2 decided")
+    expect(page.locator("#progress-text")).to_have_text("1 of 2 findings decided")
     other_tab.close()
 
     show(page, made_up(numbered(shift=0.5), [{"id": 100}]), file)

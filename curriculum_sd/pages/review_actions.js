@@ -8,11 +8,12 @@ function chosenFindings() {
 /** What some changes do, as a sentence. */
 function describeChanges(changes) {
   const made = [...changes.values()];
-  if (made.length === 1) {
-    const [key] = changes.keys();
-    return `${made[0] ? decisionWords(made[0]) : "Cleared"}: ${examplesByKey.get(key).id}.`;
-  }
   const verbs = { keep: "kept", drop: "dropped", relabel: "relabelled", clear: "cleared" };
+  if (made.length === 1) {
+    const [[key, decision]] = changes;
+    const newClass = decision?.label ? ` as ${decision.label}` : "";
+    return `Example ${examplesByKey.get(key).id} ${verbs[decision?.action ?? "clear"]}${newClass}.`;
+  }
   const counts = Object.entries(verbs).map(([action, verb]) => {
     const count = made.filter((decision) => (decision?.action ?? "clear") === action).length;
     return count ? `${withCommas(count)} ${verb}` : "";
@@ -108,6 +109,14 @@ function lookOrListen() {
   else lookClosely(subject);
 }
 
+/** What follows "Keep" and "Drop" on their buttons, where it is not plain which examples are meant. */
+function scopeWords(chosen) {
+  const count = new Set(chosen.flatMap(targetsOf)).size;
+  if (count > 2) return ` all ${withCommas(count)}`;
+  if (count === 2) return " both";
+  return queue.kind === "leak" ? ` the ${splitWord(subjectOf(chosen[0]))} one` : "";
+}
+
 /** Word the buttons for the findings that they would apply to. */
 function drawActions() {
   const chosen = chosenFindings();
@@ -118,9 +127,7 @@ function drawActions() {
   byId("accept").hidden = !proposal;
   if (proposal) setWords("accept", isBulk ? proposal.bulkWords : proposal.words);
 
-  const targetCount = new Set(chosen.flatMap(targetsOf)).size;
-  let scope = targetCount > 1 ? ` all ${withCommas(targetCount)}` : "";
-  if (queue.kind === "leak" && targetCount === 1) scope = ` the ${subjectOf(chosen[0]).split} one`;
+  const scope = scopeWords(chosen);
   setWords("keep", `Keep${scope}`);
   setWords("drop", `Drop${scope}`);
   setWords("relabel", "Relabel…");

@@ -4,20 +4,17 @@ const COPIES_AT_ONCE = 24;
 
 let drawnFinding = null;
 
-const typicalOf = (label) => examplesAt(review.typical[label] ?? []);
+function typicalRow(label, tone) {
+  return { title: ["Typical of ", classTag(label, tone)], examples: examplesAt(review.typical[label] ?? []) };
+}
 
 /** The rows of examples to compare a finding's subject with. */
 function comparisonsFor(finding) {
-  if (hasCopies(finding)) return [];
-  const given = subjectOf(finding).label;
-  const rows = [
-    { title: ["Nearest in training"], examples: finding.neighbours, showsClasses: true },
-    { title: ["Typical of ", classTag(given)], examples: typicalOf(given) },
-  ];
-  if (finding.suggested !== null) {
-    const title = ["Typical of ", classTag(finding.suggested, "suggested")];
-    rows.push({ title, examples: typicalOf(finding.suggested) });
-  }
+  if (hasCopies(finding) && !labelsConflict(finding)) return [];
+  const given = [...new Set(finding.members.map((example) => example.label))].slice(0, 4);
+  const rows = [{ title: ["Nearest in training"], examples: finding.neighbours, showsClasses: true }];
+  rows.push(...given.map((label) => typicalRow(label)));
+  if (finding.suggested !== null) rows.push(typicalRow(finding.suggested, "suggested"));
   return rows.filter((row) => row.examples.length);
 }
 
@@ -81,7 +78,8 @@ function copiesSideBySide(finding) {
   }
 
   showMore();
-  return element("div", {}, grid, more);
+  const rows = comparisonsFor(finding).map((row) => comparisonRow(row, finding));
+  return element("div", {}, grid, more, element("div", { class: "rows below-copies" }, rows));
 }
 
 /** Links to the other flagged findings about the same examples, one for each kind. */

@@ -6,6 +6,7 @@ const KIND_TITLES = { ...review.kinds, decided: "Decisions" };
 
 const subjectOf = (finding) => finding.members[0];
 const classOf = (example) => classes[example.label];
+const splitWord = (example) => ({ train: "training", valid: "validation" })[example.split] ?? example.split;
 const hasCopies = (finding) => finding.members.length > 1;
 const labelsConflict = (finding) => finding.members.some((example) => example.label !== subjectOf(finding).label);
 
@@ -29,7 +30,7 @@ function headlineOf(finding) {
   if (finding.kind === "decided") return ["Labelled ", given];
   if (!finding.flagged) return hasCopies(finding) ? ["Alike, but not flagged"] : ["Labelled ", given, ", not flagged"];
   if (finding.kind === "odd") return ["An odd example of ", given];
-  if (finding.kind === "leak") return [`A ${subjectOf(finding).split} example with a copy in training`];
+  if (finding.kind === "leak") return [`A ${splitWord(subjectOf(finding))} example with a copy in training`];
   if (finding.kind === "copy") {
     return labelsConflict(finding) ? [`${size} copies with conflicting labels`] : [`${size} copies of one `, given];
   }
@@ -86,7 +87,7 @@ function proposalFor(finding) {
 
 /** A decision in words. */
 function decisionWords(decision) {
-  if (decision.action === "relabel") return `Now ${decision.label}`;
+  if (decision.action === "relabel") return `→ ${decision.label}`;
   return decision.action === "keep" ? "Kept" : "Dropped";
 }
 

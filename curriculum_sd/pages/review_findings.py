@@ -104,14 +104,15 @@ def add_neighbours(findings: list[Finding], points: dict[str, np.ndarray]) -> No
 
 
 def typical_examples(data: Data, findings: list[Finding], points: np.ndarray) -> dict[int, list[Place]]:
-    """The typical examples of each class that a finding about a single example has, or is suggested to have."""
+    """The typical examples of each class that is in doubt: that of a single example, or one of several among copies."""
     is_trusted = np.ones(len(data.train), bool)
     wanted = set()
     for finding in findings:
         if finding.flagged:
             is_trusted[[place.position for place in finding.members if place.split == "train"]] = False
-        if len(finding.members) == 1:
-            wanted |= {label_at(data, finding.members[0]), finding.suggested}
+        given = {label_at(data, place) for place in finding.members}
+        if len(finding.members) == 1 or len(given) > 1:
+            wanted |= given | {finding.suggested}
     typical = {}
     for label in sorted(label for label in wanted if label is not None):
         candidates = np.flatnonzero(is_trusted & (data.train.labels == label))

@@ -138,6 +138,7 @@ function drawQueue() {
   byId("page-count").textContent = `of ${withCommas(pageCount())}`;
   byId("previous-page").disabled = currentPage() === 0;
   byId("next-page").disabled = currentPage() >= pageCount() - 1;
+  byId("pager").hidden = pageCount() < 2;
   byId("select-page").hidden = pageCount() < 2;
   byId("select-all").textContent = `Select all ${withCommas(queue.findings.length)}`;
   byId("select-none").hidden = !queue.selected.size;

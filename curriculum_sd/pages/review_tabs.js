@@ -65,7 +65,7 @@ function drawHeader() {
 
   const decided = flaggedFindings.filter(isDecided).length;
   byId("progress").value = decided / (flaggedFindings.length || 1);
-  byId("progress-text").textContent = `${withCommas(decided)} of ${withCommas(flaggedFindings.length)} decided`;
+  byId("progress-text").textContent = `${withCommas(decided)} of ${counted(flaggedFindings.length, "finding")} decided`;
   byId("start").textContent = decided ? "Go on reviewing" : "Start reviewing";
   byId("start").hidden = !flaggedFindings.length;
   byId("undo").disabled = !undoSteps.length;
