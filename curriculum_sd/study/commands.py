@@ -6,72 +6,32 @@
 __all__ = []
 
 # %% ../../nbs/study/commands.ipynb #8795c903
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from curriculum_sd.base.checks import FrozenDict, check_integer, notify
-from curriculum_sd.base.output_files import Outputs, Writer
-from curriculum_sd.base.storage import require_writable
+from curriculum_sd.base.checks import check_integer, notify
+from curriculum_sd.base.output_files import Writer
 from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
-from curriculum_sd.data.score_files import check_score_path, companion_path
-from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.tables import write_table
 from curriculum_sd.scoring.registry import Method, score_over_seeds
+from curriculum_sd.study.command_inputs import (
+    NO_OPTIONS,
+    Options,
+    check_names,
+    features_option,
+    issues_outputs,
+    nothing_held_out,
+    probabilities_option,
+    score_outputs,
+)
 from curriculum_sd.study.options import changed, open_data, source_options
 from curriculum_sd.study.planted import found_in_words, open_planted
-from curriculum_sd.study.store import Store
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
-Options = Mapping[str, Any]
-NO_OPTIONS: Options = FrozenDict()
 FASTER = "A subset (--subset) or fewer epochs (--epochs) is faster."
-
-# %% ../../nbs/study/commands.ipynb #f199560e
-def check_names(source: str, table: str, page: str | None = None) -> None:
-    """Refuse names for a table and a web page that would lose the source or cannot be written."""
-    check_score_path(table)
-    if require_writable(table) == Path(source).expanduser().resolve():
-        raise ValueError(f"{table} would overwrite the source. Choose another name.")
-    if page is not None and require_writable(page).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"The gallery is a web page, so {page} is the wrong name. Use one that ends in .html.")
-
-# %% ../../nbs/study/commands.ipynb #5f735888
-SCORES_START = b'{"format": "curriculum_sd.scores"'
-ISSUES_STARTS = (
-    b"id,suspicion,given,suggested,flagged",
-    b"id\tsuspicion\tgiven\tsuggested\tflagged",
-    b'<!doctype html><meta charset="utf-8"><title>Gallery</title>',
-)
-
-
-def begins_with(path: Path, starts: bytes | tuple[bytes, ...]) -> bool:
-    """Whether the file begins in one of these ways, and is not an output of a study."""
-    is_of_a_study = path.name in ("scores.csv.json", "issues.csv") and Store(path.parent).is_a_study
-    if is_of_a_study or not path.is_file():
-        return False
-    with open(path, "rb") as file:
-        return file.read(100).startswith(starts)
-
-
-def score_outputs(table: str) -> Outputs:
-    """A score file and its companion."""
-    companion = companion_path(table)
-    return Outputs("score", [table, companion], lambda path: begins_with(companion, SCORES_START))
-
-
-def issues_outputs(table: str, page: str | None) -> Outputs:
-    """A table of label issues, and its gallery if there is one."""
-    return Outputs("issues", [table, page] if page else [table], lambda path: begins_with(path, ISSUES_STARTS))
-
-# %% ../../nbs/study/commands.ipynb #02604e29
-def nothing_held_out(source: str, data_options: Options) -> dict[str, Any]:
-    """The arguments of `open_data` that keep every example in training. A named set keeps its published splits."""
-    keep_all = {} if source in NAMED else {"valid_fraction": 0}
-    return {"source": source, **keep_all, **data_options}
 
 # %% ../../nbs/study/commands.ipynb #7ccfa207
 def share_options(name: str, score_options: Options, recipe_options: Options) -> tuple[Method, Recipe]:
@@ -136,11 +96,6 @@ def score_command(
     print(f"Wrote {len(scores):,} scores to {Path(out).expanduser()}")
     return 0
 
-# %% ../../nbs/study/commands.ipynb #34af4a09
-def features_option(text: str) -> str | None:
-    """The value of `--features`, as the library takes it."""
-    return None if text.lower() == "none" else text
-
 # %% ../../nbs/study/commands.ipynb #ac3a6f76
 def issues_command(
     source: str,
@@ -150,6 +105,7 @@ def issues_command(
     seed: int,
     gallery: str | None = None,
     features: str = "auto",
+    probabilities: str | None = None,
     split: str | None = None,
     data_options: Options = NO_OPTIONS,
     recipe_options: Options = NO_OPTIONS,
@@ -164,7 +120,8 @@ def issues_command(
         seed: Decides the folds and the trainings.
         gallery: An HTML file for a page of the 100 most suspect examples. None writes no page.
         features: "auto", "none" to train from scratch, or a pretrained model's name or folder.
-        split: Whose labels to judge. None judges every split.
+        probabilities: A file of your own model's out-of-sample probabilities, which then judge the labels.
+        split: Whose labels to judge. None judges every split, or the training split if only it has probabilities.
         data_options: Options of `load`, and `subset` and `label_noise`, by their names in Python.
         recipe_options: Options of `Recipe`, by their names in Python.
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
@@ -176,10 +133,21 @@ def issues_command(
     outputs.check()
     recipe = Recipe(**recipe_options) if recipe_options else None
     chosen_features = features_option(features)
+    given_probabilities = probabilities_option(probabilities)
     data, planted_ids = open_planted(nothing_held_out(source, data_options))
     if split is None:
-        split = "train" if data.self_validating else "all"
-    issues = label_issues(data, recipe, features=chosen_features, split=split, folds=folds, seed=seed, device=device)
+        covers_only_training = given_probabilities is not None and given_probabilities.shape[:1] == (len(data.train),)
+        split = "train" if data.self_validating or covers_only_training else "all"
+    issues = label_issues(
+        data,
+        recipe,
+        features=chosen_features,
+        probabilities=given_probabilities,
+        split=split,
+        folds=folds,
+        seed=seed,
+        device=device,
+    )
     writers: dict[Path, Writer] = {outputs.paths[0]: partial(write_table, issues.reset_index())}
     if gallery:
         writers[outputs.paths[1]] = issue_gallery(issues, data, n=100).save

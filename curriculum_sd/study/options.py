@@ -5,15 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/options.ipynb #0c47f7bb
+# %% ../../nbs/study/options.ipynb #3e4b16c6
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.sources.load import load
-from curriculum_sd.training.recipe import Recipe
+
+if TYPE_CHECKING:  # data is opened without PyTorch
+    from curriculum_sd.training.recipe import Recipe
 
 # %% ../../nbs/study/options.ipynb #4a310806
 def listed(value: Any) -> list[Any]:
@@ -51,7 +53,7 @@ def open_data(
         data = data.with_label_noise(label_noise, seed=noise_seed)
     return data
 
-# %% ../../nbs/study/options.ipynb #bb618816
+# %% ../../nbs/study/options.ipynb #1b4d9bc7
 BELONGINGS = {
     "model": ("model_options", "pretrained", "key"),
     "optimizer": ("lr", "weight_decay"),
@@ -60,13 +62,13 @@ BELONGINGS = {
 }
 
 
-def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
+def changed(recipe: "Recipe", changes: Mapping[str, Any]) -> "Recipe":
     """A recipe with other options."""
     dropped = {name for owner in changes for name in BELONGINGS.get(owner, ())}
     kept = {option.name: getattr(recipe, option.name) for option in fields(recipe) if option.name not in dropped}
-    return Recipe.from_dict(kept | dict(changes))
+    return recipe.from_dict(kept | dict(changes))
 
-# %% ../../nbs/study/options.ipynb #e70189cb
+# %% ../../nbs/study/options.ipynb #64af5908
 class RecipeLabel(NamedTuple):
     """Short names for a recipe's model and its optimiser."""
 
@@ -74,7 +76,7 @@ class RecipeLabel(NamedTuple):
     optimizer: str
 
 
-def recipe_label(recipe: Recipe, reference: Recipe) -> RecipeLabel:
+def recipe_label(recipe: "Recipe", reference: "Recipe") -> RecipeLabel:
     """The recipe's names, with whatever else sets it apart from `reference`."""
     model = [recipe.model if isinstance(recipe.model, str) else recipe.key or "function"]
     model += [f"{name}={value}" for name, value in recipe.model_options.items()]
