@@ -33,6 +33,10 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
     "size": {"type": int, "help": "the side that image files are resized to"},
     "seconds": {"type": float, "help": "the duration that clips are cut or padded to"},
     "kind": {"help": "image, audio or text: the files to take, from a folder that has several kinds"},
+    "label_pattern": {"metavar": "REGEX", "help": "a pattern on the path, whose first parentheses match its class"},
+    "exclude": {"action": "append", "metavar": "NAME", "help": "leave out folders or files of this name; repeatable"},
+    "valid_list": {"metavar": "FILE", "help": "a text file that names a folder's validation examples"},
+    "test_list": {"metavar": "FILE", "help": "a text file that names a folder's test examples"},
     "path_column": {"help": "a manifest's column of paths"},
     "text_column": {"help": "a table's column of text"},
     "label_column": {"help": "a manifest's column of labels"},
@@ -207,7 +211,44 @@ def run_issues(args: argparse.Namespace) -> int:
         device=args.device,
     )
 
-# %% ../nbs/cli.ipynb #331e5310
+# %% ../nbs/cli.ipynb #190fd3ea
+def add_audit_arguments(command: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `curriculum-sd audit`."""
+    add = command.add_argument
+    add("source", help=SOURCES)
+    add("--out", required=True, metavar="DIR", help="the folder for review.html and findings.csv")
+    add("--features", default="auto", metavar="MODEL", help=FEATURES)
+    add("--probabilities", metavar="FILE", help=PROBABILITIES)
+    add("--seed", type=int, default=0, help="default: 0")
+    add_shared_flags(command, without=list(RECIPE_FLAGS))
+    command.set_defaults(command=run_audit)
+
+
+def run_audit(args: argparse.Namespace) -> int:
+    """Call `audit_command` with the parsed arguments."""
+    from curriculum_sd.study.audit_commands import audit_command
+
+    options = given(args, ["out", "features", "probabilities", "seed", "device"])
+    return audit_command(args.source, data_options=given(args, DATA_FLAGS), **options)
+
+
+def add_apply_arguments(command: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `curriculum-sd apply`."""
+    add = command.add_argument
+    add("source", help=SOURCES)
+    add("decisions", help="the CSV file from the review page, with the columns split,id,action,label")
+    add("--out", required=True, metavar="FILE.csv", help="gets the corrected manifest; for arrays, a .npz file")
+    add_shared_flags(command, without=["device", *RECIPE_FLAGS])
+    command.set_defaults(command=run_apply)
+
+
+def run_apply(args: argparse.Namespace) -> int:
+    """Call `apply_command` with the parsed arguments."""
+    from curriculum_sd.study.audit_commands import apply_command
+
+    return apply_command(args.source, args.decisions, out=args.out, data_options=given(args, DATA_FLAGS))
+
+# %% ../nbs/cli.ipynb #233fe4ff
 def parser() -> argparse.ArgumentParser:
     """The arguments of all the commands."""
     program = argparse.ArgumentParser(
@@ -216,6 +257,8 @@ def parser() -> argparse.ArgumentParser:
     program.add_argument("--version", action="version", version=__version__)
     commands = program.add_subparsers(required=True, metavar="COMMAND")
     add_study_arguments(commands.add_parser("study", help="score the data, try a curriculum, and write a report"))
+    add_audit_arguments(commands.add_parser("audit", help="find wrong labels, copies and junk, and review them"))
+    add_apply_arguments(commands.add_parser("apply", help="turn a review's decisions into a corrected data set"))
     add_score_arguments(commands.add_parser("score", help="write one score for each training example"))
     add_issues_arguments(commands.add_parser("issues", help="rank the labels by how likely each is to be wrong"))
     return program

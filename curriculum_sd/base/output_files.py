@@ -190,9 +190,10 @@ class Outputs:
 
     def owners(self) -> dict[Path, str]:
         """Whose each file is. Nothing is made where the command has never written."""
-        owners = {path: self.owner(path) for path in self.paths if not self.home.exists()}
         if not self.home.exists():
-            return owners
+            owners = {path: self.owner(path) for path in self.paths}
+            if not self.home.exists():  # another process may have begun to write meanwhile
+                return owners
         with self.locked():
             return {path: self.owner(path) for path in self.paths}
 

@@ -215,5 +215,8 @@ def study_command(
     findings = study.run(workers=workers, threads=threads, client=scheduler, device=device)
     if findings.issues is not None:
         print(f"\nFlagged {count_in_words(findings.issues)}. {judge_in_words(findings.issues)}", end="")
-    print(f"\n{findings.verdict}\nReport: {findings.report}")
+    print(f"\n{findings.verdict}")
+    if findings.inspection is not None:
+        print(f"Review: {findings.report.with_name('review.html')}")
+    print(f"Report: {findings.report}")
     return 1 if len(findings.failures) else 0

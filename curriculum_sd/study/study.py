@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #7dc88ba0
+# %% ../../nbs/study/study.ipynb #651213e7
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -31,7 +31,7 @@ from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.grids import Grid, read_curricula
 from curriculum_sd.study.notices import collecting, stored_notices
 from curriculum_sd.study.options import listed, source_options
-from curriculum_sd.study.outputs import check_folder, open_folder, write_outputs
+from curriculum_sd.study.outputs import check_folder, make_review, open_folder, write_outputs
 from curriculum_sd.study.plan import describe_plan, plan_table
 from curriculum_sd.study.planted import Planted
 from curriculum_sd.study.route import Route, blank_vectors, needs_whole_network
@@ -152,7 +152,35 @@ def check_scores(design: Design) -> None:
         if data is not None:
             check_limits(task.method, data, task.recipe or design.recipe)
 
-# %% ../../nbs/study/study.ipynb #c33289ee
+# %% ../../nbs/study/study.ipynb #ad3e2731
+def conclude(
+    study: "Study", design: Design, context: Context, failed: Mapping[str, str], route_notices: Sequence[str]
+) -> Findings:
+    """Gather the results and their notices, and write the outputs."""
+    planted, data_notices = study._opened
+    task_notices = stored_notices(context.store, [key for key in design.tasks if key not in failed])
+    with collecting(shown=False) as review_notices:
+        review = make_review(design.issues, context, failed)
+    source = source_options(study.data)
+    draws_examples = not isinstance(source["source"], Data) and (source.get("subset") or source.get("label_noise"))
+    if draws_examples and planted.data.held_out is not None:
+        source["valid_fraction"] = planted.data.held_out.fraction  # or `apply` would draw them from all the examples
+    findings = Findings(
+        design,
+        context,
+        failed,
+        ensemble_sizes(study),
+        planted=planted.ids,
+        inspection=None if review is None else review.inspection,
+        notices=list(dict.fromkeys([*data_notices, *route_notices, *task_notices, *review_notices])),
+        source=source,
+    )
+    write_outputs(findings, review)
+    for sentence in dict.fromkeys([*task_notices, *review_notices]):
+        notify(sentence)
+    return findings
+
+# %% ../../nbs/study/study.ipynb #2282416a
 @dataclass(frozen=True, eq=False)
 class Study:
     """What to train, score and compare, and the folder to keep it in.
@@ -248,6 +276,9 @@ class Study:
     ) -> Findings:
         """Do what is not done yet, and write `report.html`, `scores.csv`, `issues.csv` and `tables/`.
 
+        With `label_issues` it also writes `review.html` and `findings.csv`, as an audit does. It replaces only files
+        that it wrote and that have not been edited.
+
         Args:
             workers: The number of local processes. By default there is one for each core, up to 8, or with a GPU just
                 this one.
@@ -294,19 +325,4 @@ class Study:
         local = in_process if workers == 1 else in_local_processes
         with local(context) if client is None else on_cluster(context, client) as submit:
             failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or len(remaining), ticker)
-        planted, data_notices = self._opened
-        task_notices = stored_notices(store, [key for key in design.tasks if key not in failed])
-        notices = list(dict.fromkeys([*data_notices, *route_notices, *task_notices]))
-        findings = Findings(
-            design,
-            context,
-            failed,
-            ensemble_sizes(self),
-            planted=planted.ids,
-            notices=notices,
-            source=source_options(self.data),
-        )
-        write_outputs(findings)
-        for sentence in task_notices:
-            notify(sentence)
-        return findings
+        return conclude(self, design, context, failed, route_notices)
