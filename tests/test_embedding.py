@@ -614,3 +614,14 @@ def test_real_text_features_match_by_meaning(real_weights, tmp_path):
     texts = ["I lost my card", "What is the exchange rate?", "My Visa has gone missing", "How many euros for a dollar?"]
     features = csd.embed(load_texts(tmp_path / "texts.csv", texts)).train
     assert np.corrcoef(features).argsort(axis=1)[:, -2].tolist() == [2, 3, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["ID", " Id "])
+def test_a_column_of_numbered_ids_is_no_feature(name):
+    data = csd.Data.from_arrays(np.arange(4.0)[:, None], [0, 1, 0, 1], valid_fraction=0)
+    backwards = pd.DataFrame({name: [3, 2, 1, 0], "feature": [30.0, 20.0, 10.0, 0.0]})
+    assert csd.Features.from_values(backwards, data).train.tolist() == [[0], [10], [20], [30]]
+    with pytest.raises(ValueError, match="index_col=0"):
+        csd.Features.from_values(backwards.rename(columns={name: "Unnamed: 0"}), data)
+    with pytest.raises(ValueError, match="2 columns named 'id'"):
+        csd.Features.from_values(backwards.assign(id=range(4)), data)

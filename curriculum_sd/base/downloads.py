@@ -37,7 +37,7 @@ class Checksum(NamedTuple):
 class SecureRedirects(urllib.request.HTTPRedirectHandler):
     """Follows a redirect, unless it leads from HTTPS to anything else."""
 
-    def redirect_request(self, request: urllib.request.Request, *details: Any) -> urllib.request.Request | None:  # type: ignore[override]
+    def redirect_request(self, request: urllib.request.Request, *details: Any) -> urllib.request.Request | None:
         redirected = super().redirect_request(request, *details)
         if redirected is not None and request.type == "https" and redirected.type != "https":
             raise OSError(f"it redirects to {redirected.full_url}, which is not secure")

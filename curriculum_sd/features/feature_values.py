@@ -21,6 +21,7 @@ from curriculum_sd.data.arrays import as_inputs, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, find, locate
 from curriculum_sd.data.split import Split
+from curriculum_sd.data.tables import column_key
 
 FEATURES_VERSION = 1
 
@@ -60,8 +61,26 @@ def only_counts_rows(table: pd.DataFrame, data: Data) -> bool:
     return counts and bool((find(data.train.ids, as_ids(table.index)) < 0).any())
 
 
+def with_plain_keys(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with "id" and "split" spelt so, whatever their case, lest a column of ids be taken for a feature."""
+
+    def plain(name: Any) -> Any:
+        key = column_key(str(name))
+        return key if key in ("id", "split") else name
+
+    table = table.rename(columns=plain).rename_axis(index=[plain(name) for name in table.index.names])
+    names = [str(name) for name in table.columns]
+    if "Unnamed: 0" in names:
+        raise ValueError("The features table's column 'Unnamed: 0' is a saved index. Read the file with index_col=0.")
+    for key in ("id", "split"):
+        if names.count(key) > 1:
+            raise ValueError(f"The features table has {names.count(key)} columns named {key!r}. Keep one.")
+    return table
+
+
 def rows_of_table(table: pd.DataFrame, data: Data) -> dict[str, np.ndarray]:
     """Each split's rows of a table whose ids are its `id` column, or else its index."""
+    table = with_plain_keys(table)
     levels = [name for name in ("split", "id") if name in table.index.names and name not in table.columns]
     if levels:
         table = table.reset_index(levels)

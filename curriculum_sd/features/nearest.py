@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/features/nearest.ipynb #9c58266c
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -50,7 +50,7 @@ def cell_search(queries: np.ndarray, references: np.ndarray, k: int) -> Neighbou
 
     width = references.shape[1]
     cells = int(np.clip(len(references) // CELL_SIZE, 1, 16_384))
-    index = faiss.index_factory(width, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(width, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
     index.cp.niter = 4
     index.cp.min_points_per_centroid = 1
     sample = stream(0, "cells").permutation(len(references))[: 16 * cells]

@@ -20,14 +20,14 @@ from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.pages.captions import OF_ACCURACY, OF_SCORES, analysis_parts
+from curriculum_sd.pages.captions import OF_ACCURACY, OF_SCORES, Analysis, analysis_parts
 from curriculum_sd.pages.layout import Part, render_page
 from curriculum_sd.pages.opening import MOST_ARMS, opening_of, repeatability
 from curriculum_sd.pages.results import Results
 from curriculum_sd.scoring.registry import BUILT_IN, find_function
 from curriculum_sd.training.recipe import Recipe, augmentation
 
-ANALYSES = OF_SCORES | OF_ACCURACY
+ANALYSES: dict[str, Analysis] = OF_SCORES | OF_ACCURACY
 HARDEST_SHOWN = 20
 CLASSES_SHOWN = 20
 

@@ -109,7 +109,7 @@ def key_with_weights(key: str, method: Method, data: Data, store: Store) -> str:
     later_key = task_key(key, "with the default model")
     if store.status(later_key) == "to do":
         try:
-            choose_model(data, "auto").folder()
+            choose_model(data, "auto").load()
         except WeightsUnavailableError:
             return key
     return later_key

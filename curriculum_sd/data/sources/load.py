@@ -150,7 +150,7 @@ def data_from_tables(
 def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: dict[str, Any]) -> Data:
     """One table, or the tables of a folder, of any form."""
     first_path = parts[0].paths[0]
-    columns = {name: options.get(name) for name in ("path_column", "text_column", "label_column")}
+    columns: dict[str, Any] = {name: options.get(name) for name in ("path_column", "text_column", "label_column")}
     has_pixels = not columns["path_column"] and not columns["text_column"] and holds_pixels(first_path)
     read = read_pixels if has_pixels else partial(read_examples, root=root, **columns)
     tables = labelled_tables(parts, [read_part(part, read) for part in parts], columns["label_column"])

@@ -43,7 +43,7 @@ def nearby_tables(folder: Path) -> list[Path]:
     tops = [folder]
     if MEDIA_FOLDER.fullmatch(folder.resolve().name):
         tops.append(folder.resolve().parent)
-    tables = []
+    tables: list[Path] = []
     for top in tops:
         with suppress(PermissionError):
             named = [
