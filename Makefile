@@ -13,7 +13,7 @@ demo: $(READY)
 
 test: $(READY)
 	$(ON_CPU) OMP_NUM_THREADS=1 $(BIN)/nbdev-test --n-workers 2
-	$(ON_CPU) $(BIN)/pytest --ignore tests/test_device.py
+	$(ON_CPU) OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore tests/test_device.py
 	$(BIN)/pytest tests/test_device.py
 
 lint: $(READY)
