@@ -150,7 +150,7 @@ class Features:
     train: np.ndarray
     valid: np.ndarray | None = None
     test: np.ndarray | None = None
-    model: str = "given features"
+    model: str = "your own model"
 
     def __post_init__(self) -> None:
         for name, values in self.splits.items():
