@@ -38,7 +38,7 @@ from curriculum_sd.features.heads import unit_rows
 
 ROOT = data_root()
 WORK = Path(__file__).parent / ".work" / "junk"
-SEEDS = (1, 2, 3)
+SEEDS = (4, 5, 6)
 RATE = 16_000
 Rng = np.random.Generator
 

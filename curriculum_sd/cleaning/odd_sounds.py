@@ -62,7 +62,7 @@ def structure(wave: np.ndarray, rate: int) -> float:
 
 # %% ../../nbs/cleaning/odd_sounds.ipynb #5f783859
 SILENT = Check(fault="It is silent, or far quieter than the rest of its class.", trait="quieter", limit=48, margin=15)
-CLIPPED = Check(fault="It is clipped: its peaks are cut off.", trait="harsher", limit=0.3, margin=0.12)
+CLIPPED = Check(fault="It is clipped: its peaks are cut off.", trait="harsher", limit=0.27, margin=0.12)
 CUT_SHORT = Check(fault="It is far shorter than the rest of its class.", trait="shorter", limit=0, margin=2)
 STEADY_NOISE = Check(fault="It sounds like pure noise.", trait="noisier", limit=0, margin=0.5, spreads=1)
 
