@@ -84,19 +84,22 @@ class Matcher(NamedTuple):
     weight: float  # of the likeness in a pair's score
     bar: float  # the least score of a copy
     kin_bar: float  # the least score of two examples that must not judge each other's labels
+    least_side: int = 0  # of a stored example. A smaller one has no detail to compare
 
 
 MATCHERS = {
-    "image": Matcher(picture_likeness, picture_sketch, weight=0.75, bar=0.74, kin_bar=0.66),
+    "image": Matcher(picture_likeness, picture_sketch, weight=0.75, bar=0.74, kin_bar=0.66, least_side=16),
     "audio": Matcher(sound_likeness, sound_sketch, weight=0.9, bar=0.5, kin_bar=0.5),
     "text": Matcher(text_likeness, text_sketch, weight=0.98, bar=0.93, kin_bar=0.95),
 }
 
 
 def matcher_for(modality: str, examples: Split) -> Matcher | None:
-    """The modality's matcher, if it has one. Pictures under 16 pixels wide or high have no detail to compare."""
-    is_tiny_picture = modality == "image" and min(examples.shape[1:]) < 16
-    return None if is_tiny_picture else MATCHERS.get(modality)
+    """The modality's matcher, if it has one and the examples are large enough for it."""
+    matcher = MATCHERS.get(modality)
+    if matcher is None or any(side < matcher.least_side for side in examples.shape[1:]):
+        return None
+    return matcher
 
 
 def in_batches(measure: Callable[..., np.ndarray], examples: Split, *positions: np.ndarray) -> np.ndarray:

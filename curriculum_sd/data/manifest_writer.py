@@ -51,7 +51,7 @@ def manifest_table(data: "Data", folder: Path) -> pd.DataFrame:
             columns["group"] = split.groups
         parts.append(pd.DataFrame(columns, dtype=object))
     table = pd.concat(parts, ignore_index=True)
-    if "text" in table and table["id"].astype(str).duplicated().any():
+    if data.train.files is None and table["id"].astype(str).duplicated().any():
         table["id"] = table["split"] + "/" + table["id"].astype(str)
         notify(f"Each split numbers its own rows, so the manifest's ids are such as {first_few(table['id'][:1])}.")
     if not whole_numbers(table["label"]).equals(table["label"]):

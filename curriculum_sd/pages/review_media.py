@@ -190,12 +190,13 @@ class Medium(NamedTuple):
     store: Callable[[Data, Split, int, int], Media]
     least: int
     most: int
+    threads: int = -1  # one for each core, since the codecs release the interpreter lock
 
 
 MEDIA = {
     "image": Medium(image_media, least=600, most=12_000),
     "audio": Medium(sound_media, least=2000, most=16_000),
-    "text": Medium(text_media, least=300, most=2500),
+    "text": Medium(text_media, least=300, most=2500, threads=1),
     "vector": Medium(vector_media, least=500, most=2000),
 }
 
@@ -230,6 +231,5 @@ def stored_media(data: Data, places: Sequence[Place], weights: np.ndarray, budge
         return [store(number) for number in range(start, min(start + 32, len(places)))]
 
     starts = range(0, len(places), 32)
-    threads = 1 if data.modality.name == "text" else -1  # the codecs release the interpreter lock
-    batches = Parallel(threads, backend="threading", return_as="generator")(map(delayed(store_batch), starts))
+    batches = Parallel(medium.threads, backend="threading", return_as="generator")(map(delayed(store_batch), starts))
     return [media for batch in progress(batches, len(starts), "review page") for media in batch]

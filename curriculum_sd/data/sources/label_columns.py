@@ -139,7 +139,7 @@ def missing_labels(table: pd.DataFrame, wanted: Sequence[str], path: Path) -> Va
     """Make the error for a table that has none of the wanted columns."""
     likely = likely_label_columns(table)
     binary = binary_columns(table)
-    advice = "Name the column of labels with label_column= (--label-column)."
+    advice = f"Say which column of {path.name} holds the labels, with label_column= (--label-column)."
     if len(binary) > 1 and (marks_of(table[binary]).sum(axis=1) == 1).all():
         advice += f" For the one-hot columns, that is label_column={binary!r}."
     elif likely:
