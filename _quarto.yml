@@ -93,7 +93,7 @@ website:
         contents: [study/study.ipynb, study/route.ipynb, study/findings.ipynb, study/store.ipynb,
           study/stored_split.ipynb, study/workers.ipynb, study/plan.ipynb, study/duration.ipynb, study/planted.ipynb,
           study/design.ipynb, study/arm_tasks.ipynb, study/grids.ipynb, study/options.ipynb, study/entries.ipynb,
-          study/tasks.ipynb, study/result_tables.ipynb, study/outputs.ipynb, study/notices.ipynb, study/advice.ipynb,
+          study/tasks.ipynb, study/result_tables.ipynb, study/outputs.ipynb, study/notices.ipynb, study/next_steps.ipynb,
           study/code_lines.ipynb, study/commands.ipynb, study/audit_commands.ipynb, study/command_inputs.ipynb]
       - section: The report
         contents: [pages/report.ipynb, pages/opening.ipynb, pages/results.ipynb, pages/captions.ipynb,

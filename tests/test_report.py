@@ -152,7 +152,12 @@ def test_the_printed_line_loads_the_same_data_from_any_folder(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     image_folder(Path(AWKWARD), ("a", "b", "c"), 10)
     sound_folder(Path("digits"))
+    listed = "\n".join(min(Path(AWKWARD).glob(f"{name}/*")).relative_to(AWKWARD).as_posix() for name in "abc")
+    Path("outside.txt").write_text(listed)
+    Path(AWKWARD, "inside.txt").write_text(listed)
     sources = [
+        {"source": AWKWARD, "valid_list": "outside.txt"},
+        {"source": AWKWARD, "valid_list": "inside.txt"},
         {"source": AWKWARD, "size": (4, 6), "valid_fraction": 0.3, "seed": 2, "root": "cache"},
         {"source": Path(AWKWARD), "classes": ["a", "c"], "label_noise": np.float64(0.2), "noise_seed": 1},
         {"source": Path("digits"), "audio": {"seconds": 0.2}},
@@ -163,7 +168,7 @@ def test_the_printed_line_loads_the_same_data_from_any_folder(tmp_path, monkeypa
 
 
 def test_the_flags_are_those_of_the_command_line():
-    assert set(code_lines.FLAGGED_OPTIONS) <= set(DATA_FLAGS)
+    assert set(code_lines.FLAGGED_OPTIONS) == set(DATA_FLAGS)
 
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")

@@ -27,7 +27,7 @@ PUBLIC_NAMES: dict[type, str] = {Recipe: "csd.Recipe", StepDecay: "csd.StepDecay
 PUBLIC_NAMES |= {kind: f"csd.pacing.{spelling.name}" for kind, spelling in SPELLINGS.items()}
 FLAGGED_OPTIONS = (
     "root subset label_noise valid_fraction size seconds kind path_column text_column label_column split_column "
-    "folder layout skip_bad"
+    "folder layout skip_bad label_pattern exclude valid_list test_list group_column group_pattern"
 ).split()
 
 # %% ../../nbs/study/code_lines.ipynb #ba9ffb4e
@@ -73,7 +73,12 @@ def with_absolute_paths(source: Mapping[str, Any]) -> dict[str, Any]:
     """The study's data options, less those that are None, with paths that hold from any folder."""
     options = {name: value for name, value in source.items() if value is not None}
     is_named = isinstance(options["source"], str) and options["source"] in NAMED
-    for name in ("root", "folder") if is_named else ("root", "folder", "source"):
+    paths = ["root", "folder"] if is_named else ["root", "folder", "source"]
+    for name in ("valid_list", "test_list"):
+        is_in_folder = name in options and Path(options["source"], options[name]).expanduser().is_file()
+        if not is_in_folder:
+            paths.append(name)
+    for name in paths:
         if isinstance(options.get(name), str | os.PathLike):
             options[name] = str(Path(options[name]).expanduser().absolute())
     return options
@@ -108,7 +113,10 @@ def source_words(source: Mapping[str, Any]) -> list[str] | None:
     words = [options.pop("source")]
     if not isinstance(words[0], str):
         return None
-    for name, value in options.items():
+    excluded = [("exclude", each) for each in listed(options.pop("exclude", []))]
+    for name, value in [*options.items(), *excluded]:
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
         if name not in FLAGGED_OPTIONS or not isinstance(value, str | int | float):
             return None
         flag = "--" + name.replace("_", "-")

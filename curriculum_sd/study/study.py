@@ -162,8 +162,9 @@ def conclude(
     with collecting(shown=False) as review_notices:
         review = make_review(design.issues, context, failed)
     source = source_options(study.data)
-    draws_examples = not isinstance(source["source"], Data) and (source.get("subset") or source.get("label_noise"))
-    if draws_examples and planted.data.held_out is not None:
+    has_own_split = isinstance(source["source"], Data) or source["source"] in NAMED
+    draws_examples = source.get("subset") or source.get("label_noise")
+    if draws_examples and not has_own_split and planted.data.held_out is not None:
         source["valid_fraction"] = planted.data.held_out.fraction  # or `apply` would draw them from all the examples
     findings = Findings(
         design,
