@@ -26,8 +26,8 @@ from curriculum_sd.curriculum.protocol import with_changes
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.pages.results import Advice
-from curriculum_sd.study.next_steps import Adviser
 from curriculum_sd.study.design import ArmRuns, Design
+from curriculum_sd.study.next_steps import Adviser
 from curriculum_sd.study.options import recipe_label
 from curriculum_sd.study.planted import found_in_words
 from curriculum_sd.study.result_tables import (
