@@ -136,7 +136,7 @@ def planted_draw(name: str, seed: int) -> dict[str, Any]:
 
 
 def planted() -> None:
-    draws = {name: [planted_draw(name, seed) for seed in (1, 2)] for name in PLANTINGS}
+    draws = {name: [planted_draw(name, seed) for seed in range(3, 7)] for name in PLANTINGS}
     rows = pd.concat([draw["kinds"] for by_seed in draws.values() for draw in by_seed])
     others = {name: np.mean([draw["others"] for draw in by_seed]) for name, by_seed in draws.items()}
     record("copies_planted", others_flagged=others, rows=rows.to_dict("records"))

@@ -73,8 +73,10 @@ def warp(squares: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
 
 def starting_maps() -> Tensor:
     """The maps that are tried first."""
-    offsets = [(0.0, 0.0), *itertools.product([-0.15, 0.15], repeat=2)]
-    upright = [[[0.8, 0, x], [0, 0.8, y], [0, 0, 1]] for x, y in offsets]
+    spans = [(0.77, -0.16), (0.77, 0), (0.77, 0.16), (0.92, 0)]  # the share of one side, and where its centre lies
+    upright = [
+        [[width, 0, x], [0, height, y], [0, 0, 1]] for (width, x), (height, y) in itertools.product(spans, spans)
+    ]
     turned = [[[0.85, -sine, 0], [sine, 0.85, 0], [0, 0, 1]] for sine in (-0.15, 0.15)]
     crops = torch.tensor(upright + turned)
     unmirrored = torch.cat([torch.eye(3)[None], crops, crops.inverse()])
