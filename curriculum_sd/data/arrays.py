@@ -13,16 +13,14 @@ import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few, notify
+from curriculum_sd.base.identity import as_numpy_can_read
 from curriculum_sd.data.ids import as_ids, locate, plain_text
 
 # %% ../../nbs/data/arrays.ipynb #dfaecdfd
 def to_numpy(values: Any, name: str) -> np.ndarray:
     """Make a NumPy array of an array, tensor, list or table. `name` is what the messages call it."""
-    if hasattr(values, "detach"):  # a tensor
-        values = values.detach().cpu()
-        if values.is_floating_point() and values.itemsize < 4:  # NumPy lacks bfloat16
-            values = values.float()
-    elif hasattr(values, "toarray"):  # a sparse matrix
+    values = as_numpy_can_read(values)
+    if hasattr(values, "toarray"):  # a sparse matrix
         values = values.toarray()
     elif isinstance(values, np.ma.MaskedArray):
         if np.ma.is_masked(values):
