@@ -47,6 +47,7 @@ CELLS_SEARCHED = 6
 def cell_search(queries: np.ndarray, references: np.ndarray, k: int) -> Neighbours:
     """Each query's `k` nearest references among those in the nearest cells."""
     import faiss
+    from faiss.contrib.ivf_tools import add_preassigned
 
     width = references.shape[1]
     cells = int(np.clip(len(references) // CELL_SIZE, 1, 16_384))
@@ -55,9 +56,12 @@ def cell_search(queries: np.ndarray, references: np.ndarray, k: int) -> Neighbou
     index.cp.min_points_per_centroid = 1
     sample = stream(0, "cells").permutation(len(references))[: 16 * cells]
     index.train(references[sample])
-    index.add(references)
     index.nprobe = min(cells, CELLS_SEARCHED)
     cell_cosines, nearest_cells = index.quantizer.search(queries, index.nprobe)
+    if queries is references:
+        add_preassigned(index, np.ascontiguousarray(references), nearest_cells[:, 0].copy())
+    else:
+        index.add(references)
     found = unfilled(len(queries), k)
     by_cell = np.array_split(np.argsort(nearest_cells[:, 0], kind="stable"), 1 + len(queries) // 16_384)
     for rows in progress(by_cell, len(by_cell), "neighbours"):
