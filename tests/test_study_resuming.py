@@ -92,12 +92,12 @@ def test_difficulty_from_offline_is_computed_again_once_the_weights_arrive(small
     class Hub:
         is_reachable = False
 
-        def folder(self):
+        def load(self):
             if not self.is_reachable:
                 raise csd.WeightsUnavailableError("No weights.")
 
         def embed(self, data, device):
-            self.folder()
+            self.load()
             return csd.Features.from_values(data.train.inputs().reshape(len(data.train), -1), data)
 
     hub = Hub()
