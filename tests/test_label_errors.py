@@ -139,6 +139,16 @@ def test_suspicion_is_a_probability_under_slips(rng):
     np.testing.assert_allclose(bands.claimed, bands.real, atol=0.1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_weak_judges_own_mistakes_are_not_taken_for_peoples_errors(seed):
+    """Every label is right. The judge predicts 57% of them, and is far too sure of three examples in ten."""
+    rng = np.random.default_rng(seed)
+    logits = 3 * rng.normal(size=(5000, 10))
+    deserved = np.where(rng.random((5000, 1)) < 0.3, 0.4, 1) * logits
+    truth = (deserved + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert (weigh_labels(logits, truth).odds > 0).mean() < 0.03
+
+
 @pytest.mark.parametrize("route", ["features", "scratch", "probabilities"])
 def test_every_split_is_judged_although_ids_repeat(rng, route, tmp_path):
     x, labels = clusters(rng, 300, distance=7)

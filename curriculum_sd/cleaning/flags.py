@@ -108,7 +108,7 @@ def fit_noise(logits: np.ndarray, labels: np.ndarray) -> NoiseModel:
     disagreement = (counts.sum() - counts.trace() + 0.5) / counts.sum()
     mistakes = expected_mistakes(of_anchors)
     weight = float(np.interp(resemblance(of_anchors, labels[anchors]), [0.15, 0.3], [0, 1]))
-    weight *= float(np.interp((mistakes - STRONG_JUDGE) / disagreement, [0.35, 0.55], [1, 0]))
+    weight *= float(np.interp((mistakes - STRONG_JUDGE) / disagreement, [0.25, 0.35], [1, 0]))
 
     for_slips, slip_sharpness = fit_slips(logits, labels, matrix)
     for_people = 2 * effective_confusions(matrix, counts.sum(axis=1))
