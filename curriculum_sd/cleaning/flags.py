@@ -106,9 +106,9 @@ def fit_noise(logits: np.ndarray, labels: np.ndarray) -> NoiseModel:
     anchors = anchors[:: 1 + len(anchors) * len(matrix) // 2**20]
     of_anchors = log_softmax(sharpness * logits[anchors].astype(np.float64), axis=1)
     disagreement = (counts.sum() - counts.trace() + 0.5) / counts.sum()
-    mistakes = expected_mistakes(of_anchors)
+    explained_by_judge = (expected_mistakes(of_anchors) - STRONG_JUDGE) / disagreement
     weight = float(np.interp(resemblance(of_anchors, labels[anchors]), [0.15, 0.3], [0, 1]))
-    weight *= float(np.interp((mistakes - STRONG_JUDGE) / disagreement, [0.25, 0.35], [1, 0]))
+    weight *= float(np.interp(explained_by_judge, [0.25, 0.35], [1, 0]))
 
     for_slips, slip_sharpness = fit_slips(logits, labels, matrix)
     for_people = 2 * effective_confusions(matrix, counts.sum(axis=1))

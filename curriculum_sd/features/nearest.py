@@ -58,7 +58,7 @@ def cell_search(queries: np.ndarray, references: np.ndarray, k: int) -> Neighbou
     index.train(references[sample])
     index.nprobe = min(cells, CELLS_SEARCHED)
     cell_cosines, nearest_cells = index.quantizer.search(queries, index.nprobe)
-    if queries is references:
+    if queries is references:  # their cells are known by now, and `add` would search for them again
         add_preassigned(index, np.ascontiguousarray(references), nearest_cells[:, 0].copy())
     else:
         index.add(references)
