@@ -59,19 +59,22 @@ website:
         contents: [{auto: "models/*.ipynb"}]
       - section: Curricula
         contents: [curriculum/index.ipynb, curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/passes.ipynb,
-          curriculum/sampler.ipynb, curriculum/dcl.ipynb, curriculum/alignment.ipynb, curriculum/protocol.ipynb,
+          curriculum/sampler.ipynb, curriculum/dcl.ipynb, curriculum/alignment.ipynb, curriculum/online.ipynb,
+          curriculum/superloss.ipynb, curriculum/self_paced.ipynb, curriculum/infobatch.ipynb,
+          curriculum/resolution.ipynb, curriculum/loss_pools.ipynb, curriculum/protocol.ipynb,
           curriculum/uniform.ipynb, curriculum/orders.ipynb, curriculum/pacing_names.ipynb]
       - section: Training
         contents: [training/recipe.ipynb, training/train.ipynb, training/run.ipynb, training/dynamics.ipynb,
           training/optim.ipynb, training/precision.ipynb, training/checkpoint.ipynb, training/batches.ipynb,
           training/learner.ipynb, training/loop.ipynb, training/feedback.ipynb, training/metrics.ipynb,
-          training/members.ipynb, training/timing.ipynb, training/recipe_keys.ipynb, training/tensors.ipynb,
+          training/defaults.ipynb, training/members.ipynb, training/timing.ipynb, training/recipe_keys.ipynb, training/tensors.ipynb,
+          training/lookahead.ipynb, training/weighting.ipynb, training/policy_state.ipynb,
           training/collation.ipynb, training/model_outputs.ipynb, training/engine.ipynb]
       - section: Scoring
         contents: [scoring/index.ipynb, {auto: "scoring/*.ipynb"}]
       - section: Your own loop
         contents: [adapters/record_callback.ipynb, adapters/curriculum_callback.ipynb, adapters/recorder.ipynb,
-          adapters/own_learner.ipynb, adapters/own_history.ipynb]
+          adapters/own_loop.ipynb, adapters/own_learner.ipynb, adapters/own_history.ipynb]
       - section: Audit
         contents: [pages/audit.ipynb, cleaning/copy_evidence.ipynb, cleaning/odd_evidence.ipynb,
           cleaning/inspection.ipynb, cleaning/survey.ipynb, cleaning/copies.ipynb, cleaning/likeness.ipynb,
@@ -86,6 +89,7 @@ website:
           cleaning/issue_tables.ipynb, cleaning/pruning.ipynb]
       - section: Analysis
         contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/intervals.ipynb, analysis/chance.ipynb,
+          analysis/own_runs.ipynb, analysis/ledger.ipynb, analysis/outcomes.ipynb,
           analysis/arms.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
           analysis/index.ipynb, analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb,
           analysis/plots.ipynb, analysis/figures.ipynb, analysis/glyphs.ipynb]
@@ -102,6 +106,6 @@ website:
       - section: Helpers
         contents: [base/checks.ipynb, base/storage.ipynb, base/output_files.ipynb, base/downloads.ipynb,
           base/seeds.ipynb, base/identity.ipynb, base/devices.ipynb, base/forecast.ipynb, base/moves.ipynb,
-          base/reference.ipynb]
+          base/effort.ipynb, base/reference.ipynb]
 
 metadata-files: [nbdev.yml]

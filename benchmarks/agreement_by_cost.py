@@ -69,11 +69,12 @@ def of_features() -> tuple[np.ndarray, csd.Scores, float]:
 
 
 torch.set_num_threads(1)
-results = {"difficulty": of_data("difficulty")}
+results = {"difficulty(Recipe())": of_data("difficulty", recipe=csd.Recipe())}
 features, teacher, cost = of_features()
-best, spent = results["difficulty"]
+best, spent = results["difficulty(Recipe())"]
 blended = replace(best, values=blend(best.values, feature_opinion(data, features, None)))
-results |= {"difficulty(features='resnet18.a1_in1k')": (blended, spent + cost), "transfer_teacher": (teacher, cost)}
+results["difficulty(Recipe(), features='resnet18.a1_in1k')"] = (blended, spent + cost)
+results["transfer_teacher"] = (teacher, cost)
 results |= of_a_run()
 results["cv_loss"] = of_data("cv_loss")
 results["c_score(ratios=[0.1, 0.3])"] = of_data("c_score", ratios=[0.1, 0.3])

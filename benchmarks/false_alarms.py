@@ -1,22 +1,51 @@
-"""How often a verdict declares a difference between simulated arms that have none, on five seeds."""
+"""How often `compare` declares a difference between simulated arms that have none, on five seeds, under each budget.
+
+Training is replaced by a formula. A doubling of the steps is worth two points, a seed moves all its arms by about two,
+and each run varies by half a point and by a twentieth of its time. Each arm has a scoring that costs one training, and
+is exactly as good as uniform sampling with the budget that it is owed.
+"""
+
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from common import record
 
 import curriculum_sd as csd
+from curriculum_sd.analysis import compare as comparing
+from curriculum_sd.base.forecast import IS_ESTIMATED
 
-TRIALS, rng = 4000, np.random.default_rng(0)
-
-
-def rate(arms: int) -> float:
-    controls = {f"arm {arm}": f"random(arm {arm})" for arm in range(arms)}
-    columns, declared = ["uniform", *controls, *controls.values()], 0
-    for _ in range(TRIALS):
-        accuracies = rng.normal(0.8, 0.02, (5, 1)) + rng.normal(0, 0.01, (5, len(columns)))
-        verdict = csd.Comparison(pd.DataFrame(accuracies, columns=columns), controls).verdict
-        declared += "better" in verdict or "worse" in verdict
-    return declared / TRIALS
+TRIALS = 2000
+STEPS = 1000
+rng = np.random.default_rng(0)
+data = csd.load("digits").sample(20)
+scores = replace(csd.scoring.stddev(data), effort=[(STEPS, STEPS)])
 
 
-record("false_alarms", trials=TRIALS, rates={arms: rate(arms) for arms in (1, 3)})
+def declares_a_difference(budget: str, arms: int) -> bool:
+    luck_of_seed = rng.normal(0, 0.02, 5)
+
+    def simulated(data: csd.Data, recipe: csd.Recipe, *, curriculum: Any, seed: int, **options: Any) -> SimpleNamespace:
+        steps = recipe.steps or STEPS
+        worth = 2 * steps if curriculum is not None and budget != "steps" else steps
+        accuracy = 0.8 + 0.02 * np.log2(worth / STEPS) + luck_of_seed[seed] + rng.normal(0, 0.005)
+        provenance = {"operations": steps, "seconds": steps * rng.normal(1, 0.05)}
+        return SimpleNamespace(accuracy=accuracy, history=None, provenance=provenance)
+
+    curricula = {f"arm {arm}": csd.Curriculum(scores, csd.pacing.Linear(0.1 * (arm + 1))) for arm in range(arms)}
+    with patch.object(comparing, "train", simulated):
+        table: pd.DataFrame = csd.compare(data, csd.Recipe(steps=STEPS), curricula, budget=budget).table
+    judged = table.loc[list(curricula)]
+    return bool(((judged.gain_low > 0) | (judged.gain_high < 0)).any())
+
+
+IS_ESTIMATED.set(True)  # so that no real step is timed
+rows = []
+for budget in ("steps", "compute", "time"):
+    for arms in (1, 3):
+        rate = np.mean([declares_a_difference(budget, arms) for _ in range(TRIALS)])
+        rows.append({"budget": budget, "arms": arms, "rate": rate})
+record("false_alarms", trials=TRIALS, rows=rows)

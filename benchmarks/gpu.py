@@ -5,10 +5,17 @@
 Both train `quicknet` with AdamW, batches of 128 and flips, for three validated epochs, after an untimed one. The
 stock loader is a `DataBlock` over arrays in memory, so it decodes no file, with fastai's default number of workers. It
 trains in float32, and `train` by default in bfloat16 on a GPU that has it.
+
+On a GPU it also times wider and longer versions of `Recipe.fast`, with their dynamics recorded, towards the aim of 94%
+in 10 s; and the embedding of 2,000 images, where the pretrained model can be had.
 """
 
 import sys
+import tempfile
 from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,10 +74,35 @@ def ours(**options: Any) -> float:
     return timed(lambda: csd.train(cifar, recipe, device=DEVICE))[1]
 
 
+def towards_94_percent() -> list[dict[str, Any]]:
+    """Each candidate's accuracy and seconds, after an untimed epoch that compiles it."""
+    rows = []
+    for width, epochs, compiled in product((64, 128), (10, 20, 40), (False, True)):
+        options = {"batch_size": 512, "lr": 0.5, "augment": "flip_shift", "validate_every": epochs, "compile": compiled}
+        recipe = csd.Recipe.fast(epochs=epochs, model_options={"width": width}, **options)
+        csd.train(cifar, replace(recipe, epochs=1), device=DEVICE)
+        run, seconds = timed(partial(csd.train, cifar, recipe, device=DEVICE))
+        assert len(run.dynamics) == epochs
+        rows.append({"recipe": repr(recipe), "accuracy": run.accuracy, "seconds": seconds})
+    return rows
+
+
+def embedded_per_second() -> float | None:
+    """With nothing cached, and with the loading of the model."""
+    with tempfile.TemporaryDirectory() as root:
+        data = replace(cifar.sample(min(2_000, len(cifar.train))), valid=cifar.valid.take(slice(1)), root=Path(root))
+        try:
+            return len(data.train) / timed(lambda: csd.embed(data, device=DEVICE))[1]
+        except csd.WeightsUnavailableError:
+            return None
+
+
 checks = agreement_with_cpu()
+further = {}
 seconds = {"stock": stock(), "train, float32": ours(precision="float32")}
 if DEVICE.type != "cpu":
     seconds |= {"train": ours(), "train, compiled": ours(compile=True)}
+    further = {"fast": towards_94_percent(), "embedded_per_second": embedded_per_second()}
 record(
     f"device_{DEVICE.type}",
     environment=environment(DEVICE),
@@ -78,4 +110,5 @@ record(
     against_cpu=checks,
     examples_per_second={name: EPOCHS * len(cifar.train) / taken for name, taken in seconds.items()},
     speedup={name: seconds["stock"] / taken for name, taken in seconds.items() if name != "stock"},
+    **further,
 )

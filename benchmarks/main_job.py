@@ -1,4 +1,4 @@
-"""`curriculum-sd study` from start to report, on four data sets. The reports are left in the given folder."""
+"""`curriculum-sd study --model quicknet` on four data sets, from start to report. The reports stay in DIR."""
 
 import subprocess
 import sys
@@ -20,6 +20,7 @@ JOBS = {
 def measure(name: str) -> dict[str, object]:
     out = Path(sys.argv[1], name.split()[0])
     command = [str(Path(sys.executable).with_name("curriculum-sd")), "study", *JOBS[name], "--out", str(out)]
+    command += ["--model", "quicknet"]
     if out.exists():
         sys.exit(f"{out} exists, so its study would not be timed from the start.")
     seconds = timed(lambda: subprocess.run(command, check=True))[1]

@@ -1,6 +1,5 @@
-"""When a curriculum and pruning pay, on 5,000 CIFAR-10 images with `quicknet` of width 16, over seeds 0 to 2."""
+"""When a curriculum pays, on 5,000 CIFAR-10 images with `quicknet` of width 16, over seeds 0 to 2."""
 
-import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -48,10 +47,5 @@ def curricula() -> None:
     record("when_it_helps", runs=runs, flagged={noise: issues(noise).flagged.mean() for noise in (0, 0.4)})
 
 
-def pruning() -> None:
-    table = csd.pruning_curve(cifar, replace(RECIPE, steps=160), difficulty(), keep=[0.1, 0.4, 0.8])
-    record("pruning", rows=table.astype(object).where(table.notna(), None).to_dict("records"))
-
-
 torch.set_num_threads(1)
-{"curricula": curricula, "pruning": pruning}[sys.argv[1]]()
+curricula()

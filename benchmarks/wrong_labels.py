@@ -6,6 +6,7 @@ probabilities  a network's own probabilities of the CIFAR-10 test set, against t
 speed [PHOTOS] TrashNet with an empty cache, against the usual script
 scratch [ROWS]  the route that trains networks, on those rows, with the crowd's, uniformly wrong and own labels
 curriculum [ROWS]  CIFAR-10N `worst` from scratch: `recommended_curriculum` against uniform sampling
+online [ROWS]   the same rows and recipe: `SuperLoss`, with no scoring run, against uniform sampling and its control
 
 The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The rule was
 chosen on the first 10,000 rows of CIFAR-10N, on swap seed 0 and on the first half of the test set's probabilities.
@@ -36,6 +37,7 @@ from curriculum_sd.base.storage import data_root
 from curriculum_sd.cleaning.trained_judge import fold_recipe
 from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.training.defaults import settled
 from curriculum_sd.training.members import steady_logits, train_member
 
 ROOT = data_root()
@@ -43,7 +45,6 @@ PAIRS = "250 TrashNet photos"
 SWAP_SEEDS = {"TrashNet": range(1, 6), PAIRS: range(1, 11), "ESC-10": range(1, 6), "Banking77": range(1, 6)}
 FIRST_ROW = 10_000
 BAND_EDGES = [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]
-NARROW = csd.Recipe(model_options={"width": 16})
 SMALL = csd.Recipe(epochs=12, model_options={"width": 16}, validate_every=12)
 
 
@@ -213,9 +214,10 @@ def scratch_draw(labels: str, rows: int) -> list[dict[str, Any]]:
     data = data.with_label_noise(0.4, seed=1) if labels == "uniform" else data
     split = data.train
     wrong = split.labels != truth
-    issues = csd.label_issues(data, NARROW).loc[split.ids]
-    steps = NARROW.budget(rows).steps
-    equal = replace(NARROW, steps=math.ceil(steps / 3) + fold_recipe(data, NARROW).steps)
+    issues = csd.label_issues(data, features=None).loc[split.ids]
+    recipe = replace(settled(None, data), label_smoothing=0)
+    steps = recipe.budget(rows).steps
+    equal = replace(recipe, epochs=None, steps=math.ceil(steps / 3) + fold_recipe(data, recipe).steps)
     fold = Splitter(split, seed=0).folds(3)
     probabilities = np.empty((rows, len(data.classes)))
     for index in range(3):
@@ -234,7 +236,7 @@ def scratch(rows: int = 10_000) -> None:
 
 @remembered
 def crowd_issues(rows: int) -> pd.DataFrame:
-    return csd.label_issues(cifar("worst", rows)[0])
+    return csd.label_issues(cifar("worst", rows)[0], csd.Recipe())
 
 
 @remembered
@@ -251,9 +253,15 @@ def curriculum(rows: int = 10_000) -> None:
     record("wrong_labels_curriculum", examples=rows, steps=steps, uniform=uniform, curriculum=paced, **gain)
 
 
+def online(rows: int = 10_000) -> None:
+    comparison = csd.compare(cifar("worst", rows)[0], SMALL, {"SuperLoss": csd.online.SuperLoss()}, seeds=5)
+    row = comparison.table.loc["SuperLoss"].filter(like="gain")
+    record("wrong_labels_online", examples=rows, accuracies=comparison.accuracies.to_dict("list"), **row)
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=csd.Notice)
-    works = (swaps, people, probabilities, speed, scratch, curriculum)
+    works = (swaps, people, probabilities, speed, scratch, curriculum, online)
     commands: dict[str, Any] = {work.__name__: work for work in works}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)

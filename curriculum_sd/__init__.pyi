@@ -2,12 +2,14 @@
 from . import analysis as analysis
 from . import scoring as scoring
 from .adapters.curriculum_callback import CurriculumCallback as CurriculumCallback
+from .adapters.own_loop import CurriculumLoop as CurriculumLoop
 from .adapters.record_callback import RecordDynamics as RecordDynamics
 from .adapters.recorder import DynamicsRecorder as DynamicsRecorder
 from .analysis.agreement import agreement as agreement
 from .analysis.agreement import ensemble as ensemble
 from .analysis.compare import compare as compare
 from .analysis.comparison import Comparison as Comparison
+from .analysis.own_runs import compare_runs as compare_runs
 from .analysis.search import two_stage_search as two_stage_search
 from .analysis.tradeoff import pruning_curve as pruning_curve
 from .base.checks import Notice as Notice
@@ -15,6 +17,7 @@ from .cleaning.label_errors import issue_gallery as issue_gallery
 from .cleaning.label_errors import label_issues as label_issues
 from .cleaning.label_errors import recommended_curriculum as recommended_curriculum
 from .cleaning.pruning import prune as prune
+from .curriculum import online as online
 from .curriculum import pacing as pacing
 from .curriculum.dcl import DynamicCurriculum as DynamicCurriculum
 from .curriculum.ordering import Curriculum as Curriculum

@@ -47,8 +47,16 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
     "layout": {"choices": ["NCHW", "NHWC"], "help": "an .npz file's axes, where the shape does not tell"},
     "skip_bad": {"action": "store_true", "default": None, "help": "leave out files that cannot be read"},
 }
+
+# %% ../nbs/cli.ipynb #71944a06
 RECIPE_FLAGS: dict[str, dict[str, Any]] = {
-    "model": {"help": "quicknet (the default), fcn-<width>, cnn8, resnet20, cnn10, cnn14, a timm name, ..."},
+    "fast": {
+        "action": "store_true",
+        "default": None,
+        "help": "start from the fast recipe. Studies, issues and the score difficulty do so anyway, unless you give a "
+        "flag here other than --epochs, --steps and --augment. The defaults below are those without it",
+    },
+    "model": {"help": "quicknet (the default), whitenet, fcn-<width>, cnn8, resnet20, cnn10, cnn14, a timm name, ..."},
     "pretrained": {
         "nargs": "?",
         "const": True,
@@ -58,11 +66,13 @@ RECIPE_FLAGS: dict[str, dict[str, Any]] = {
     "epochs": {"type": int, "help": "default: 6, or more on small data"},
     "steps": {"type": int, "help": "the budget in optimiser steps, in place of epochs"},
     "batch_size": {"type": int, "help": "default: 128"},
-    "optimizer": {"help": "adamw (the default), adam, sgd or sam"},
+    "optimizer": {"help": "adamw (the default), adam, sgd, nesterov or sam"},
     "lr": {"type": float, "help": "the peak learning rate"},
     "augment": {"help": "auto (the default), none, flip, shift or flip_shift"},
     "record": {"help": "online (the default) or exact"},
-    "precision": {"help": "auto (the default: bfloat16 on a GPU that has it), float32 or bfloat16"},
+    "precision": {
+        "help": "auto (the default: bfloat16 on a GPU that has it), native (on a CPU too), float32 or bfloat16"
+    },
     "compile": {"action": "store_true", "default": None, "help": "train through torch.compile"},
 }
 

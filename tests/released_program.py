@@ -25,6 +25,7 @@ from curriculum_sd.training.callback import CurriculumCallback
 from curriculum_sd.training.dcl import DynamicCurriculum
 from curriculum_sd.training.engine import DataLoaders, Learner
 
+LATER_OPTIONS = ("label_smoothing", "lookahead", "alternate_flips")  # a provenance lists them, though they are off
 ISSUE_COLUMNS = ["suspicion", "given", "suggested", "flagged"]
 SMALL = csd.Recipe(epochs=2, batch_size=32, model_options={"width": 4})
 DENSE = csd.Recipe("fcn-8", epochs=3, batch_size=32)
@@ -43,7 +44,7 @@ def digest(result):
     if isinstance(result, pd.DataFrame):
         return digest(result.reset_index().to_dict("list"))
     if isinstance(result, dict):
-        return digest(sorted(result.items()))
+        return digest(sorted((name, value) for name, value in result.items() if name not in LATER_OPTIONS or value))
     if isinstance(result, list | tuple):
         result = [digest(part) for part in result]
     plain = result.tolist() if hasattr(result, "tolist") else result
@@ -103,7 +104,7 @@ def possible_gains(table):
         baseline = table.accuracy - table[gain]
         bounds[f"{gain}_low"] = table[f"{gain}_low"].clip(lower=-baseline)
         bounds[f"{gain}_high"] = table[f"{gain}_high"].clip(upper=1 - baseline)
-    return table.assign(**bounds)
+    return table.assign(**bounds).drop(columns="scoring_cost", errors="ignore")  # the release had no such column
 
 
 def decisions(data, scores):
@@ -111,7 +112,7 @@ def decisions(data, scores):
     yield "label_issues", issues[ISSUE_COLUMNS].sort_index().given  # the rule for the other columns is corrected
     issues = issues.loc[scores.ids].assign(suspicion=scores.values, flagged=np.arange(len(scores)) % 9 == 0)
     for strategy in ("coverage", "hardest", "easiest", "random"):
-        yield f"prune {strategy}", csd.prune(scores, keep=0.4, strategy=strategy)
+        yield f"prune {strategy}", csd.prune(scores, keep=0.4, strategy=strategy, cutoff=0.1)
     arms = {"advised": csd.recommended_curriculum(issues, data), "dcl": DynamicCurriculum(keep=0.8)}
     comparison = csd.compare(data, DENSE, arms, seeds=2)
     yield "compare", [comparison.accuracies, possible_gains(comparison.table).round(10)]

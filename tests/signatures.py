@@ -19,6 +19,8 @@ from curriculum_sd.study.options import open_data
 
 SNAPSHOT = Path(__file__).parent / "fixtures/signatures.json"
 RELEASED_PATHS = SNAPSHOT.with_name("released_paths.json")
+# Defaults that were changed on purpose. Every call still works, and the former choice can still be asked for.
+IMPROVED_DEFAULTS = {"csd.prune": ["strategy", "cutoff", "bins"], "csd.pruning_curve": ["strategies"]}
 
 
 def describe(function):
@@ -45,7 +47,13 @@ def members(name, kind):
 
 def exported():
     """Each name that a module or a package lists in `__all__`, by its path."""
-    spaces = {"csd": csd, "csd.pacing": csd.pacing, "csd.scoring": csd.scoring, "csd.analysis": csd.analysis}
+    spaces = {
+        "csd": csd,
+        "csd.pacing": csd.pacing,
+        "csd.online": csd.online,
+        "csd.scoring": csd.scoring,
+        "csd.analysis": csd.analysis,
+    }
     for found in pkgutil.walk_packages(csd.__path__, "curriculum_sd."):
         if not found.ispkg and "._" not in found.name:
             spaces[found.name] = importlib.import_module(found.name)
@@ -100,6 +108,8 @@ def breaks(kept, now):
     for name in kept.keys() & now.keys():
         old, new = parse(kept[name]), parse(now[name])
         for parameter, (kind, default) in old.items():
+            if parameter in IMPROVED_DEFAULTS.get(name, ()) and parameter in new:
+                default = new[parameter][1] or default
             if parameter not in new:
                 found.append(f"{name} has lost {parameter}")
             elif kind not in ("keyword", new[parameter][0]) or default not in (None, new[parameter][1]):

@@ -65,6 +65,23 @@ def test_no_step_brings_a_value_to_the_host(small, optimizer):
     assert watch.calls > 100 and watch.waits == []
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("name", ["SuperLoss", "InfoBatch", "SelfPaced", "Resolution"])
+def test_no_step_of_an_online_curriculum_or_the_fast_recipe_waits(small, name, device):
+    watch = Watch()
+    between = Between(watch.__enter__, lambda: watch.__exit__(None, None, None))
+    if device == "cuda":
+        mode = torch.cuda.set_sync_debug_mode
+        between = Between(lambda: mode("error"), lambda: mode("default"))
+    recipe = csd.Recipe.fast(steps=RECIPE.steps, batch_size=40, augment="flip_shift")
+    try:
+        csd.train(small, recipe, curriculum=getattr(csd.online, name)(), cbs=between, device=device)
+    finally:
+        if device == "cuda":
+            mode("default")
+    assert watch.waits == [] and (watch.calls > 100 or device == "cuda")
+
+
 @needs_gpu
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd", "sam"])
 def test_no_step_synchronises_the_gpu(small, optimizer):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import image_folder, labelled
-from scipy.stats import spearmanr
+from scipy.stats import beta, spearmanr
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from torch.utils.flop_counter import FlopCounterMode
@@ -17,7 +17,8 @@ from curriculum_sd.analysis import search
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.cleaning import trained_judge as issues_module
 from curriculum_sd.cli import main
-from curriculum_sd.scoring.recommended import left_out_margins, plan_members, standard_errors
+from curriculum_sd.scoring.panel import plan_members
+from curriculum_sd.scoring.recommended import left_out_margins, standard_errors
 
 QUICK = csd.Recipe("fcn-64", epochs=8, batch_size=64)
 
@@ -141,7 +142,7 @@ def test_pruning_properties(case):
     data, keep = labelled(labels), rng.uniform(0.02, 1)
     scores = csd.Scores.from_values(rng.exponential(size=len(labels)).round(rng.integers(3)), data)
     count, sizes = max(1, round(keep * len(labels))), np.bincount(data.train.labels)
-    for strategy in ("coverage", "hardest", "easiest", "random"):
+    for strategy in ("window", "coverage", "hardest", "easiest", "random"):
         for balance in ("none", "proportional", "equal"):
             options = {"keep": keep, "strategy": strategy, "balance": balance, "seed": case}
             kept = csd.prune(scores, **options)
@@ -161,7 +162,8 @@ def test_pruning_properties(case):
 
 def test_coverage_spreads_over_the_range_and_drops_the_hardest(rng):
     scores = csd.Scores(values=rng.exponential(size=20_000), ids=np.arange(20_000), name="s")
-    kept, edge = scores.values[csd.prune(scores, keep=0.05, balance="none")], np.quantile(scores.values, 0.9)
+    kept = scores.values[csd.prune(scores, keep=0.05, strategy="coverage", balance="none")]
+    edge = np.quantile(scores.values, 1 - 0.35 * 0.95**2)
     assert kept.max() <= edge and np.ptp(np.histogram(kept, 10, (0, edge))[0]) <= 4
     for options, message in (
         ({"strategy": "hard"}, "Choose from: coverage"),
@@ -170,6 +172,40 @@ def test_coverage_spreads_over_the_range_and_drops_the_hardest(rng):
     ):
         with pytest.raises(ValueError, match=message):
             csd.prune(scores, **{"keep": 0.5} | options)
+
+
+@pytest.mark.parametrize(("keep", "first", "end"), [(0.1, 100, 717), (0.4, 100, 874), (0.95, 50, 1000), (1, 0, 1000)])
+def test_the_default_pruning_spreads_over_a_window_of_ranks_whatever_the_scale(keep, first, end):
+    scores = csd.Scores(values=np.arange(1000.0), ids=np.arange(1000), name="s")
+    kept = csd.prune(scores, keep=keep, balance="none")
+    assert first <= kept.min() and kept.max() < end
+    assert np.ptp(np.histogram(kept, 5, (first, end))[0]) <= 2
+    assert np.array_equal(kept, csd.prune(replace(scores, values=scores.values**5), keep=keep, balance="none"))
+
+
+def test_dual_equals_its_definition(small):
+    run = csd.train(small, replace(QUICK, epochs=5))
+    p = pd.DataFrame(run.dynamics.probability)
+    expected = ((1 - p.rolling(3).mean()) * p.rolling(3).std()).mean()
+    np.testing.assert_allclose(csd.scoring.dual(run, window=3).values, expected, atol=1e-6)
+    kept = csd.prune(csd.scoring.dual(run), keep=0.2, strategy="dual", confidence=csd.scoring.confidence(run))
+    assert len(set(kept)) == 60
+    with pytest.raises(ValueError, match="confidence=scoring.confidence"):
+        csd.prune(csd.scoring.dual(run), keep=0.2, strategy="dual")
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        csd.prune(csd.scoring.dual(run), keep=0.2, strategy="dual", confidence=-csd.scoring.confidence(run))
+    with pytest.raises(ValueError, match="two epochs or more"):
+        csd.scoring.dual(csd.train(small, replace(QUICK, epochs=1)))
+
+
+def test_dual_draws_in_proportion_to_its_score_times_a_beta_density():
+    values, p = np.array([0.1, 0.2, 0.3, 0.05]), np.array([0.6, 0.7, 0.5, 0.8])
+    scores = csd.Scores(values=values, ids=np.arange(4), name="dual")
+    options = {"keep": 0.25, "strategy": "dual", "balance": "none", "confidence": replace(scores, values=1 - p)}
+    drawn = np.bincount([csd.prune(scores, seed=seed, **options)[0] for seed in range(2000)]) / 2000
+    b = 15 * (1 - p.mean()) * (1 - 0.75**4)
+    weights = values * beta.pdf(p, 16 - b, b)
+    np.testing.assert_allclose(drawn, weights / weights.sum(), atol=0.03)
 
 
 def test_the_pruning_curve_is_that_of_plain_runs_at_equal_steps(small):
@@ -210,7 +246,7 @@ def test_models_that_learn_nothing_say_so_and_a_gallery_takes_some_rows(rng):
 
 def test_a_small_quota_still_covers_the_range():
     scores = csd.Scores(values=np.linspace(0, 1, 400) ** 4, ids=np.arange(400), name="s")
-    kept = scores.values[csd.prune(scores, keep=0.0125, balance="none", cutoff=0)]
+    kept = scores.values[csd.prune(scores, keep=0.0125, balance="none", cutoff=0, bins=50)]
     assert np.histogram(kept, 5, (0, 1))[0].tolist() == [1] * 5
 
 

@@ -266,10 +266,10 @@ def test_no_code_outside_the_layer_asks_what_kind_a_curriculum_is():
 def test_a_new_field_or_another_repr_changes_no_key(small, tmp_path, monkeypatch):
     @dataclass(frozen=True, repr=False)
     class Later(csd.Recipe):
-        lookahead: int = field(default=0, kw_only=True)
+        warm_up: int = field(default=0, kw_only=True)
 
     for identity in (recipe_identity, checkpoint_identity):
-        assert identity(Later()) == identity(csd.Recipe()) != identity(Later(lookahead=5))
+        assert identity(Later()) == identity(csd.Recipe()) != identity(Later(warm_up=5))
     mine = study(small, tmp_path, [{"orders": ["easy_first", "dcl+"]}], baseline="vanilla")
     before = mine.plan().key.tolist()
     for kind in (csd.pacing.Log, csd.pacing.Constant, csd.Recipe, csd.Curriculum, csd.DynamicCurriculum):

@@ -303,7 +303,7 @@ def test_difficulty_blends_in_probabilities(pictures, rng):
 
 
 def test_difficulty_refuses_other_opinions_before_it_trains(pictures, monkeypatch):
-    monkeypatch.setattr(recommended, "train_member", lambda *args: pytest.fail("It trained."))
+    monkeypatch.setattr(recommended, "one_opinion", lambda *args: pytest.fail("It trained."))
     with pytest.raises(ValueError, match="pass their softmax"):
         csd.scoring.difficulty(pictures, BRIEF, probabilities=np.full((30, 2), 3.0))
     with pytest.raises(ValueError, match="'atuo' is not valid"):

@@ -130,6 +130,7 @@ def test_every_recipe_option_is_in_the_key(finished, tmp_path):
     }
     changes |= {"record": "exact", "select": "best", "validate_every": 3, "key": "v2", "pretrained": tmp_path / "w"}
     changes |= {"validate_steps": 7, "precision": "bfloat16", "compile": True}
+    changes |= {"label_smoothing": 0.1, "lookahead": True, "alternate_flips": True}
     assert set(changes) | {"steps", "sam_radius"} == set(study.recipe.to_dict())
     for name, value in changes.items():
         assert replace(study, recipe=replace(study.recipe, **{name: value})).plan().query(

@@ -101,4 +101,8 @@ def ensemble(scores: Iterable[Scores], *, by: str = "value") -> Scores:
     provenance: dict[str, object] = {"by": by, "members": sources}
     if len(members) == 1 and members[0].reliability is not None:
         provenance["reliability"] = members[0].reliability
-    return replace(members[0], values=mean, name="+".join(names), provenance=provenance, uncertainty=uncertainty)
+    is_known = all(member.effort for member in members)
+    effort = tuple(dict.fromkeys(piece for member in members for piece in member.effort)) if is_known else ()
+    return replace(
+        members[0], values=mean, name="+".join(names), provenance=provenance, uncertainty=uncertainty, effort=effort
+    )

@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from curriculum_sd.analysis.comparison import UNIFORM
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Setup
@@ -30,6 +32,26 @@ class Arm:
     def signature(self) -> str:
         """A short form of the identity."""
         return content_key(self.identity)
+
+
+def check_curricula(curricula: Any) -> None:
+    """Refuse anything but curricula by name."""
+    given = list(curricula.values()) if isinstance(curricula, Mapping) else []
+    if not given or not all(isinstance(curriculum, BaseCurriculum) for curriculum in given):
+        raise TypeError("curricula must map one or more names to curricula, as in {'aum': Curriculum(...)}.")
+
+
+def wording_of(curricula: Mapping[str, BaseCurriculum]) -> dict[str, Any]:
+    """The fields of a `Comparison` that say how its verdict is to call each arm."""
+    return {
+        "descriptions": {name: curriculum.in_words() for name, curriculum in curricula.items()},
+        "unnamed": [name for name, curriculum in curricula.items() if name == curriculum.name],
+    }
+
+
+def stand_in_setup() -> Setup:
+    """A training by which to tell arms apart where the real one is not known. Any size will do."""
+    return Setup(ids=np.arange(1000), steps=1000, batch_size=1, align=lambda scores: scores)
 
 
 def code_key(curriculum: BaseCurriculum) -> str | None:

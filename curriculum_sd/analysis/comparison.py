@@ -16,10 +16,12 @@ import pandas as pd
 
 from curriculum_sd.analysis.chance import Chance
 from curriculum_sd.analysis.figures import Plot
-from curriculum_sd.analysis.intervals import Interval, gain_interval
+from curriculum_sd.analysis.intervals import Interval, gain_interval, seeds_to_show
+from curriculum_sd.analysis.ledger import Ledger
 from curriculum_sd.analysis.plots import plot_curves
 
 UNIFORM = "uniform"
+LEAST_GAIN_OF_INTEREST = 0.005
 MOST_UNCLEAR_ARMS = 5  # the verdict sums up more than these in one line
 TERMS = "Uniform sampling is ordinary training, on all the data in random order. A point is 1% of validation accuracy."
 
@@ -27,12 +29,15 @@ TERMS = "Uniform sampling is ordinary training, on all the data in random order.
 GAIN_COLUMNS = ["accuracy", "gain", "gain_low", "gain_high", "order_gain", "order_gain_low", "order_gain_high"]
 
 
-def gain_table(accuracies: pd.DataFrame, controls: Mapping[str, str]) -> pd.DataFrame:
-    """A row for each arm, with its mean accuracy and its two gains."""
+def gain_table(
+    accuracies: pd.DataFrame, controls: Mapping[str, str], rivals: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """A row for each arm, with its mean accuracy and its two gains. An arm's rival takes the place of `uniform`."""
     judged_arms = max(1, len(controls))
     rows = {}
     for arm, accuracy in accuracies.items():
-        gain = Interval(0.0) if arm == UNIFORM else gain_interval(accuracy, accuracies[UNIFORM], judged_arms)
+        baseline = accuracies[(rivals or {}).get(arm, UNIFORM)]
+        gain = Interval(0.0) if arm == UNIFORM else gain_interval(accuracy, baseline, judged_arms)
         order_gain = Interval(np.nan)
         if arm in controls:
             order_gain = gain_interval(accuracy, accuracies[controls[arm]], judged_arms)
@@ -76,6 +81,15 @@ def judge_order(row: pd.Series, both_at_chance: bool) -> str:
     return f"It is {direction} than a random order ({points})."
 
 
+def seeds_in_words(differences: pd.Series, arms: int) -> str:
+    """How many seeds would settle an unclear gain, as the end of a sentence."""
+    size = max(abs(differences.mean()), LEAST_GAIN_OF_INTEREST)
+    needed = seeds_to_show(size, differences.std(), arms)
+    if needed <= differences.count():
+        return f"these seeds would most likely have shown a difference of {100 * size:.1f} points."
+    return f"about {needed:,} new seeds would show a difference of {100 * size:.1f} points, four times in five."
+
+
 def judge(row: pd.Series, seeds: int, *, at_chance_with_control: bool = False) -> str:
     """The verdict on an arm that finished on so many seeds."""
     gain = interval_in(row, "gain")
@@ -104,6 +118,7 @@ class Comparison:
             do no better than guessing the commonest class. None leaves that check out.
         descriptions: What each arm does, as its curriculum's `in_words` gives it. The verdict adds that.
         unnamed: The arms whose names were made up from their options. The verdict calls those by their description.
+        ledger: Internal. The budget, and what each arm's scoring and training took.
     """
 
     accuracies: pd.DataFrame
@@ -116,6 +131,7 @@ class Comparison:
     valid_labels: np.ndarray | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
     unnamed: Collection[str] = ()
+    ledger: Ledger = field(default_factory=Ledger)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -123,14 +139,25 @@ class Comparison:
 
         Each gain has its interval, in columns that end in `_low` and `_high`. Then come `cost`, and `steps_to_uniform`:
         the mean over seeds of the first validated step that reaches that seed's uniform accuracy, or NaN if a seed
-        never does.
+        never does. `scoring_cost` is the arithmetic of the scoring, in uniform trainings, or NaN if it is not known.
+        At equal compute or time, the `gain` of each of your arms is against its `uniform(<arm>)`.
         """
         arms = self.accuracies.columns
         finished = [arm for arm in arms if arm not in self.failures]
-        table = gain_table(self.accuracies[finished].reindex(columns=arms), self.controls)
+        table = gain_table(self.accuracies[finished].reindex(columns=arms), self.controls, self.ledger.rivals)
         table["cost"] = pd.Series({arm: self.costs.get(arm) for arm in finished}, dtype=float)
         table["steps_to_uniform"] = pd.Series({arm: self._steps_to_uniform(arm) for arm in finished}, dtype=float)
+        table["scoring_cost"] = pd.Series({arm: self.ledger.scoring_cost(arm) for arm in finished}, dtype=float)
         return table
+
+    @property
+    def times(self) -> pd.DataFrame:
+        """Each arm's seconds, as means over seeds: its `training`, its `scoring`, and `to_uniform`.
+
+        The last is the time, with the scoring, until a validation reaches that seed's final accuracy under `uniform`.
+        It is NaN if a seed never does.
+        """
+        return self.ledger.times()
 
     @property
     def verdict(self) -> str:
@@ -139,6 +166,8 @@ class Comparison:
 
     def plot(self) -> Plot:
         """Plot the learning curves, with a band of one standard deviation over seeds, and the pool really used."""
+        if self.curves.empty:
+            raise ValueError("This comparison has no learning curves, only each run's final accuracy.")
         has_failed = self.curves.arm.isin(list(self.failures))
         return plot_curves(self.curves[~has_failed])
 
@@ -162,12 +191,26 @@ class Comparison:
         is_shared = list(self.descriptions.values()).count(words) > 1
         return f"{words} [{arm}]" if is_shared else words
 
+    def _rival(self, arm: str) -> str:
+        return self.ledger.rivals.get(arm, UNIFORM)
+
+    def _unclear(self) -> list[str]:
+        return [arm for arm in self.controls if interval_in(self.table.loc[arm], "gain").holds_zero]
+
+    def _seeds_to_settle(self) -> list[str]:
+        unclear = [arm for arm in self._unclear() if not self._at_chance(arm, self._rival(arm))]
+        lines = []
+        for arm in unclear if len(unclear) <= MOST_UNCLEAR_ARMS else []:
+            seeds = seeds_in_words(self.accuracies[arm] - self.accuracies[self._rival(arm)], len(self.controls))
+            lines.append(f"For {self._title(arm)}, {seeds}" if len(self.controls) > 1 else seeds.capitalize())
+        return lines
+
     def _result(self, arm: str) -> str:
-        for needed in (arm, UNIFORM):
+        for needed in (arm, self._rival(arm)):
             if needed in self.failures:
                 run = "one of its runs" if needed in self.unnamed else f"a run of {needed}"
                 return f"no verdict, because {run} failed. {self.failures[needed]}"
-        if self._at_chance(arm, UNIFORM):
+        if self._at_chance(arm, self._rival(arm)):
             return "no verdict, because both it and uniform sampling are at chance."
         with_control = self._at_chance(arm, self.controls[arm])
         return judge(self.table.loc[arm], self.accuracies[arm].count(), at_chance_with_control=with_control)
@@ -185,7 +228,7 @@ class Comparison:
             reason = self._chance.in_words(self.table.accuracy.max())
             failed = [self._judge(arm) for arm in arms if {arm, UNIFORM} & set(self.failures)]
             return [f"There is no verdict, because every arm is at chance, uniform sampling too. {reason}", *failed]
-        unclear = [arm for arm in arms if interval_in(self.table.loc[arm], "gain").holds_zero]
+        unclear = self._unclear()
         if len(unclear) <= MOST_UNCLEAR_ARMS:
             return [self._judge(arm) for arm in arms]
         half_widths = (self.table.gain_high - self.table.gain_low) / 2
@@ -198,6 +241,7 @@ class Comparison:
 
     def _failed_controls(self) -> list[str]:
         controls = [arm for arm in self.failures if arm not in [UNIFORM, *self.controls]]
+        controls = [arm for arm in controls if arm not in self.ledger.rivals.values()]
         return [f"A run of a control failed: {self._title(arm)}. {self.failures[arm]}" for arm in controls]
 
     def _caveats(self) -> list[str]:
@@ -206,7 +250,7 @@ class Comparison:
         if not judged or self._at_chance(*self.table.index):
             return []
         seed_counts = sorted(set(self.accuracies[judged].count()))
-        lines = [TERMS]
+        lines = [*self._seeds_to_settle(), *self.ledger.in_words(judged, self._title), TERMS]
         if self.table.gain_low[judged].notna().any():
             seeds = " or ".join(map(str, seed_counts))
             intervals = f"The intervals, corrected for {len(arms)} arms," if len(arms) > 1 else "The intervals"
@@ -219,12 +263,17 @@ class Comparison:
 
     def __repr__(self) -> str:
         table = self.table.to_string(float_format="{:.4f}".format, na_rep="")
+        if self.ledger.budget == "time":
+            table += f"\n\nSeconds\n{self.times.to_string(float_format='{:.1f}'.format, na_rep='')}"
         return f"{self.verdict}\n\n{table}"
 
     def _repr_html_(self) -> str:
         # The class keeps a notebook from taking a name with dollar signs for a formula.
         blocks = [f'<p class="tex2jax_ignore">{html.escape(line)}</p>' for line in self.verdict.splitlines()]
         blocks.append(self.table.to_html(float_format="{:.4f}".format, na_rep="", classes="tex2jax_ignore"))
+        if self.ledger.budget == "time":
+            times = self.times.rename_axis(columns="seconds")
+            blocks.append(times.to_html(float_format="{:.1f}".format, na_rep="", classes="tex2jax_ignore"))
         if len(self.curves):
             blocks.append(f'<img alt="Learning curves" style="max-width:100%" src="{self.plot().uri()}">')
         return "".join(blocks)

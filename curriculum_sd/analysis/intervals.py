@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ttest_1samp
+from scipy.stats import t, ttest_1samp
 
 # %% ../../nbs/analysis/intervals.ipynb #5c14b4f8
 class Interval(NamedTuple):
@@ -55,6 +55,14 @@ def gain_interval(accuracies: pd.Series, baselines: pd.Series, arms: int = 1) ->
         return interval
     baseline = baselines[differences.notna()].mean()
     return Interval(interval.mean, max(interval.low, -baseline), min(interval.high, 1 - baseline))
+
+# %% ../../nbs/analysis/intervals.ipynb #d207d765
+def seeds_to_show(difference: float, spread: float, arms: int = 1) -> int:
+    """The fewest seeds, up to 10,000, with which a true difference of that size shows four times in five."""
+    seeds = np.arange(2, 10_001)
+    least_shown = (t.ppf(1 - 0.025 / arms, seeds - 1) + t.ppf(0.8, seeds - 1)) * spread / np.sqrt(seeds)
+    enough = seeds[least_shown <= difference]
+    return int(enough[0] if len(enough) else seeds[-1])
 
 # %% ../../nbs/analysis/intervals.ipynb #e5e3c28e
 def correlation_interval(correlations: pd.Series) -> Interval:

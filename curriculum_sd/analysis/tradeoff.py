@@ -77,7 +77,7 @@ def pruning_curve(
     scores: Scores,
     *,
     keep: float | Sequence[float] = (0.1, 0.3, 0.5, 0.7),
-    strategies: Sequence[str] = ("coverage", "hardest", "easiest"),
+    strategies: Sequence[str] = ("coverage", "hardest", "easiest", "window"),
     seeds: int | Iterable[int] = 3,
     equal_steps: bool = True,
     device: Device = None,

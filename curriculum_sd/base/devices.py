@@ -25,6 +25,13 @@ def pick_device(device: Device = None) -> torch.device:
         raise ValueError(f"device={device!r} cannot be used here. Choose from: cpu, cuda, cuda:<n>, mps.") from error
 
 
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in bfloat16. Where it is only emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """The array on the device. From pinned memory, a copy to a CUDA GPU does not wait for it."""
     tensor = torch.from_numpy(array)

@@ -140,4 +140,6 @@ def recommended_curriculum(issues: pd.DataFrame | PathLike, data: Data) -> Curri
     check_labels(rows, data.train, data)
     end = max(1, len(rows) - rows.flagged.sum()) / len(rows)
     scores = Scores.from_values(rows.suspicion.to_numpy(), data, name="suspicion")
+    if "effort" in table.attrs:
+        scores = replace(scores, effort=(table.attrs["effort"],))
     return Curriculum(scores, Log(min(0.2, end), 0.5, end=end), balance="none")

@@ -7,8 +7,10 @@ __all__ = ['label_issues', 'issue_gallery', 'recommended_curriculum']
 
 # %% ../../nbs/cleaning/label_errors.ipynb #f70eb3bb
 import os
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from torch import nn
 
 from curriculum_sd.base.checks import check_integer, notify
 from curriculum_sd.base.devices import Device
+from curriculum_sd.base.effort import metered
 from curriculum_sd.cleaning.issue_tables import issue_gallery as issue_gallery
 from curriculum_sd.cleaning.issue_tables import recommended_curriculum as recommended_curriculum
 from curriculum_sd.cleaning.judgement import (
@@ -31,12 +34,29 @@ from curriculum_sd.data.probabilities import labels_as_data
 from curriculum_sd.features.embedding import embed, suits_pretrained
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
-from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.defaults import settled
+from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
 FOLDS = 3
 
 # %% ../../nbs/cleaning/label_errors.ipynb #fde9afa1
+Arguments = ParamSpec("Arguments")
+
+
+def table_notes_effort(search: Callable[Arguments, pd.DataFrame]) -> Callable[Arguments, pd.DataFrame]:
+    """Decorate a function so that its table has `attrs["effort"]`, for a curriculum that is made from it."""
+
+    @wraps(search)
+    def metered_search(*arguments: Arguments.args, **options: Arguments.kwargs) -> pd.DataFrame:
+        with metered() as meter:
+            table = search(*arguments, **options)
+        table.attrs["effort"] = list(meter.read())
+        return table
+
+    return metered_search
+
+
 def is_auto(features: Any) -> bool:
     """Whether the choice of features is left to the library."""
     return isinstance(features, str) and features == "auto"
@@ -74,6 +94,7 @@ def features_for(data: Data, features: Any, split: str, device: Device) -> Featu
     return Features(data=data, model=embedded.model, **{name: embedded.splits[name] for name in splits})
 
 # %% ../../nbs/cleaning/label_errors.ipynb #73493611
+@table_notes_effort
 def label_issues(
     data: Any,
     recipe: Recipe | None = None,
@@ -91,7 +112,8 @@ def label_issues(
         data: The examples, from `load`. With `probabilities`, the labels are enough, as an array or a Series by id.
         recipe: Trains networks on the data to judge it, in place of pretrained features.
         features: "auto" uses a pretrained model if one suits the data and there is no recipe. Or a model that `embed`
-            takes, `Features`, or values that `Features.from_values` takes. None trains from scratch.
+            takes, `Features`, or values that `Features.from_values` takes. None trains from scratch, by default
+            with `Recipe.fast`.
         probabilities: Your own model's out-of-sample probabilities: an array with its columns in the order of
             `data.classes`, a DataFrame by id and class name, or a dict of those by split.
         split: Whose labels to judge: "train", "valid", "test" or "all". The judge learns from the training split too.
@@ -103,8 +125,8 @@ def label_issues(
         A table by id, most suspect first. `suspicion` is the probability that the `given` label is wrong, `flagged`
         marks those above one half, and `suggested` is the likeliest class. `judged` is False in a class that is too
         small or was not learnt. Unless `split` is "train", there is a column `split`. The table's `attrs` hold the
-        `route`, the `model`, the judge's `agreement` with the labels and that of `chance`, the `unjudged_classes` and
-        the `notices`.
+        `route`, the `model`, the judge's `agreement` with the labels and that of `chance`, the `unjudged_classes`,
+        the `notices`, and the search's `effort` in seconds and arithmetic.
     """
     check_one_judge(recipe, features, probabilities)
     check_integer("folds", folds, 2)
@@ -129,8 +151,9 @@ def label_issues(
             fallback.append(notify(f"{error} So the labels are judged from scratch, which finds fewer errors."))
         else:
             return judgement_table(data, judge_features(data, vectors, split=split, seed=seed))
-    announce_trainings(data, as_recipe(recipe), split, folds, device)
-    judgement = judge_from_scratch(data, as_recipe(recipe), split=split, folds=folds, seed=seed, device=device)
+    recipe = settled(recipe, data)
+    announce_trainings(data, recipe, split, folds, device)
+    judgement = judge_from_scratch(data, recipe, split=split, folds=folds, seed=seed, device=device)
     judgement.summary["notices"] = fallback + judgement.summary["notices"]
     return judgement_table(data, judgement)
 

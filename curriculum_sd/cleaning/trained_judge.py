@@ -55,6 +55,7 @@ def folds_of(split: Split, kept: np.ndarray, count: int, seed: int) -> np.ndarra
 def unseen_logits(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> np.ndarray:
     """Each example's mean logits over the models that did not train on it."""
     split = data.train
+    recipe = replace(recipe, label_smoothing=0)
     kept = screen(data, recipe, seed, device)
     fold = folds_of(split, kept, folds, seed)
     member = fold_recipe(data, recipe)

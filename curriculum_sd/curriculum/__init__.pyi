@@ -1,1 +1,2 @@
+from . import online as online
 from . import pacing as pacing

@@ -18,7 +18,7 @@ from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Setup, chec
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.scores import Scores
 
-POSITIONS_ONLY = "A CurriculumSampler only serves positions, and {}. Use train or CurriculumCallback."
+POSITIONS_ONLY = "A CurriculumSampler only serves positions, and {}. Use CurriculumLoop, CurriculumCallback or train."
 
 # %% ../../nbs/curriculum/sampler.ipynb #519af0dc
 class CurriculumSampler:

@@ -46,8 +46,9 @@ def write_scores(
     classes: Sequence[str],
     digests: np.ndarray | None,
     uncertainty: Mapping[str, np.ndarray],
+    effort: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Write the table, then its companion. `provenance` and `uncertainty` go by the name of the score."""
+    """Write the table, then its companion. `provenance`, `uncertainty` and `effort` go by the name of the score."""
     check_score_path(path)
     ids = table["id"].tolist()
 
@@ -65,6 +66,7 @@ def write_scores(
         digests=hex_digests,
         text_ids=not pd.api.types.is_integer_dtype(table["id"]),
         uncertainty={name: by_id(errors.tolist()) for name, errors in uncertainty.items()},
+        effort=effort or {},
     )
     written = write_table(table, path)
     write_text(companion_path(path), header)
@@ -82,6 +84,7 @@ class Companion:
 
     provenance: Mapping[str, Any] = field(default_factory=dict)  # by the score's name
     uncertainty: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by the score's name, then by id
+    effort: Mapping[str, Any] = field(default_factory=dict)  # by the score's name
     digests: Mapping[str, str] = field(default_factory=dict)  # in hexadecimal, by id
     classes: Sequence[str] = ()
     text_ids: bool = False  # whether the ids are text, even if they look like numbers
@@ -117,6 +120,7 @@ def read_companion(score_path: PathLike) -> Companion:
     return Companion(
         provenance=header["scores"],
         uncertainty=header.get("uncertainty", {}),
+        effort=header.get("effort", {}),
         digests=header.get("digests") or {},
         classes=header.get("classes", ()),
         text_ids=header.get("text_ids", False),

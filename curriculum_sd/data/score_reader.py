@@ -135,6 +135,7 @@ class FileScores:
     provenance: Mapping[str, Any]
     digests: np.ndarray | None
     uncertainty: np.ndarray | None
+    effort: Any
 
 
 def read_scores(
@@ -170,5 +171,6 @@ def read_scores(
         provenance=companion.provenance.get(name, file_provenance),
         digests=companion.digests_of(ids),
         uncertainty=companion.uncertainty_of(name, ids),
+        effort=companion.effort.get(name, ()),
         labels=read_labels(table, path, columns.labels, companion.classes, data),
     )

@@ -15,7 +15,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import FrozenDict, check_choice, check_integer, first_few
+from curriculum_sd.base.checks import FrozenDict, check_choice, check_integer, check_number, first_few
+from curriculum_sd.base.effort import Effort
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike, to_json
 from curriculum_sd.data.arrays import in_id_order, to_numpy
@@ -105,6 +106,8 @@ class Scores:
         provenance: How the scores were made, such as the method and its options. It is kept as read-only JSON values.
         digests: A hash of each example's content, by which other data is told apart. None skips that check.
         uncertainty: Each value's standard error, or None if the method gives none.
+        effort: The seconds and the arithmetic of each piece of work that made the scores, as pairs. `compare` counts
+            them. It is empty where they are not known.
     """
 
     values: np.ndarray
@@ -115,6 +118,7 @@ class Scores:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     digests: np.ndarray | None = None
     uncertainty: np.ndarray | None = None
+    effort: tuple[Effort, ...] = ()
 
     def __post_init__(self) -> None:
         """Check the fields, and replace each with a copy that cannot change."""
@@ -123,6 +127,7 @@ class Scores:
         check_scores(values, ids, self.name, self.uncertainty)
         provenance = json.loads(to_json(dict(self.provenance)), object_hook=FrozenDict)
         frozen = {"values": values, "ids": ids, "name": plain_text(self.name), "provenance": provenance}
+        frozen["effort"] = tuple(Effort(*(check_number("effort", part, 0) for part in pair)) for pair in self.effort)
         for field_name, array in self._optional_arrays().items():
             frozen[field_name] = read_only(array)
         for field_name, value in frozen.items():
@@ -302,6 +307,7 @@ class Scores:
             provenance=in_file.provenance,
             digests=in_file.digests,
             uncertainty=in_file.uncertainty,
+            effort=in_file.effort,
         )
         return scores if data is None else scores.align(data)
 
@@ -329,4 +335,5 @@ def save_scores(scores: Iterable[Scores], path: PathLike) -> Path:
         table[item.name] = item.values
     provenance = {item.name: item.provenance for item in items}
     uncertainty = {item.name: item.uncertainty for item in items if item.uncertainty is not None}
-    return write_scores(table, path, provenance, first.classes, first.digests, uncertainty)
+    effort = {item.name: item.effort for item in items if item.effort}
+    return write_scores(table, path, provenance, first.classes, first.digests, uncertainty, effort)

@@ -12,19 +12,12 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from curriculum_sd.base.devices import send
+from curriculum_sd.base.devices import has_native_bfloat16, send
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
 from curriculum_sd.features.networks import Network
 
 # %% ../../nbs/features/encoders.ipynb #9f6aec2c
-def has_native_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16. Where it is only emulated, it is far slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
 def as_vectors(output: Any) -> torch.Tensor:
     """A network's output with one row for each example: the mean of a sequence `(N, T, D)` or map `(N, D, H, W)`."""
     if isinstance(output, Mapping):

@@ -73,6 +73,20 @@ def in_running_order(model: nn.Module, layers: Sequence[str], example: torch.Ten
         model(example)
     return list(dict.fromkeys(calls))
 
+# %% ../../nbs/models/probes.ipynb #49445221
+def multiplications(model: nn.Module, example: torch.Tensor) -> float:
+    """Those of the convolutions and dense layers, for each example of a batch. It is at least 1."""
+    kinds = (nn.Linear, nn.Conv1d, nn.Conv2d)
+    layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, kinds)}
+    counts = []
+
+    def count(name: str, inputs: Any, output: torch.Tensor) -> None:
+        counts.append(output.numel() * layers[name].weight[0].numel())
+
+    with evaluating(model), watching(model, list(layers), count):
+        model(example)
+    return max(1, sum(counts) / len(example))
+
 # %% ../../nbs/models/probes.ipynb #a9620dbc
 def automatic_probes(model: nn.Module, example: torch.Tensor) -> list[str]:
     """The blocks and norm layers. A network with neither gives its convolutional and linear layers, but the last."""

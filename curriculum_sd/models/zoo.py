@@ -45,6 +45,7 @@ class Network:
 BUILDERS = {
     "quicknet": Network("small:quicknet", takes_vectors=True),
     "quickres": Network("small:quickres"),
+    "whitenet": Network("whitenet:whitenet"),
     "cnn8": Network("small:cnn8"),
     "resnet20": Network("small:resnet20"),
     "cnn10": Network("panns:cnn10", load_published="panns:load_audioset"),

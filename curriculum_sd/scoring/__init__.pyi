@@ -1,5 +1,6 @@
 # What `curriculum_sd.scoring` offers. lazy_loader imports each name on first use, and type checkers read this file.
 from .depth import prediction_depth as prediction_depth
+from .dual_score import dual as dual
 from .formulas import score_dynamics as score_dynamics
 from .gradients import gradient_alignment as gradient_alignment
 from .holdout import c_score as c_score

@@ -23,6 +23,7 @@ from curriculum_sd.data.scores import Scores
 from curriculum_sd.features.neighbours import knn_votes
 from curriculum_sd.models.probes import evaluating, pool_representation, probe_layers, watching
 from curriculum_sd.scoring.learning import Moment, require_run, run_scores
+from curriculum_sd.scoring.metering import notes_effort
 from curriculum_sd.training.batches import Loader
 from curriculum_sd.training.model_outputs import as_logits
 from curriculum_sd.training.run import Run
@@ -113,6 +114,7 @@ def fill_stores(stores: dict[int, ProbeRows], batches: Iterator[ProbedBatch]) ->
     return torch.cat(predictions).numpy()
 
 # %% ../../nbs/scoring/depth.ipynb #91a4a107
+@notes_effort
 def prediction_depth(
     run: Run,
     *,

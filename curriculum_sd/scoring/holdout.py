@@ -23,6 +23,7 @@ from curriculum_sd.data.split import Split
 from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.scoring.inputs import small_classes, training_split
 from curriculum_sd.scoring.learning import losses
+from curriculum_sd.scoring.metering import notes_effort
 from curriculum_sd.training.recipe import Recipe, as_recipe, without_extra_passes
 from curriculum_sd.training.timing import Work, announce_job
 from curriculum_sd.training.train import train
@@ -52,6 +53,7 @@ def point_out_undivided_classes(data: Data, fold_of_example: np.ndarray) -> list
     return names
 
 # %% ../../nbs/scoring/holdout.ipynb #6a994531
+@notes_effort
 def cv_loss(
     data: Data, recipe: Recipe | None = None, *, folds: int = 3, seed: int = 0, device: Device = None
 ) -> Scores:
@@ -127,6 +129,7 @@ def hold_out_plan(split: Split, ratios: Sequence[float], budget: int | None, see
     return [masks[:count] for masks, count in zip(plan, models, strict=True)]
 
 # %% ../../nbs/scoring/holdout.ipynb #d22b1efc
+@notes_effort
 def c_score(
     data: Data,
     recipe: Recipe | None = None,

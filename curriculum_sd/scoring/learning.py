@@ -13,6 +13,7 @@ import numpy as np
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.formulas import epochs_scored, score_dynamics
+from curriculum_sd.scoring.metering import notes_effort
 from curriculum_sd.training.dynamics import Dynamics
 from curriculum_sd.training.run import Run
 
@@ -53,6 +54,7 @@ def losses(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return score_dynamics(one_epoch, "ce_loss")
 
 # %% ../../nbs/scoring/learning.ipynb #3bb9d759
+@notes_effort
 def ce_loss(run: Run, *, state: Moment | None = None) -> Scores:
     """Score each example by its loss under the trained network, in evaluation mode and with no augmentation.
 
@@ -69,6 +71,7 @@ def ce_loss(run: Run, *, state: Moment | None = None) -> Scores:
     return run_scores(run, "ce_loss", values, state=state or run.selected)
 
 # %% ../../nbs/scoring/learning.ipynb #fc02ebc4
+@notes_effort
 def cum_acc(run: Run, *, until: Moment = "final") -> Scores:
     """Score each example by one minus its cumulative accuracy.
 
@@ -82,6 +85,7 @@ def cum_acc(run: Run, *, until: Moment = "final") -> Scores:
     return score_record(run, "cum_acc", until=until)
 
 # %% ../../nbs/scoring/learning.ipynb #296d8fb8
+@notes_effort
 def first_iteration(run: Run, *, until: Moment = "final") -> Scores:
     """Score each example by how late it is learnt for good.
 
@@ -95,6 +99,7 @@ def first_iteration(run: Run, *, until: Moment = "final") -> Scores:
     return score_record(run, "first_iteration", until=until)
 
 # %% ../../nbs/scoring/learning.ipynb #b1c23aee
+@notes_effort
 def forgetting(run: Run, *, until: Moment = "final") -> Scores:
     """Score each example by how often it is forgotten.
 
@@ -108,6 +113,7 @@ def forgetting(run: Run, *, until: Moment = "final") -> Scores:
     return score_record(run, "forgetting", until=until)
 
 # %% ../../nbs/scoring/learning.ipynb #7278f1ee
+@notes_effort
 def aum(run: Run, *, until: Moment = "final") -> Scores:
     """Score each example by the area under its margin, negated.
 
@@ -121,6 +127,7 @@ def aum(run: Run, *, until: Moment = "final") -> Scores:
     return score_record(run, "aum", until=until)
 
 # %% ../../nbs/scoring/learning.ipynb #2b28c319
+@notes_effort
 def el2n(run: Run, *, epoch: int | None = None) -> Scores:
     """Score each example by the norm of its error at one early epoch. One run's is noisy, so `ensemble` several.
 
@@ -135,6 +142,7 @@ def el2n(run: Run, *, epoch: int | None = None) -> Scores:
     return score_record(run, "el2n", epoch=epoch)
 
 # %% ../../nbs/scoring/learning.ipynb #1d828681
+@notes_effort
 def confidence(run: Run, *, until: Moment = "final") -> Scores:
     """Score each example by how little the network believed its label. This is one axis of the data map.
 
@@ -148,6 +156,7 @@ def confidence(run: Run, *, until: Moment = "final") -> Scores:
     return score_record(run, "confidence", until=until)
 
 # %% ../../nbs/scoring/learning.ipynb #4d3178ce
+@notes_effort
 def variability(run: Run, *, until: Moment = "final") -> Scores:
     """Score each example by how much the belief in its label moved. This is the other axis of the data map.
 

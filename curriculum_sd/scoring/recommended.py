@@ -6,11 +6,10 @@
 __all__ = ['difficulty']
 
 # %% ../../nbs/scoring/recommended.ipynb #d433928d
-import math
 import os
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,55 +29,15 @@ from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
 from curriculum_sd.models.zoo import model_name
 from curriculum_sd.scoring.inputs import feature_rows, training_split
+from curriculum_sd.scoring.metering import notes_effort
+from curriculum_sd.scoring.panel import SHORT_FAST, one_opinion, plan_members
 from curriculum_sd.scoring.teacher import teacher_features
+from curriculum_sd.training.defaults import settled
 from curriculum_sd.training.dynamics import summarise
-from curriculum_sd.training.members import flips, forward_cost, steady_logits, stronger, train_member
-from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import Work, announce, job_seconds
 
 FASTER = "A smaller budget=, a recipe with fewer epochs, or a sample of the data (data.sample) is faster."
-
-# %% ../../nbs/scoring/recommended.ipynb #fdf85f96
-class Members(NamedTuple):
-    """The models that a budget pays for."""
-
-    recipe: Recipe
-    number: int
-    cost: float  # of them all, in trainings of the user's recipe
-
-
-def plan_members(data: Data, recipe: Recipe, budget: float) -> Members:
-    """The most models, and at least two, that `budget` trainings of `recipe` pay for."""
-    length = recipe.budget(len(data.train))
-    recipe_epochs = length.steps / length.per_epoch
-    affordable_epochs = budget * recipe_epochs
-    final_passes = 2 if flips(data, recipe) else 1
-    evaluation_epochs = final_passes / 3  # a forward pass costs a third of an epoch
-
-    member = stronger(data, recipe)
-    relative_cost = 1.0 if member == recipe else forward_cost(data, member) / forward_cost(data, recipe)
-    if 2 * relative_cost * (length.epochs + evaluation_epochs) > affordable_epochs:
-        member = recipe
-        relative_cost = 1.0
-
-    longest_for_two = math.floor(affordable_epochs / (2 * relative_cost) - evaluation_epochs + 1e-9)
-    epochs = min(length.epochs, longest_for_two)
-    if epochs < 1:
-        least = 2 * (1 + evaluation_epochs) / recipe_epochs + 0.01
-        raise ValueError(f"budget={budget:g} is too small for two models of one epoch. Give {least:.2f} or more.")
-    cost_of_one = relative_cost * (epochs + evaluation_epochs) / recipe_epochs
-    number = math.floor(budget / cost_of_one + 1e-9)
-    return Members(replace(member, epochs=epochs, steps=None), number, cost=number * cost_of_one)
-
-# %% ../../nbs/scoring/recommended.ipynb #b4425b92
-def one_opinion(data: Data, recipe: Recipe, seed: int, device: Device) -> np.ndarray:
-    """The difficulty of each example according to one model."""
-    run = train_member(data, recipe, seed, device)
-    in_training = run.dynamics.log_odds.mean(axis=0, dtype=np.float64)
-    logits = torch.from_numpy(steady_logits(run, data.train))
-    _margin, log_odds, _error_norm, _predicted = summarise(logits, torch.tensor(data.train.labels))
-    at_the_end = log_odds.double().numpy()
-    return -0.75 * in_training - 0.25 * at_the_end
 
 # %% ../../nbs/scoring/recommended.ipynb #107170b2
 def standard_errors(opinions: np.ndarray, borrowed: int = 4) -> np.ndarray:
@@ -194,6 +153,7 @@ def probability_opinion(data: Data, probabilities: Any) -> np.ndarray:
     return -standardise(log_odds)
 
 # %% ../../nbs/scoring/recommended.ipynb #51a25824
+@notes_effort
 def difficulty(
     data: Data,
     recipe: Recipe | None = None,
@@ -208,7 +168,8 @@ def difficulty(
 
     Args:
         data: The data whose training examples are scored. Its validation split is never used.
-        recipe: How to train each model. None takes `Recipe()`.
+        recipe: How to train each model. None takes `Recipe.fast(epochs=2)`, with more epochs on small data, or for
+            feature vectors `Recipe()`.
         budget: The most that the models may cost together, in trainings of that recipe.
         features: Adds a pretrained network's opinion. "auto" takes the default model of `embed`, where one suits the
             data and its weights can be had. Or give a network's name, a hub name with its owner, a model's folder or
@@ -223,30 +184,34 @@ def difficulty(
         Scores that also have an `uncertainty` for each example, and a `reliability` for the whole ranking.
     """
     training_split(data)
-    members = plan_members(data, as_recipe(recipe), check_number("budget", budget, 0, above=True))
+    recipe = settled(recipe, data, fast=SHORT_FAST)
+    members = plan_members(data, recipe, check_number("budget", budget, 0, above=True))
 
     # The other opinions come first, so that a mistake in them is found before any training.
     users_opinion = None if probabilities is None else probability_opinion(data, probabilities)
-    one_training = Work(members.recipe, members.recipe.budget(len(data.train)).steps)
-    seconds = job_seconds(data, [one_training] * members.number, device)
+    job = [Work(member, member.budget(len(data.train)).steps) for member in members.recipes]
+    seconds = job_seconds(data, job, device)
     with followed_by(seconds) if seconds else nullcontext() as trainings:  # a long embedding gives the sum
         features = embed_if_asked(data, features, device)
         pretrained_opinion = None if features is None else feature_opinion(data, features, device)
     if trainings is not None and not trainings.is_announced:
-        announce("difficulty", members.number, seconds, FASTER)
+        announce("difficulty", len(job), seconds, FASTER)
 
-    seeds = [derive(seed, "difficulty", index) for index in range(members.number)]
-    opinions = np.array([one_opinion(data, members.recipe, member_seed, device) for member_seed in seeds])
+    opinions = np.empty((len(job), len(data.train)))
+    for index, member in enumerate(members.recipes):
+        opinions[index] = one_opinion(data, member, derive(seed, "difficulty", index), device, members.final_share)
     values = opinions.mean(axis=0)
     uncertainty = standard_errors(opinions)
     provenance = {
         "method": "difficulty",
-        "recipe": members.recipe.to_dict(),
-        "models": members.number,
+        "recipe": members.recipes[0].to_dict(),
+        "models": len(job),
         "cost": members.cost,
         "seed": check_integer("seed", seed, 0),
         "reliability": halves_agreement(opinions),
     }
+    if members.recipes[1] != members.recipes[0]:
+        provenance["second_recipe"] = members.recipes[1].to_dict()
     if features is not None:
         provenance["features"] = name_of_features(features)
     if probabilities is not None:

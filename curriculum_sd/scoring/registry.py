@@ -15,8 +15,10 @@ from typing import Any, Literal, Self, get_args, get_origin
 from curriculum_sd import scoring
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer
 from curriculum_sd.base.devices import Device
+from curriculum_sd.base.effort import metered
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.scoring.metering import with_effort
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.train import train
 
@@ -113,10 +115,12 @@ class Method:
         if self.takes == "recipe":
             options["recipe"] = subject
         first_argument = subject if self.takes == "run" else data
-        scores = self.function(first_argument, **options)
+        with metered() as meter:
+            scores = self.function(first_argument, **options)
         if not isinstance(scores, Scores):
             raise TypeError(f"{self.name} returned {type(scores).__name__}. Return Scores.from_values(values, data).")
-        return scores.align(data)
+        is_given = self.name == "<lambda>"  # it may only hand over scores that were made before
+        return (scores if is_given else with_effort(scores, meter.read(), first_argument)).align(data)
 
 # %% ../../nbs/scoring/registry.ipynb #e0fb90d5
 def describe_work(method: Method, data: Data, recipe: Recipe, count: int) -> str:

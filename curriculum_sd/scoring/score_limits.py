@@ -17,7 +17,8 @@ from curriculum_sd.scoring import depth
 from curriculum_sd.scoring.holdout import c_score, cv_loss, hold_out_plan, published_c_score
 from curriculum_sd.scoring.inputs import feature_rows
 from curriculum_sd.scoring.learning import el2n
-from curriculum_sd.scoring.recommended import difficulty, plan_members, probability_opinion
+from curriculum_sd.scoring.panel import plan_members
+from curriculum_sd.scoring.recommended import difficulty, probability_opinion
 from curriculum_sd.scoring.registry import Method
 from curriculum_sd.scoring.teacher import check_teacher, transfer_teacher
 from curriculum_sd.training.recipe import Recipe

@@ -19,6 +19,7 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.split import Split
 from curriculum_sd.scoring.inputs import training_split
+from curriculum_sd.scoring.metering import notes_effort
 
 # %% ../../nbs/scoring/statistical.ipynb #dcd2d645
 def rows_of(split: Split) -> Iterator[tuple[slice, np.ndarray]]:
@@ -39,6 +40,7 @@ def row_scores(data: Data, name: str, formula: Callable[[slice, np.ndarray], np.
     return Scores.from_values(values, data, name=name, provenance={"method": name, **options})
 
 # %% ../../nbs/scoring/statistical.ipynb #0e93736f
+@notes_effort
 def stddev(data: Data, *, center: bool = True) -> Scores:
     """Score each example by the standard deviation of its values.
 
@@ -53,6 +55,7 @@ def stddev(data: Data, *, center: bool = True) -> Scores:
     return row_scores(data, "stddev", lambda _, rows: (rows - mean).std(axis=1), center=center)
 
 # %% ../../nbs/scoring/statistical.ipynb #253fedf9
+@notes_effort
 def norm(data: Data) -> Scores:
     """Score each example by its Euclidean distance to the mean example.
 
@@ -63,6 +66,7 @@ def norm(data: Data) -> Scores:
     return row_scores(data, "norm", lambda _, rows: np.linalg.norm(rows - mean, axis=1))
 
 # %% ../../nbs/scoring/statistical.ipynb #2977bdc4
+@notes_effort
 def class_norm(data: Data) -> Scores:
     """Score each example by its Euclidean distance to the mean example of its class.
 
@@ -99,6 +103,7 @@ def histograms(rows: np.ndarray, low: float, high: float) -> np.ndarray:
     return counts.reshape(-1, BINS)
 
 # %% ../../nbs/scoring/statistical.ipynb #170bb754
+@notes_effort
 def entropy(data: Data) -> Scores:
     """Score each example by the Shannon entropy of its 256-bin histogram.
 
@@ -118,6 +123,7 @@ def entropy(data: Data) -> Scores:
     return row_scores(data, "entropy", bits)
 
 # %% ../../nbs/scoring/statistical.ipynb #ea2fda66
+@notes_effort
 def random(data: Data, *, seed: int = 0) -> Scores:
     """Give each example a uniform random score from 0 to 1, as a control for the real ones.
 

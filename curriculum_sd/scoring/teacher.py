@@ -24,6 +24,7 @@ from curriculum_sd.models.probes import evaluating, probe_layers, watching
 from curriculum_sd.models.weights import head_name
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scoring.inputs import feature_rows, small_classes, training_split
+from curriculum_sd.scoring.metering import notes_effort
 from curriculum_sd.training.batches import Loader, Preparation
 
 # %% ../../nbs/scoring/teacher.ipynb #91cfbd1a
@@ -134,6 +135,7 @@ def check_teacher(data: Data, model: Any, features: Any, **network_options: Any)
         raise ValueError("With features= no network runs, so pretrained=, size= and layer= would be ignored.")
 
 # %% ../../nbs/scoring/teacher.ipynb #019bcf0f
+@notes_effort
 def transfer_teacher(
     data: Data,
     model: str | nn.Module = "resnet18.a1_in1k",

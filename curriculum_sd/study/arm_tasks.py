@@ -11,12 +11,10 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-
-from curriculum_sd.analysis.arms import Arm, Planner
+from curriculum_sd.analysis.arms import Arm, Planner, stand_in_setup
 from curriculum_sd.base.checks import notify
 from curriculum_sd.curriculum.orders import Choice
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Setup
+from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.study.design import ArmRuns, Design
 from curriculum_sd.study.grids import Grid, read_curricula
 from curriculum_sd.study.tasks import RunTask, ScoreTask, task_key
@@ -29,11 +27,7 @@ class ArmTasks:
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        if design.data is None:  # any size will do to tell arms apart
-            setup = Setup(ids=np.arange(1000), steps=1000, batch_size=1, align=lambda scores: scores)
-        else:
-            setup = setup_for(design.data, design.recipe)
-        self.planner = Planner(setup)
+        self.planner = Planner(stand_in_setup() if design.data is None else setup_for(design.data, design.recipe))
 
     def add_entry(self, entry: Any) -> None:
         """Add a grid, or curricula by name."""

@@ -21,7 +21,7 @@ from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.study.options import listed
 from curriculum_sd.training.optim import StepDecay
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import FAST, Recipe
 
 PUBLIC_NAMES: dict[type, str] = {Recipe: "csd.Recipe", StepDecay: "csd.StepDecay", LogMel: "csd.LogMel"}
 PUBLIC_NAMES |= {kind: f"csd.pacing.{spelling.name}" for kind, spelling in SPELLINGS.items()}
@@ -51,6 +51,10 @@ def as_code(value: Any) -> str:
         return "{" + ", ".join(f"{as_code(key)}: {as_code(each)}" for key, each in value.items()) + "}"
     if type(value) not in PUBLIC_NAMES:
         raise UnwritableError(type(value).__name__)
+    if type(value) is Recipe and value.model == FAST["model"]:
+        fast = Recipe.fast()
+        names = [option.name for option in fields(value) if getattr(value, option.name) != getattr(fast, option.name)]
+        return call("csd.Recipe.fast", **{name: getattr(value, name) for name in names})
     spelt_out = {}
     if type(value) in SPELLINGS:  # a pacing function is clearer with its numbers, even if they are the defaults
         spelt_out = {name: getattr(value, name) for name in SPELLINGS[type(value)].fields if name != "end"}

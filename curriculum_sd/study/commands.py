@@ -15,7 +15,7 @@ from curriculum_sd.base.checks import check_integer, notify
 from curriculum_sd.base.output_files import Writer
 from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
 from curriculum_sd.data.tables import write_table
-from curriculum_sd.scoring.registry import Method, score_over_seeds
+from curriculum_sd.scoring.registry import RECOMMENDED, Method, score_over_seeds
 from curriculum_sd.study.command_inputs import (
     NO_OPTIONS,
     Options,
@@ -28,7 +28,8 @@ from curriculum_sd.study.command_inputs import (
 )
 from curriculum_sd.study.options import changed, open_data, source_options
 from curriculum_sd.study.planted import found_in_words, open_planted
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.defaults import recipe_of_flags, settled
+from curriculum_sd.training.recipe import FAST, Recipe
 from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
 FASTER = "A subset (--subset) or fewer epochs (--epochs) is faster."
@@ -47,7 +48,7 @@ def share_options(name: str, score_options: Options, recipe_options: Options) ->
         if for_recipe:
             flags = ["--" + option.replace("_", "-") for option in for_recipe]
             notify(f"{method.name} trains nothing, so it ignores {', '.join(flags)}.")
-    return method, Recipe(**for_recipe)
+    return method, recipe_of_flags(for_recipe)
 
 # %% ../../nbs/study/commands.ipynb #077723d1
 def score_command(
@@ -76,6 +77,7 @@ def score_command(
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
     """
     from curriculum_sd.analysis.agreement import ensemble
+    from curriculum_sd.scoring.panel import SHORT_FAST
     from curriculum_sd.scoring.score_limits import check_limits
 
     check_names(source, out)
@@ -85,6 +87,10 @@ def score_command(
     selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
     options = {"source": source, **data_options} if selects_by_validation else nothing_held_out(source, data_options)
     data = open_data(**options)
+    if scoring_method.name == RECOMMENDED:
+        recipe = settled(recipe, data, fast=SHORT_FAST)
+    else:
+        recipe = settled(recipe, data, fast={})
     check_limits(scoring_method, data, recipe)
     if scoring_method.takes != "data":
         trainings = check_integer("seeds", seeds) * TRAININGS.get(scoring_method.name, 1)
@@ -131,7 +137,7 @@ def issues_command(
     check_names(source, out, gallery)
     outputs = issues_outputs(out, gallery)
     outputs.check()
-    recipe = Recipe(**recipe_options) if recipe_options else None
+    recipe = recipe_of_flags(recipe_options) if recipe_options else None
     chosen_features = features_option(features)
     given_probabilities = probabilities_option(probabilities)
     data, planted_ids = open_planted(nothing_held_out(source, data_options))
@@ -192,7 +198,7 @@ def study_command(
         1 if a task failed, and 0 otherwise.
     """
     from curriculum_sd.study.plan import describe_plan
-    from curriculum_sd.study.study import Study
+    from curriculum_sd.study.study import DEFAULT_RECIPE, Study
 
     if source.lower().endswith(".toml"):
         study = Study.from_toml(source, out=out)
@@ -201,7 +207,11 @@ def study_command(
     else:
         study = Study(source, out=out)
     data = {**source_options(study.data), **data_options}
-    recipe = changed(study.recipe, recipe_options) if recipe_options else study.recipe
+    recipe = study.recipe
+    if recipe is DEFAULT_RECIPE and recipe_options:
+        recipe = recipe_of_flags(recipe_options)
+    elif recipe_options:
+        recipe = changed(recipe, {**FAST, **recipe_options} if recipe_options.get("fast") else recipe_options)
     if "features" in study_options:
         study_options = {**study_options, "features": features_option(study_options["features"])}
     study = replace(study, data=data, recipe=recipe, **study_options)

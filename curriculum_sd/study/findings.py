@@ -17,9 +17,11 @@ import pandas as pd
 
 from curriculum_sd.analysis import trust
 from curriculum_sd.analysis.agreement import ensemble
-from curriculum_sd.analysis.compare import Outcome, gather
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
+from curriculum_sd.analysis.ledger import Ledger, scores_in, scoring_effort
+from curriculum_sd.analysis.outcomes import Outcome, gather
 from curriculum_sd.base.checks import check_choice
+from curriculum_sd.base.effort import Effort
 from curriculum_sd.cleaning.inspection import Inspection
 from curriculum_sd.cleaning.summary import counted
 from curriculum_sd.curriculum.protocol import with_changes
@@ -47,7 +49,7 @@ RUN_COLUMNS = ["arm", "order", "score", "size", "pacing", "saturate", "seed", "a
 def environment_of(provenances: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     """The distinct values of each fact over the runs, and their total training time."""
     table = pd.DataFrame(provenances) if provenances else pd.DataFrame(columns=["seconds"])
-    shared = table.drop(columns=["curriculum", "cost", "seconds"], errors="ignore")
+    shared = table.drop(columns=["curriculum", "cost", "seconds", "operations", "validated"], errors="ignore")
     facts = {name: "; ".join(values.dropna().unique()) for name, values in shared.items()}
     facts["training"] = f"{len(provenances):,} runs, {table.seconds.sum() / 60:,.1f} minutes in all"
     return facts
@@ -133,7 +135,18 @@ class StoredResults:
             return self.failed[task.key]
         summary = self.summaries[task.key]
         history = history_table(self.context.store.arrays(task.key)["history"])
-        return Outcome(summary["accuracy"], history, summary["provenance"].get("cost", 1.0))
+        return Outcome.of(summary["accuracy"], history, summary["provenance"])
+
+    def scoring(self) -> dict[str, Effort | None]:
+        """What the scoring took, for each curriculum that has scores."""
+        efforts = {}
+        for arm in self.design.arms:
+            task = arm.runs[0]
+            if arm.control and task.curriculum is not None:
+                scores = self.scores(task.ranked_by) if task.ranked_by else scores_in(task.curriculum)
+                if scores:
+                    efforts[arm.name] = scoring_effort(scores)
+        return efforts
 
     def baselines(self) -> pd.DataFrame:
         """The accuracy of uniform sampling with each model and optimiser. It is empty unless the study varies them."""
@@ -230,7 +243,8 @@ class Findings:
         return gather(
             outcomes,
             controls,
-            self.recipe,
+            Ledger(scoring=self._stored.scoring()),
+            optimistic=self.recipe.select == "best",
             valid_labels=self.data.valid.labels,
             descriptions={arm.name: arm_in_words(arm) for arm in self._design.arms},
             unnamed=[arm.name for arm in self._design.arms if is_unnamed(arm)],

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from curriculum_sd.base.checks import check_choice, check_integer
 from curriculum_sd.curriculum.alignment import RULES
+from curriculum_sd.curriculum.online import named_curriculum
 from curriculum_sd.curriculum.orders import CATALOGUE, GRID_OPTIONS, Cell, Choice
 from curriculum_sd.curriculum.pacing import Saturating
 from curriculum_sd.curriculum.pacing_names import PACINGS
@@ -81,8 +82,19 @@ class Grid:
         return [choice for order in self.orders for choice in CATALOGUE[order](cell)]
 
 # %% ../../nbs/study/grids.ipynb #c857493e
+def online_entry(entry: Mapping[str, Any]) -> BaseCurriculum:
+    """The curriculum of an entry such as `{"online": "InfoBatch", "drop": 0.3}`."""
+    options = dict(entry)
+    name = options.pop("online")
+    if isinstance(options.get("pacing"), str | Mapping):
+        [options["pacing"]] = named_pacings(options["pacing"], listed(Grid.start), listed(Grid.saturate))
+    return named_curriculum(name, options)
+
+
 def read_curricula(entry: Any) -> Grid | dict[str, BaseCurriculum]:
     """One entry of `curricula`, as a grid or as curricula by name."""
+    if isinstance(entry, Mapping) and isinstance(entry.get("online"), str):
+        entry = online_entry(entry)
     if isinstance(entry, BaseCurriculum):
         return {entry.name: entry}
     if isinstance(entry, Mapping):

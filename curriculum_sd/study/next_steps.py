@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from curriculum_sd.curriculum.online import KINDS
 from curriculum_sd.pages.opening import winner
 from curriculum_sd.pages.results import Advice, Results
 from curriculum_sd.study.code_lines import (
@@ -35,10 +36,13 @@ LONGER = 4  # how many times as long to train a network that has learnt nothing
 def curriculum_lines(arm: ArmRuns, folder: Path) -> list[str] | None:
     """The lines that give `curriculum`, or None if there can be none."""
     curriculum: Any = arm.runs[0].curriculum
-    if "pacing" not in arm.facts:
+    is_online = type(curriculum) in KINDS.values()
+    if "pacing" not in arm.facts and not is_online:
         return None
     options = chosen_options(curriculum)
     try:
+        if is_online:
+            return [f"curriculum = {call(f'csd.online.{type(curriculum).__name__}', **options)}"]
         if "score" not in arm.facts:
             return [f"curriculum = {call('csd.DynamicCurriculum', **options)}"]
         del options["scores"]
@@ -112,7 +116,8 @@ class Adviser:
             )
             seed = self.arms[best].runs[0].seed
             return self.python(text, [f"run = findings.run({as_code(best)}, seed={seed})", "print(run.accuracy)"])
-        text = "Train with the curriculum that paid. For a loop of your own, give it to csd.CurriculumSampler."
+        adapter = "CurriculumLoop" if "csd.online." in lines[0] else "CurriculumSampler"
+        text = f"Train with the curriculum that paid. For a loop of your own, give it to csd.{adapter}."
         return self.python(text, [*lines, *self.training_lines(recipe, "curriculum=curriculum")])
 
     def training_lines(self, recipe: Recipe, *arguments: str, **changes: Any) -> list[str]:

@@ -98,6 +98,18 @@ class Store:
         """Whether the study began with a split that took no notice of exact copies."""
         return self.is_a_study and not (self.header() or {}).get("groups_copies")
 
+    @property
+    def fast_recipe(self) -> Mapping[str, Any]:
+        """The options of `Recipe.fast` when the study began. There are none if it began before that existed."""
+        from curriculum_sd.training.defaults import USUAL_FAST  # it imports PyTorch
+
+        header = self.header()
+        if header is not None:
+            return header.get("fast_recipe", {})
+        summaries = self.folder.glob(f"results/{ANY_KEY}/summary.json")
+        is_older = self.is_a_study and not any(b'"whitenet"' in file.read_bytes() for file in summaries)
+        return {} if is_older else USUAL_FAST
+
     def check(self) -> None:
         """Refuse a folder that is not a study's, if it has files with the names of the store's."""
         clashes = [path for path in (self.marker, self.folder / FEATURES_FILE) if path.exists()]
@@ -117,7 +129,8 @@ class Store:
         if self.marker.exists() and self.header() is None:
             notify(f"{self.marker} is damaged, and is written again. It is kept as {self.set_aside(self.marker)}.")
         if not self.marker.exists():
-            write_text(self.marker, write_header("study", STUDY_VERSION, groups_copies=not self.parts_copies))
+            choices = {"groups_copies": not self.parts_copies, "fast_recipe": self.fast_recipe}
+            write_text(self.marker, write_header("study", STUDY_VERSION, **choices))
 
     def path(self, key: str) -> Path:
         """The folder of a finished result."""

@@ -39,6 +39,7 @@ from curriculum_sd.study.store import Store
 from curriculum_sd.study.stored_split import open_as_stored
 from curriculum_sd.study.tasks import Context, RunTask, Task
 from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
+from curriculum_sd.training.defaults import settled
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import estimate_in_words
@@ -96,12 +97,24 @@ def ensemble_sizes(study: "Study") -> list[int]:
     return sorted(sizes.union(*(grid.ensemble_sizes for grid in grids_of(study))))
 
 
+def score_entries(study: "Study") -> list[Any]:
+    """The entries of `scores`, and those of the grids."""
+    return listed(study.scores) + [entry for grid in grids_of(study) for entry in grid.scores]
+
+
 def names_a_network(study: "Study") -> bool:
     """Whether the options say how to train, or may need the examples themselves."""
-    scores = listed(study.scores) + [entry for grid in grids_of(study) for entry in grid.scores]
     varies = bool(listed(study.models) or listed(study.optimizers))
     has_objects = len(grids_of(study)) < len(listed(study.curricula))
-    return study.recipe is not DEFAULT_RECIPE or varies or has_objects or needs_whole_network(scores)
+    return study.recipe is not DEFAULT_RECIPE or varies or has_objects or needs_whole_network(score_entries(study))
+
+
+def recipe_of(study: "Study", trained_on: Data | None) -> Recipe:
+    """The study's reference training. Where it names none, its folder keeps to the choice that it began with."""
+    own_recipes = [entry for entry in score_entries(study) if isinstance(entry, Mapping) and "recipe" in entry]
+    changes_recipe = bool(listed(study.models) or listed(study.optimizers) or own_recipes)
+    recipe = None if study.recipe is DEFAULT_RECIPE else study.recipe
+    return settled(recipe, trained_on, fast={} if changes_recipe else study._store.fast_recipe)
 
 
 def design_of(study: "Study", data: Data | None, trained_on: Data | None = None) -> Design:
@@ -109,7 +122,8 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None)
     seeds = seed_list(study.seeds)
     ensemble = check_integer("ensemble", study.ensemble)
     groups = check_integer("groups", study.groups, 2)
-    design = Design(data, study.recipe, seeds, ensemble, groups, study.baseline, trained_on, study._store)
+    recipe = recipe_of(study, trained_on or data)
+    design = Design(data, recipe, seeds, ensemble, groups, study.baseline, trained_on, study._store)
     design.vary(study.models, study.optimizers, study.cross)
     for entry in listed(study.scores):
         design.add_score(entry)
@@ -190,7 +204,7 @@ class Study:
         data: A `Data`, a source for `load`, or a mapping of `source`, the options of `load`, and any of `classes`,
             `subset`, `subset_seed`, `label_noise` and `noise_seed`.
         recipe: The reference training. Giving one trains whole networks, unless `features` says otherwise. One with a
-            model function needs a `key`.
+            model function needs a `key`. With none, and no `models` or `optimizers`, whole networks get `Recipe.fast`.
         out: The folder for the results and the report.
         seeds: How many runs of the recipe, or which seeds.
         models: Others to try on the first seed: names, or mappings of changes to the recipe. Another model drops the
@@ -311,7 +325,7 @@ class Study:
         done = set(plan.key[plan.status == "done"])
         remaining = [task for key, task in design.tasks.items() if key not in done]
         if design.varied["seed"][0].key not in done:  # a recipe that cannot be built fails now, and once
-            new_model(context.trained_on, self.recipe, 0, pick_device("cpu"))
+            new_model(context.trained_on, design.recipe, 0, pick_device("cpu"))
         if any(isinstance(task, RunTask) and not task.needs for task in remaining):
             check_scores(design)
         open_folder(store)

@@ -72,9 +72,9 @@ class Context:
     def scores(self, task: "ScoreTask") -> Scores:
         """The stored result of a score."""
         arrays = self.store.arrays(task.key)
-        provenance = self.store.summary(task.key)["provenance"]
-        scores = Scores.from_values(arrays["values"], self.data, name=task.name, provenance=provenance)
-        return replace(scores, uncertainty=arrays.get("uncertainty"))
+        summary = self.store.summary(task.key)
+        scores = Scores.from_values(arrays["values"], self.data, name=task.name, provenance=summary["provenance"])
+        return replace(scores, uncertainty=arrays.get("uncertainty"), effort=summary.get("effort", ()))
 
     def run(self, task: "RunTask") -> Run:
         """The stored result of a training."""
@@ -153,7 +153,7 @@ class ScoreTask:
         provenance = dict(scores.provenance)
         if data is not context.data and context.features is not None:
             provenance["features"] = context.features.model
-        return Result({"provenance": provenance}, arrays)
+        return Result({"provenance": provenance, "effort": scores.effort}, arrays)
 
 
 @dataclass(frozen=True)

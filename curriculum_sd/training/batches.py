@@ -41,11 +41,15 @@ def rescale(x: torch.Tensor, scale: float) -> torch.Tensor:
     return resize(x, [max(1, round(scale * side)) for side in x.shape[2:]])
 
 
+def mirror(x: torch.Tensor, chosen: torch.Tensor) -> torch.Tensor:
+    """The batch, with the chosen images flipped left to right."""
+    return torch.where(chosen.view(-1, 1, 1, 1), x.flip(3), x)
+
+
 def augment_batch(x: torch.Tensor, how: str, generator: torch.Generator) -> torch.Tensor:
     """Flip each image left to right with probability ½, or shift it with its edges repeated, or both."""
     if "flip" in how:
-        is_flipped = torch.rand(len(x), 1, 1, 1, generator=generator, device=x.device) < 0.5
-        x = torch.where(is_flipped, x.flip(3), x)
+        x = mirror(x, torch.rand(len(x), generator=generator, device=x.device) < 0.5)
     if "shift" in how:
         for axis, other_axis in ((2, 3), (3, 2)):
             side = x.shape[axis]
@@ -173,13 +177,18 @@ class TrainLoader(Loader):
         self.generator = torch.Generator(device)
         self.source: Iterator[Batch] = iter(())
         self.length = 0
+        self.mirrored: np.ndarray | None = None  # which examples this epoch mirrors, where that is not left to chance
         self.batch = Batch(np.arange(0))
 
     def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for batch in islice(self.source, self.length):
             self.batch = batch
             x, y = self.gather(batch.positions)
-            x = self.prepare(augment_batch(x, self.augment, self.generator))
+            augment = self.augment
+            if self.mirrored is not None and "flip" in augment:
+                x = mirror(x, send(self.mirrored[batch.positions], self.device))
+                augment = augment.removeprefix("flip")
+            x = self.prepare(augment_batch(x, augment, self.generator))
             yield rescale(x, batch.scale), y
 
     def __len__(self) -> int:

@@ -9,9 +9,7 @@ __all__ = []
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 
 from curriculum_sd.base.checks import notify
@@ -20,36 +18,10 @@ from curriculum_sd.curriculum.protocol import Policy, restore_state
 from curriculum_sd.models.weights import restore_weights
 from curriculum_sd.training.engine import Callback, Learner
 from curriculum_sd.training.loop import Logbook, StepRow
+from curriculum_sd.training.policy_state import pack_state, unpack_state
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
 CHECKPOINT_VERSION = 2
-
-# %% ../../nbs/training/checkpoint.ipynb #e03e3b84
-def pack_state(state: Mapping[str, Any]) -> dict[str, State]:
-    """A policy's state as groups of tensors, one for each kind of value."""
-    groups: dict[str, State] = {"policy tensors": {}, "policy arrays": {}, "policy numbers": {}}
-    for name, value in state.items():
-        is_numeric = isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "buif"
-        if not isinstance(name, str) or not (is_numeric or isinstance(value, torch.Tensor)):
-            raise TypeError(
-                f"A checkpoint cannot hold the policy's state[{name!r}], a {type(value).__name__}. Keep tensors, "
-                "arrays and numbers there, under names that are text."
-            )
-        if isinstance(value, torch.Tensor):
-            groups["policy tensors"][name] = value.detach().cpu().clone()
-        else:
-            group = "policy arrays" if isinstance(value, np.ndarray | np.generic) else "policy numbers"
-            groups[group][name] = torch.from_numpy(np.array(value))
-    return groups
-
-
-def unpack_state(groups: Mapping[str, State], devices: Mapping[str, torch.device]) -> dict[str, Any]:
-    """The state that `pack_state` or format 1 stored, with each tensor on its device."""
-    arrays = {**groups.get("alignment", {}), **groups.get("policy arrays", {})}
-    state: dict[str, Any] = {name: value.numpy()[()] for name, value in arrays.items()}
-    state |= {name: value.item() for name, value in groups.get("policy numbers", {}).items()}
-    state |= {name: value.to(devices[name]) for name, value in groups.get("policy tensors", {}).items()}
-    return state
 
 # %% ../../nbs/training/checkpoint.ipynb #0e653b9b
 def restore_optimizer(learn: Learner, groups: Mapping[str, State]) -> None:

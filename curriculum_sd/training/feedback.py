@@ -8,12 +8,11 @@ __all__ = []
 # %% ../../nbs/training/feedback.ipynb #2f9017f8
 from typing import Any
 
-import numpy as np
 import torch
 
-from curriculum_sd.base.devices import send
 from curriculum_sd.curriculum.protocol import Batch, Policy
 from curriculum_sd.training.engine import Callback, MixHandler, NoneReduce
+from curriculum_sd.training.weighting import step_weights
 
 # %% ../../nbs/training/feedback.ipynb #40799495
 def example_losses(learn: Any, logits: torch.Tensor) -> torch.Tensor:
@@ -29,18 +28,9 @@ def feed_back(learn: Any, policy: Policy, batch: Batch) -> torch.Tensor | None:
     if batch.weights is None and not policy._uses_losses:
         return None
     losses = example_losses(learn, learn.pred)
-    chosen = policy.weigh(batch, losses.detach())
-    policy.observe(batch, losses.detach())
-    if chosen is None:
-        return None
-    if not isinstance(chosen, torch.Tensor):
-        chosen = send(np.array(chosen, dtype=np.float32), losses.device)
-    if chosen.shape != losses.shape:
-        raise ValueError(
-            f"{type(policy).__name__} gave weights of shape {tuple(chosen.shape)} for {len(losses)} losses."
-        )
-    weights = chosen.detach().to(losses)
-    learn.loss_grad = (weights * losses).mean()
+    weights = step_weights(policy, batch, losses)
+    if weights is not None:
+        learn.loss_grad = (weights * losses).mean()
     return weights
 
 # %% ../../nbs/training/feedback.ipynb #00a14c8d

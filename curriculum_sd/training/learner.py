@@ -22,6 +22,7 @@ from curriculum_sd.curriculum.passes import BatchPlan, PlanReader
 from curriculum_sd.curriculum.protocol import Batch
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.probes import evaluating
+from curriculum_sd.models.whitenet import Whitening
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Prepare, TrainLoader
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback, set_item_pg
@@ -69,6 +70,15 @@ def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn
     if suits_channels_last(recipe, device):
         model.to(memory_format=torch.channels_last)
     return model.to(device)
+
+# %% ../../nbs/training/learner.ipynb #a676920b
+def fit_whitening(model: nn.Module, loader: Loader) -> None:
+    """Set the filters of a network that starts by whitening its input."""
+    first_layer = next(model.children(), None)
+    if isinstance(first_layer, Whitening):
+        count = len(loader.dataset)
+        stored, _ = loader.gather(np.arange(0, count, math.ceil(count / 500)))
+        first_layer.fit(loader.prepare(stored))
 
 # %% ../../nbs/training/learner.ipynb #9bf8c479
 class CrossEntropy(nn.CrossEntropyLoss):
@@ -163,6 +173,5 @@ def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, 
     if recipe.optimizer == "sam":
         callbacks.append(SharpnessAware(recipe.sam_radius))
     accuracy = Mean("accuracy", batch_accuracy)
-    return PlacedLearner(
-        loaders, model, CrossEntropy(), optimizer, rate, metrics=accuracy, cbs=callbacks, default_cbs=False
-    )
+    loss = CrossEntropy(label_smoothing=recipe.label_smoothing)
+    return PlacedLearner(loaders, model, loss, optimizer, rate, metrics=accuracy, cbs=callbacks, default_cbs=False)

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/training/loop.ipynb #9d9b626d
 import math
+import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import torch
 
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import seed_globals
-from curriculum_sd.base.seeds import derive
+from curriculum_sd.base.seeds import derive, stream
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.training.dynamics import EpochRecorder
 from curriculum_sd.training.engine import Callback, CancelFitException, CancelValidException, Learner
@@ -52,10 +53,12 @@ class Logbook:
     rows: list[StepRow] = field(default_factory=list)
     best: State = field(default_factory=dict)  # the weights with the highest validation accuracy
     diverged: int | None = None  # the step at which the loss stopped being finite
+    validated_at: dict[int, float] = field(default_factory=dict)  # the clock at each validated step
 
     def note_validation(self, loss: float, accuracy: float) -> None:
         """Fill in the latest step's validation figures."""
         self.rows[-1] = self.rows[-1]._replace(valid_loss=loss, valid_accuracy=accuracy)
+        self.validated_at[len(self.rows)] = time.perf_counter()
 
     def check_finite(self, loss: float, step: int) -> None:
         """Remember the first step whose loss is not finite."""
@@ -99,6 +102,9 @@ class StepLoop(Callback):
         loader.length = min(self.budget.per_epoch, self.budget.steps - done)
         loader.generator.manual_seed(derive(self.seed, "augment", done))
         seed_globals(derive(self.seed, "dropout", done), loader.device)
+        if self.recipe.alternate_flips:
+            turn_of_example = stream(self.seed, "flips").integers(2, size=len(loader.dataset))
+            loader.mirrored = turn_of_example == done // self.budget.per_epoch % 2
 
     def before_batch(self) -> None:
         if not self.learn.training:

@@ -18,6 +18,7 @@ from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.training.batches import Loader, Preparation
 from curriculum_sd.training.learner import new_model
+from curriculum_sd.training.precision import Forward, training_forward
 from curriculum_sd.training.recipe import Recipe, augmentation, without_extra_passes
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
@@ -59,11 +60,14 @@ def flips(data: Data, recipe: Recipe) -> bool:
 def steady_logits(run: Run, split: Split) -> np.ndarray:
     """The logits of `split`, averaged with those of its mirror images if the run trained on such."""
     mirrored = run.recipe is not None and flips(run.data, run.recipe)
+    forward: Forward = run.model
+    if run.recipe is not None and run.recipe.precision == "native":
+        forward = training_forward(run.model, replace(run.recipe, compile=False))
     batches = []
     with evaluating(run.model):
         for x, _ in Loader(split, run.prepare, run.device):
-            logits = run.model(x)
+            logits = forward(x)
             if mirrored:
-                logits = (logits + run.model(x.flip(3))) / 2
+                logits = (logits + forward(x.flip(3))) / 2
             batches.append(logits.cpu())
     return torch.cat(batches).numpy()

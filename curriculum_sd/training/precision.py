@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from curriculum_sd.base.devices import has_native_bfloat16
 from curriculum_sd.training import engine
 from curriculum_sd.training.recipe import Recipe
 
@@ -21,6 +22,8 @@ Forward = Callable[..., torch.Tensor]
 # %% ../../nbs/training/precision.ipynb #72609451
 def step_precision(recipe: Recipe, device: torch.device) -> str:
     """What the recipe's `precision` comes to on this device."""
+    if recipe.precision == "native":
+        return "bfloat16" if has_native_bfloat16(device) else "float32"
     if recipe.precision != "auto":
         return recipe.precision
     has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

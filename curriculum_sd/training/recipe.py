@@ -23,6 +23,21 @@ from curriculum_sd.models.zoo import Model, model_name
 from curriculum_sd.training.optim import DEFAULTS, StepDecay
 
 # %% ../../nbs/training/recipe.ipynb #5f92eda1
+FAST: dict[str, Any] = {
+    "model": "whitenet",
+    "batch_size": 128,
+    "optimizer": "nesterov",
+    "lr": 0.3,
+    "schedule": "triangle",
+    "weight_decay": 1e-3,
+    "momentum": 0.85,
+    "precision": "native",
+    "label_smoothing": 0.2,
+    "lookahead": True,
+    "alternate_flips": True,
+}
+
+
 @dataclass(frozen=True)
 class Budget:
     """A recipe's counts on data of one size."""
@@ -36,6 +51,11 @@ class Budget:
         """The number of epochs, of which the last may be short."""
         return math.ceil(self.steps / self.per_epoch)
 
+
+def enough_epochs(least: int, per_epoch: int) -> int:
+    """`least`, or on small data as many epochs as make 240 steps, up to 40."""
+    return min(40, max(least, math.ceil(240 / per_epoch)))
+
 # %% ../../nbs/training/recipe.ipynb #9c7f8890
 def check_choices(recipe: "Recipe") -> None:
     """Refuse options that are not among their valid values."""
@@ -45,13 +65,14 @@ def check_choices(recipe: "Recipe") -> None:
         raise ValueError("Give epochs or steps, not both.")
     check_choice("optimizer", recipe.optimizer, DEFAULTS)
     check_choice("augment", recipe.augment, ["auto", "none", "flip", "shift", "flip_shift"])
-    check_choice("precision", recipe.precision, ["auto", "float32", "bfloat16"])
-    check_flag("compile", recipe.compile)
+    check_choice("precision", recipe.precision, ["auto", "native", "float32", "bfloat16"])
+    for name in ("compile", "lookahead", "alternate_flips"):
+        check_flag(name, getattr(recipe, name))
     check_choice("record", recipe.record, ["online", "exact"])
     check_choice("select", recipe.select, ["final", "best"])
-    if not isinstance(recipe.schedule, StepDecay) and recipe.schedule not in ("one_cycle", "constant"):
+    if not isinstance(recipe.schedule, StepDecay) and recipe.schedule not in ("one_cycle", "triangle", "constant"):
         raise ValueError(
-            f"schedule={recipe.schedule!r} is not valid. Choose from: one_cycle, constant, StepDecay(...)."
+            f"schedule={recipe.schedule!r} is not valid. Choose from: one_cycle, triangle, constant, StepDecay(...)."
         )
 
 
@@ -65,6 +86,7 @@ def normalised_options(recipe: "Recipe") -> dict[str, Any]:
         "batch_size": check_integer("batch_size", recipe.batch_size),
         "momentum": check_number("momentum", recipe.momentum, 0, 0.9999),
         "sam_radius": check_number("sam_radius", recipe.sam_radius, 0),
+        "label_smoothing": check_number("label_smoothing", recipe.label_smoothing, 0, 1),
     }
     for name in ("epochs", "steps", "validate_every", "validate_steps"):
         if getattr(recipe, name) is not None:
@@ -85,9 +107,9 @@ class Recipe:
             up to 40.
         steps: The budget in optimiser steps, in place of `epochs`.
         batch_size: The examples in each step. It is never more than there are.
-        optimizer: `adamw`, `adam`, `sgd` or `sam`.
-        lr: The peak learning rate. By default it is 0.006 for AdamW, 0.003 for Adam, and 0.1 for SGD and SAM.
-        schedule: How the rate changes: `one_cycle`, `constant` or a `StepDecay`.
+        optimizer: `adamw`, `adam`, `sgd`, `nesterov` (SGD with Nesterov's momentum) or `sam`.
+        lr: The peak learning rate. By default it is 0.006 for AdamW, 0.003 for Adam, and 0.1 for the others.
+        schedule: How the rate changes: `one_cycle`, `triangle`, `constant` or a `StepDecay`.
         weight_decay: By default 0.1 for AdamW, and 0 for the others. Biases and norms have none.
         momentum: SGD's momentum, or β₁ for Adam and AdamW. Use 0 for plain SGD.
         sam_radius: How far SAM looks uphill before it takes its gradient.
@@ -102,7 +124,11 @@ class Recipe:
         validate_every: The epochs between validations; the last is always validated. By default it is 1, or more where
             the validation split is several times the training split and no callback is given.
         validate_steps: Also validate after every so many steps, for a finer learning curve.
-        precision: `float32` or `bfloat16`. `auto` takes bfloat16 on a GPU that has it.
+        precision: `float32` or `bfloat16`. `auto` takes bfloat16 on a GPU that has it, and `native` on a CPU too.
+        label_smoothing: The share of each label that the loss spreads over all the classes. It is in the history's
+            losses too, and it keeps the network's probabilities under 1.
+        lookahead: Whether the weights are pulled towards their running average every five steps.
+        alternate_flips: Whether an image is mirrored in every second epoch, and not at random, where `augment` flips.
         compile: Whether training steps go through `torch.compile`.
         key: Any text that stands for a model function's code, so that a study can tell when it has changed.
     """
@@ -127,6 +153,9 @@ class Recipe:
     validate_every: int | None = None
     validate_steps: int | None = None
     precision: str = "auto"
+    label_smoothing: float = 0.0
+    lookahead: bool = False
+    alternate_flips: bool = False
     compile: bool = False
     key: str | None = None
 
@@ -141,6 +170,19 @@ class Recipe:
         model = options.pop("model")
         changed = [f"{name}={getattr(self, name)!r}" for name in options if options[name] != defaults[name]]
         return f"Recipe({', '.join([repr(model), *changed])})"
+
+    @classmethod
+    def fast(cls, *, epochs: int | None = None, **options: Any) -> Self:
+        """The quickest recipe for training from scratch on images or spectrograms.
+
+        It is an ordinary recipe with each choice spelt out. A later release may choose better, and what was stored
+        under this one keeps its meaning.
+
+        Args:
+            epochs: The budget in epochs, with the same default as `Recipe()`.
+            **options: Any other options, in place of the fast ones.
+        """
+        return cls(epochs=epochs, **FAST | options)
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -158,8 +200,7 @@ class Recipe:
         """
         batch_size = min(self.batch_size, n)
         per_epoch = math.ceil(n / batch_size)
-        default_epochs = min(40, max(6, math.ceil(240 / per_epoch)))
-        steps = self.steps or (self.epochs or default_epochs) * per_epoch
+        steps = self.steps or (self.epochs or enough_epochs(6, per_epoch)) * per_epoch
         return Budget(batch_size, per_epoch, steps)
 
     def to_dict(self) -> dict[str, Any]:
@@ -176,14 +217,18 @@ class Recipe:
         """The reverse of `to_dict`.
 
         Args:
-            options: Any of the recipe's options, by name. `schedule` may be the mapping of a `StepDecay`'s.
+            options: Any of the recipe's options, by name. `schedule` may be the mapping of a `StepDecay`'s. With
+                `"fast": True`, the others are changes to `Recipe.fast()`.
         """
         if not isinstance(options, Mapping):
             raise ValueError(
                 f"A recipe is a table of options, such as {{ model = 'cnn8', epochs = 5 }}, not {options!r}."
             )
         for name in options:
-            check_choice("A recipe's option", name, [option.name for option in fields(cls)])
+            check_choice("A recipe's option", name, [*(option.name for option in fields(cls)), "fast"])
+        options = dict(options)
+        if check_flag("fast", options.pop("fast", False)):
+            options = FAST | options
         schedule = options.get("schedule", "one_cycle")
         if isinstance(schedule, Mapping):
             if set(schedule) - {"floor"} != {"factor", "every"}:

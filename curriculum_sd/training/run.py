@@ -121,7 +121,7 @@ class Run:
             `valid_loss` and `valid_accuracy` are filled in where a step was validated.
         dynamics: What was recorded of each example in each epoch.
         prepare: Turns a tensor of stored examples into the model's input.
-        provenance: The curriculum, the seconds taken, the versions and the hardware.
+        provenance: The curriculum, the seconds and the arithmetic taken, the versions and the hardware.
         other_state: The weights of the state that was not selected. It is empty if the final state is the best.
         alignment: The arrays that the curriculum recorded. For a `DynamicCurriculum` they are ρ, by pass.
     """

@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -20,18 +21,21 @@ from torch import nn
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.checks import progress as progress_bar
 from curriculum_sd.base.devices import Device, pick_device, seeded
+from curriculum_sd.base.effort import count_operations
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, checked_batch
 from curriculum_sd.curriculum.uniform import Uniform
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.models.probes import multiplications
 from curriculum_sd.models.weights import restore_weights
 from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.checkpoint import Checkpoint
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
 from curriculum_sd.training.engine import Callback, MixedPrecision, MixHandler
 from curriculum_sd.training.feedback import Feedback
-from curriculum_sd.training.learner import new_learner, new_model
+from curriculum_sd.training.learner import fit_whitening, new_learner, new_model
+from curriculum_sd.training.lookahead import Lookahead
 from curriculum_sd.training.loop import Logbook, StepLoop, history_table, validation_figures
 from curriculum_sd.training.precision import FastForward, step_precision, training_forward
 from curriculum_sd.training.recipe import Recipe, setup_for
@@ -95,6 +99,10 @@ class Training:
         self.prepare = Preparation.of(self.model, data.train, recipe.size)
         self.learn = new_learner(self.model, data, recipe, self.prepare, seed)
         self.loader = self.learn.dls.train
+        if not recipe.pretrained:
+            fit_whitening(self.model, self.loader)
+        with seeded(seed, device):
+            self.per_example = multiplications(self.model, self.prepare(self.loader.gather(np.zeros(2, int))[0]))
         self.book = Logbook(EpochRecorder(self.loader.labels))
         self.setup = replace(setup_for(data, recipe, seed), model=self.model, examples=self.loader.in_order)
         with seeded(seed, device):
@@ -118,6 +126,8 @@ class Training:
         online = recipe.record == "online" and self.fault is None
         loop = StepLoop(self.data, recipe, self.seed, self.book, online=online)
         callbacks = [Feedback(self.policy), loop, *self.user_callbacks, *self.own_callbacks]
+        if recipe.lookahead:
+            callbacks.append(Lookahead(self.book.rows, self.budget.steps))
         forward = training_forward(self.model, recipe)
         return callbacks if forward is self.model else [*callbacks, FastForward(forward)]
 
@@ -135,6 +145,7 @@ class Training:
                 self.learn.validate()
                 self.book.note_validation(*validation_figures(self.learn))
         self.loader.source = uniform_source
+        self.loader.mirrored = None
         self.loader.length = self.budget.per_epoch
 
     def to_run(self, provenance: dict[str, Any]) -> Run:
@@ -149,6 +160,8 @@ class Training:
         fault = self.fault
         if fault is None and not book.recorder.records:
             fault = "the run is shorter than one epoch"
+        cost = self.curriculum.cost(self.setup)
+        gradients = len(history) * self.budget.batch_size * self.setup.gradients_per_step
         run = Run(
             model=self.model.eval(),
             data=self.data,
@@ -159,7 +172,8 @@ class Training:
             prepare=self.prepare,
             provenance={
                 **provenance,
-                "cost": self.curriculum.cost(self.setup),
+                "cost": cost,
+                "operations": cost * gradients * self.per_example,
                 "precision": step_precision(self.recipe, self.device),
                 **environment(self.device),
             },
@@ -209,7 +223,9 @@ def train(
         raise ValueError("Use Recipe(precision='bfloat16') in place of fastai's MixedPrecision callback.")
     described = None if curriculum is None else curriculum.describe()
     if curriculum is not None and curriculum.needs_reference:
-        curriculum = curriculum.with_reference(train(data, recipe, seed=seed, device=device, progress=False))
+        reference = train(data, recipe, seed=seed, device=device, progress=False)
+        count_operations(-reference.provenance["operations"])  # the curriculum's cost includes them
+        curriculum = curriculum.with_reference(reference)
     if device.type != "cpu":
         gc.collect()  # a Learner is a reference cycle, so a finished run would hold on to the device's memory
 
@@ -219,4 +235,7 @@ def train(
     training.fit(progress)
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
-    return training.to_run({"curriculum": described, "seconds": time.perf_counter() - started})
+    validated = {str(step): moment - started for step, moment in training.book.validated_at.items()}
+    run = training.to_run({"curriculum": described, "seconds": time.perf_counter() - started, "validated": validated})
+    count_operations(run.provenance["operations"])
+    return run
