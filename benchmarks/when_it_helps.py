@@ -1,51 +1,113 @@
-"""When a curriculum pays, on 5,000 CIFAR-10 images with `quicknet` of width 16, over seeds 0 to 2."""
+"""When a curriculum pays, on 2,500 CIFAR-10 images with `Recipe.fast` at width 16, over seeds 0 to 2.
 
+    python benchmarks/when_it_helps.py prices   time each arm and each scoring, on an otherwise idle machine
+    python benchmarks/when_it_helps.py          train each arm, and uniform sampling for as long as that arm takes
+
+The data root must hold cifar10-checks.npz, for the crowd's labels. Nothing was tuned on these rows.
+"""
+
+import sys
+import warnings
 from dataclasses import replace
+from functools import cache
+from itertools import product
+from typing import Any
 
-import pandas as pd
+import numpy as np
 import torch
-from common import record, remembered
+from common import record, remembered, timed
 
 import curriculum_sd as csd
+from curriculum_sd.base.storage import data_root
 
-RECIPE = csd.Recipe(model_options={"width": 16}, steps=240, validate_every=1000)
-SETTINGS = {"clean": (0, 240), "40% label noise": (0.4, 240), "short budget": (0, 80)}
-SCORING_STEPS = 4 * 240  # what `label_issues` trains for, and `difficulty` too
-cifar = csd.load("cifar10").sample(5_000)
+ROWS = np.arange(10_000, 12_500)
+LABELS = ["clean", "uniform noise", "CIFAR-10N worst"]
+SHORT = 60
+LONG = 240  # what the library chooses for so many images
+SCORING = 120  # the steps of each scoring network
+ONLINE = ["SuperLoss", "InfoBatch", "SelfPaced", "Resolution"]
+SCORED = ["easy first", "flagged dropped"]
+
+
+def recipe(steps: int) -> csd.Recipe:
+    return csd.Recipe.fast(steps=steps, model_options={"width": 16}, validate_every=1000)
+
+
+@cache
+def cifar(labels: str, tested: int = 5_000) -> csd.Data:
+    """The rows with those labels, and the first images of the test split to validate on."""
+    whole = csd.load("cifar10")
+    data = replace(whole.subset(ROWS), valid=whole.valid.take(np.arange(tested)))
+    if labels == "CIFAR-10N worst":
+        return data.with_labels(np.load(data_root() / "cifar10-checks.npz")["worst"][ROWS])
+    return data if labels == "clean" else data.with_label_noise(0.4, seed=0)
 
 
 @remembered
-def difficulty() -> csd.Scores:
-    return csd.scoring.difficulty(cifar, RECIPE)
+def scoring(labels: str) -> tuple[Any, float]:
+    """The difficulty of clean data or the label issues of noisy data, and the seconds that they took."""
+    work: Any = csd.scoring.difficulty if labels == "clean" else csd.label_issues
+    data = cifar(labels)
+    return timed(lambda: work(data, replace(recipe(SCORING), label_smoothing=0)))
 
 
-@remembered
-def issues(noise: float) -> pd.DataFrame:
-    return csd.label_issues(cifar.with_label_noise(noise, seed=0), RECIPE)
-
-
-@remembered
-def accuracy(setting: str, arm: str, seed: int) -> float:
-    noise, steps = SETTINGS[setting]
-    data, recipe, plan = cifar.with_label_noise(noise, seed=0), replace(RECIPE, steps=steps), None
-    if arm in ("curriculum", "random order"):
-        easy_first = None if noise else csd.Curriculum(difficulty(), csd.pacing.Log(0.2, 0.5))
-        plan = easy_first or csd.recommended_curriculum(issues(noise), data)
-        plan = plan if arm == "curriculum" else plan.control()
+def train(data: csd.Data, labels: str, arm: str, steps: int, seed: int) -> csd.Run:
+    curriculum = None
+    if arm in ONLINE:
+        curriculum = getattr(csd.online, arm)()
+    elif arm == "DCL":
+        curriculum = csd.DynamicCurriculum(keep=0.9)
     elif arm == "flagged dropped":
-        data = data.subset(issues(noise).query("not flagged").index)
-    elif arm == "uniform, with the scoring's steps":
-        recipe = replace(recipe, steps=steps + SCORING_STEPS)
-    return csd.train(data, recipe, curriculum=plan, seed=seed).accuracy
+        data = data.subset(scoring(labels)[0].query("not flagged").index)
+    elif arm == "easy first" and labels == "clean":
+        curriculum = csd.Curriculum(scoring(labels)[0], csd.pacing.Log(0.2, 0.5))
+    elif arm == "easy first":
+        curriculum = csd.recommended_curriculum(scoring(labels)[0], data)
+    return csd.train(data, recipe(steps), curriculum=curriculum, seed=seed, progress=False)
 
 
-def curricula() -> None:
-    arms = ["uniform", "curriculum", "random order", "flagged dropped", "uniform, with the scoring's steps"]
-    jobs = [(setting, arm, seed) for setting in SETTINGS for arm in arms for seed in range(3)]
-    jobs = [job for job in jobs if job[:2] != ("short budget", arms[-1])]  # that would be no short budget
-    runs = [dict(zip(["setting", "arm", "seed", "accuracy"], [*job, accuracy(*job)], strict=True)) for job in jobs]
-    record("when_it_helps", runs=runs, flagged={noise: issues(noise).flagged.mean() for noise in (0, 0.4)})
+@remembered
+def seconds_a_step(arm: str) -> float:
+    """Of a short run with next to no validation. A scored arm's steps cost what uniform sampling's do."""
+    data = cifar("clean", tested=100)
+    train(data, "clean", "uniform", steps=3, seed=0)
+    return timed(lambda: train(data, "clean", arm, SHORT, seed=0))[1] / SHORT
 
 
+def rival_steps(labels: str, arm: str, steps: int) -> int:
+    """The steps of uniform sampling that take as long as the arm, to the nearest tenth of its budget."""
+    seconds = steps * seconds_a_step("uniform" if arm in SCORED else arm)
+    if arm in SCORED:
+        seconds += scoring(labels)[1]
+    tenth = steps // 10
+    return tenth * round(seconds / seconds_a_step("uniform") / tenth)
+
+
+@remembered
+def accuracy(labels: str, arm: str, steps: int, seed: int) -> float:
+    return train(cifar(labels), labels, arm, steps, seed).accuracy
+
+
+def row(labels: str, steps: int, arm: str, seed: int) -> dict[str, Any]:
+    rival = rival_steps(labels, arm, steps)
+    return {
+        **{"labels": labels, "steps": steps, "arm": arm, "seed": seed, "rival_steps": rival},
+        "accuracy": accuracy(labels, arm, steps, seed),
+        "uniform": accuracy(labels, "uniform", steps, seed),
+        "rival": accuracy(labels, "uniform", rival, seed),
+    }
+
+
+warnings.filterwarnings("ignore", category=csd.Notice)
 torch.set_num_threads(1)
-curricula()
+prices = {arm: seconds_a_step(arm) for arm in ["uniform", *ONLINE, "DCL"]}
+scorings = {labels: scoring(labels)[1] for labels in LABELS}
+print(prices, scorings, flush=True)
+if sys.argv[1:] != ["prices"]:
+    runs = [
+        row(labels, steps, arm, seed)
+        for labels, steps, arm, seed in product(LABELS, (SHORT, LONG), [*SCORED, *ONLINE, "DCL"], range(3))
+        if (labels, arm) != ("clean", "flagged dropped") and (steps, arm) != (LONG, "DCL")
+    ]
+    flagged = {labels: scoring(labels)[0].flagged.mean() for labels in LABELS[1:]}
+    record("when_it_helps", seconds_a_step=prices, scoring_seconds=scorings, flagged=flagged, runs=runs)

@@ -65,7 +65,7 @@ def test_no_true_difference_is_declared_about_one_time_in_twenty_at_most(rng, ar
         ([[0.5, 0.9, 0.5]], "no verdict, because one seed"),
         ([[0.5, 0.6, 0.5], [0.7, 0.8, 0.7], [0.1, 0.2, 0.3]], "no verdict, because the difference has no variance"),
         ([[0.5, 0.7, 0.5], [0.5, 0.71, 0.5], [0.5, 0.72, 0.5]], "It is better than a random order"),
-        ([[0.5, 0.7, 0.71], [0.5, 0.71, 0.7], [0.5, 0.72, 0.72]], "pacing alone may explain"),
+        ([[0.5, 0.7, 0.71], [0.5, 0.71, 0.7], [0.5, 0.72, 0.72]], "order may play no part"),
         ([[0.9, 0.7, 0.71], [0.9, 0.71, 0.7], [0.9, 0.72, 0.72]], "worse than uniform"),
         ([[0.5, 0.52, 0.5], [0.5, 0.49, 0.5]], "one ranking and one validation set"),
     ],

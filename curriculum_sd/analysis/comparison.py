@@ -76,7 +76,7 @@ def judge_order(row: pd.Series, both_at_chance: bool) -> str:
     if not order_gain.has_bounds:
         return "There is no interval against its random-order control."
     if order_gain.holds_zero:
-        return f"The pacing alone may explain that: against a random order it is {points}."
+        return f"The order may play no part in that: against a random order it is {points}."
     direction = "better" if order_gain.mean > 0 else "worse"
     return f"It is {direction} than a random order ({points})."
 

@@ -120,13 +120,13 @@ def answer(comparison: Comparison) -> str:
     best = winner(comparison)
     if best is not None:
         gain = 100 * comparison.table.gain[best]
-        return f"Yes: choosing which examples to train on first added {gain:.1f} percentage points of accuracy."
+        return f"Yes: choosing what to train on, and when, added {gain:.1f} percentage points of accuracy."
     judged = judged_arms(comparison)
     if judged.empty:
         return "This study cannot tell."
     if (judged.gain_high < 0).all():
-        return "No: choosing which examples to train on first did harm. Ordinary training was more accurate."
-    return "No: choosing which examples to train on first was not clearly better than ordinary training."
+        return "No: choosing what to train on, and when, did harm. Ordinary training was more accurate."
+    return "No: choosing what to train on, and when, was not clearly better than ordinary training."
 
 
 def whether_it_paid(findings: Results) -> list[str]:

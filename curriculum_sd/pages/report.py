@@ -200,7 +200,7 @@ def benefit(findings: Results) -> list[Part]:
         return [Part(text="This study has no curricula."), *analyses]
     text = (
         "An arm is one way of training. All have the same number of steps, and for each seed the same initial "
-        "weights. Each curriculum has a control, which adds examples at the same pace but in a random order."
+        "weights. Each curriculum has a control, which does the same but in a random order."
     )
     if comparison._at_chance(*comparison.table.index):
         text += " Every arm is at chance, so the differences in this section mean nothing."
