@@ -26,7 +26,8 @@ website:
           tutorials/4_your_own_score.ipynb, tutorials/5_label_errors.ipynb, tutorials/8_correct_a_folder.ipynb,
           tutorials/6_which_score.ipynb, tutorials/7_when_it_helps.ipynb]
       - section: Studies
-        contents: [studies/cifar10.ipynb, studies/fsdd.ipynb, studies/statistical.ipynb, studies/dynamic.ipynb]
+        contents: [studies/cifar10.ipynb, studies/fsdd.ipynb, studies/statistical.ipynb, studies/dynamic.ipynb,
+          studies/differences.ipynb]
       - measurements.ipynb
       - limits.ipynb
       - contributing.ipynb

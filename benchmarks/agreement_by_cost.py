@@ -1,7 +1,7 @@
 """Every score's agreement with the published C-scores, against its cost, on all of CIFAR-10.
 
 The first 25,000 images chose the recipe of `difficulty`, so the figures are those of the other 25,000. A cost is the
-arithmetic of the networks and of the neighbour search, over that of one default training. The SVC is not counted.
+arithmetic of the networks and of the neighbour search, over that of one `Recipe()`. The SVC is not counted.
 """
 
 from collections.abc import Iterator

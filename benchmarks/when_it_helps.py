@@ -56,7 +56,7 @@ def train(data: csd.Data, labels: str, arm: str, steps: int, seed: int) -> csd.R
     if arm in ONLINE:
         curriculum = getattr(csd.online, arm)()
     elif arm == "DCL":
-        curriculum = csd.DynamicCurriculum(keep=0.9)
+        curriculum = csd.DynamicCurriculum(keep=0.9, shuffle=True, balance="proportional")
     elif arm == "flagged dropped":
         data = data.subset(scoring(labels)[0].query("not flagged").index)
     elif arm == "easy first" and labels == "clean":

@@ -106,8 +106,59 @@ def test_pacing_equal_weights_and_a_foreign_reference(small):
             csd.DynamicCurriculum(**options)
 
 
-def test_resuming_inside_a_pass_and_saving(small, tmp_path):
-    plan = csd.DynamicCurriculum(keep=0.6, record_passes=[1, 4])
+def test_shuffle_serves_the_same_pool_in_another_order(small):
+    run, batches = served(small, keep=0.64, shuffle=True, record_passes=[1, 3])
+    for number, rho in run.alignment.items():
+        examples = sum(batches[6 * number - 6 : 6 * number], [])
+        ranked = np.argsort(-abs(rho))[:192].tolist()
+        assert sorted(examples) == sorted(ranked)
+        assert abs(np.corrcoef(np.argsort(examples), np.argsort(ranked))[0, 1]) < 0.3
+
+
+@pytest.mark.parametrize("balance", ["proportional", "equal"])
+def test_balance_keeps_the_best_of_each_class(small, balance):
+    labels = np.repeat([0, 1, 2], [150, 80, 70])
+    run, batches = served(small.with_labels(labels), keep=0.64, balance=balance, record_passes=[1])
+    pool = np.array(sum(batches[:6], []))
+    counts = np.bincount(labels[pool])
+    assert np.abs(counts - (0.64 * np.bincount(labels) if balance == "proportional" else 64)).max() < 1
+    for label, count in enumerate(counts):
+        members = np.flatnonzero(labels == label)
+        best = members[np.argsort(-abs(run.alignment[1][members]))][:count]
+        assert pool[labels[pool] == label].tolist() == best.tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "is_noticed"),
+    [
+        ("quicknet", {}, True),
+        ("quicknet", {"shuffle": True}, False),
+        ("quicknet", {"rule": "random"}, False),
+        ("fcn-8", {}, False),
+    ],
+)
+def test_sorted_batches_on_a_cnn_give_one_notice(small, recwarn, model, options, is_noticed):
+    served(small, csd.Recipe(model, steps=8, batch_size=32), keep=0.3, **options)
+    assert sum("sorted batches" in str(notice.message) for notice in recwarn) == is_noticed
+
+
+def test_shuffle_and_balance_in_a_study_have_their_own_results_and_control(small, tmp_path):
+    paper = {"orders": ["dcl+"], "pacings": [{"kind": "constant", "keep": 0.6}]}
+    options = {"shuffle": True, "balance": "proportional"}
+    curricula = [paper, paper | {"dynamic": options}]
+    study = csd.Study(small, RECIPE, out=tmp_path, seeds=1, scores=["stddev"], curricula=curricula, label_issues=False)
+    findings = study.run(workers=1, verbose=False)
+    arm = "dcl+, magnitude, Constant(0.6), shuffle=True, balance=proportional"
+    assert len(findings.comparison.table) == 5
+    assert findings.comparison.controls[arm] == "random(Constant(0.6) each pass, balance=proportional)"
+    assert same_weights(findings.run(arm).model, served(small, keep=0.6, **options)[0].model)
+    with pytest.raises(ValueError, match="An option of dynamic"):
+        replace(study, curricula=[paper | {"dynamic": {"mix": True}}]).plan()
+
+
+@pytest.mark.parametrize("further", [{}, {"shuffle": True, "balance": "equal"}])
+def test_resuming_inside_a_pass_and_saving(small, tmp_path, further):
+    plan = csd.DynamicCurriculum(keep=0.6, record_passes=[1, 4], **further)
     options = {"curriculum": plan, "checkpoint": tmp_path / "c", "checkpoint_seconds": 0}
     with pytest.raises(KeyboardInterrupt):
         csd.train(small, RECIPE, cbs=[Stop(KeyboardInterrupt(), 15)], **options)

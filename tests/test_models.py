@@ -15,7 +15,7 @@ from curriculum_sd.cli import main
 from curriculum_sd.models.probes import probe_layers
 from curriculum_sd.models.zoo import BUILDERS, Network, build_model
 
-NAMES = "quicknet fcn-8 cnn8 resnet20 resnet50 efficientnet_b0 efficientnet_b4 cnn10 cnn14"
+NAMES = "quicknet fcn-8 cnn8 cnn8_plain resnet20 resnet50 efficientnet_b0 efficientnet_b4 cnn10 cnn14"
 
 
 @pytest.mark.parametrize("name", [*NAMES.split(), "test_convnext", "torchvision:resnet18"])
@@ -34,6 +34,53 @@ def test_every_network_takes_a_step_on_one_channel(name, rng):
     }
     probes = csd.scoring.prediction_depth(run, k=1).provenance["probes"]
     assert len(probes) == expected[name] if name in expected else len(probes) > 2
+
+
+@pytest.mark.parametrize(("name", "probes"), [("resnet50", 19), ("efficientnet_b0", 20), ("efficientnet_b4", 36)])
+def test_torchvision_s_networks_have_the_probes_of_rampp_et_al(name, probes):
+    network = build_model(f"torchvision:{name}", (3, 32, 32), 10)
+    input_and_output = 2
+    assert len(probe_layers(network, torch.zeros(2, 3, 32, 32))) + input_and_output == probes
+
+
+@pytest.mark.parametrize(("name", "published"), [("cnn10", 5_219_279), ("cnn14", 80_753_615)])
+def test_a_pann_has_the_parameters_of_table_12_of_kong_et_al(name, published):
+    with torch.device("meta"):
+        network = build_model(name, (1, 64, 101), 527)
+    assert sum(parameter.numel() for parameter in network.parameters()) == published
+
+
+@pytest.mark.parametrize(("options", "rates"), [({}, [0.5, 0.5]), ({"head_dropout": 0}, [0, 0])])
+def test_head_dropout_leaves_the_blocks_dropout_alone(monkeypatch, options, rates):
+    asked = []
+    monkeypatch.setattr(F, "dropout", lambda x, rate, training: asked.append(rate) or x)
+    build_model("cnn10", (1, 16, 16), 3, options=options)(torch.zeros(2, 1, 16, 16))
+    assert asked == [0.2] * 4 + rates
+
+
+def test_the_plain_cnn8_has_the_layers_and_initial_weights_of_its_authors_code():
+    network = build_model("CNN-8-plain", (3, 32, 32), 5)
+    kinds = [type(layer).__name__ for layer in network if not isinstance(layer, nn.ZeroPad2d)]
+    block = ["Conv2d", "ELU", "Conv2d", "ELU", "MaxPool2d", "Dropout"]
+    assert kinds == 4 * block + ["Flatten", "Linear", "ELU", "Dropout", "Linear"]
+    assert [layer.p for layer in network if isinstance(layer, nn.Dropout)] == [0.25] * 4 + [0.5]
+    dense = network[-4]
+    assert dense.weight.abs().max().item() == pytest.approx((6 / (1024 + 512)) ** 0.5, rel=0.01)
+    assert not dense.bias.any()
+
+
+def test_weight_decay_under_sgd_is_the_authors_penalty(rng):
+    x, y = rng.normal(size=(4, 1, 16, 16)), [0, 1, 0, 1]
+    data = csd.Data.from_arrays(x, y, x, y)
+    plain = {"steps": 1, "optimizer": "sgd", "momentum": 0, "schedule": "constant", "augment": "none"}
+    initial, free, decayed = (
+        csd.train(data, csd.Recipe("cnn8_plain", lr=lr, weight_decay=decay, **plain)).model
+        for lr, decay in [(0, 0), (0.1, 0), (0.1, 0.01)]
+    )
+    for name, start in initial.named_parameters():
+        gradient_of_penalty = 2 * 0.005 * start if name.endswith("weight") else 0 * start
+        difference = free.get_parameter(name) - decayed.get_parameter(name)
+        torch.testing.assert_close(difference, 0.1 * gradient_of_penalty, atol=1e-7, rtol=1e-2)
 
 
 ADDED_MODULE = """

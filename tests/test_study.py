@@ -394,13 +394,14 @@ def test_each_analysis_takes_the_runs_that_belong_to_it(small, tmp_path):
     assert "steadier ranking" in findings.report.read_text()
 
 
-def test_the_vanilla_baseline_is_the_papers_draw_and_the_reference_of_dcl(small, tmp_path):
+@pytest.mark.parametrize("baseline", ["vanilla", "independent"])
+def test_a_drawn_baseline_is_the_papers_draw_and_the_reference_of_dcl(small, tmp_path, baseline):
     recipe = csd.Recipe("fcn-8", steps=12, batch_size=50)
     grid = {"orders": ["dcl+"], "pacings": [csd.pacing.Constant(0.5)]}
     study = csd.Study(small, recipe, out=tmp_path, seeds=1, scores=["stddev"], curricula=[grid], label_issues=False)
     study.run(workers=1, verbose=False)
-    findings = replace(study, baseline="vanilla").run(workers=1, verbose=False)
-    options = {"order": "random", "draw": "uniform", "balance_batches": True}
+    findings = replace(study, baseline=baseline).run(workers=1, verbose=False)
+    options = {"order": "random", "draw": "uniform", "balance_batches": baseline == "vanilla"}
     vanilla = csd.train(
         small, recipe, curriculum=csd.Curriculum(csd.scoring.random(small), csd.pacing.Constant(1), **options)
     )

@@ -19,11 +19,18 @@ from curriculum_sd.base.checks import check_choice, check_flag, check_integer, n
 from curriculum_sd.base.identity import keyed_fields, tensor_checksum
 from curriculum_sd.base.seeds import stream
 from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
+from curriculum_sd.curriculum.ordering import BALANCES, balance_classes
 from curriculum_sd.curriculum.pacing import Constant, Pacing
 from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_identity, pacing_in_words, pacing_label
 from curriculum_sd.curriculum.passes import Pass, whole_batches
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, option_names, with_changes
 
+PAPER_OPTIONS = ["keep", "reverse", "rule"]
+SORTED_BATCHES_HURT = (
+    "DCL serves sorted batches, as its paper does, and those can cost a CNN tens of points of accuracy. "
+    "DynamicCurriculum(shuffle=True, balance='proportional') chooses within each class and mixes the chosen examples."
+)
+BALANCE_WORDS = {"proportional": "chosen within each class", "equal": "with the classes taken in turn"}
 RULE_WORDS = {
     "magnitude": "whose gradients lie most along the way to a finished model, in either direction",
     "aligned": "whose gradients lead most towards a finished model",
@@ -64,6 +71,11 @@ def check_same_start(reference: Reference, model: nn.Module) -> None:
             "The reference run started from other initial weights, so the way to it means little. Use the same seed."
         )
 
+
+def has_convolutions(model: nn.Module) -> bool:
+    """Whether any layer is a convolution."""
+    return any(isinstance(layer, nn.Conv1d | nn.Conv2d) for layer in model.modules())
+
 # %% ../../nbs/curriculum/dcl.ipynb #4dcd0159
 class DynamicPolicy(Policy):
     """Ranks all the examples before each pass."""
@@ -75,6 +87,8 @@ class DynamicPolicy(Policy):
             if curriculum.reference is None or setup.model is None:
                 raise ValueError("A DynamicCurriculum needs a reference run and the model. Use train(curriculum=...).")
             self.target = dict(curriculum.reference.model_at("final").state_dict())
+        if curriculum.balance != "none" and setup.labels is None:
+            raise ValueError("There are no labels here to balance by. Use balance='none'.")
         self.current = Pass(0, 0, 0)
         self.number = 0  # of the current pass, counted from 1
         self.batches = np.empty((0, setup.batch_size), np.int64)
@@ -95,13 +109,24 @@ class DynamicPolicy(Policy):
                 self.measure_alignment()
             difficulty = as_difficulty(self.state["latest"], self.curriculum.rule)
             order = order[np.argsort(difficulty[order], kind="stable")]
-        batches = whole_batches(order[: self.current.pool], self.setup.batch_size)
+        batches = whole_batches(self.pool_of(order), self.setup.batch_size)
         self.batches = batches[::-1] if self.curriculum.reverse else batches
+
+    def pool_of(self, order: np.ndarray) -> np.ndarray:
+        """The examples that this pass keeps of `order`, as they are to be served."""
+        if self.setup.labels is not None:
+            order = balance_classes(order, self.setup.labels, balance=self.curriculum.balance)
+        pool = order[: self.current.pool]
+        if self.curriculum.shuffle:
+            return stream(self.setup.seed, "dynamic shuffle", self.current.first_step).permutation(pool)
+        return pool
 
     def measure_alignment(self) -> None:
         setup: Any = self.setup  # it has a model and its examples, as was checked at the start
         if self.number == 1:
             check_same_start(self.curriculum.reference, setup.model)
+            if has_convolutions(setup.model) and not self.curriculum.shuffle:
+                notify(SORTED_BATCHES_HURT)
         self.state["latest"] = alignment(setup.model, self.target, setup.examples())
         if self.number in self.curriculum.record_passes:
             self.state[str(self.number)] = self.state["latest"].copy()
@@ -111,7 +136,8 @@ class DynamicPolicy(Policy):
 
     def _checkpoint_identity(self) -> Any:
         pools = [(each.first_step, each.pool) for each in all_passes(self.curriculum.pacing, self.setup)]
-        return [[self.curriculum.rule, self.curriculum.reverse, pools], tensor_checksum(self.target)]
+        options = [self.curriculum.rule, self.curriculum.reverse, pools, *self.curriculum._further_words()]
+        return [options, tensor_checksum(self.target)]
 
 # %% ../../nbs/curriculum/dcl.ipynb #1de771a5
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -123,6 +149,9 @@ class DynamicCurriculum(BaseCurriculum):
         reverse: Serve each pass's batches last to first, which is DCL−.
         rule: Which examples come first: those with the largest absolute ρ (`magnitude`), the largest ρ (`aligned`) or
             the smallest (`printed`). `random` is the control: a new random share in each pass.
+        shuffle: Whether the chosen examples are mixed before they are cut into batches. A CNN needs that.
+        balance: `none` follows the rule alone, `proportional` keeps the data's class shares in every pool, and `equal`
+            takes the classes in turn until they run out.
         reference: The `Run` whose final weights to move towards. By default one is trained with the same recipe and
             seed.
         record_passes: The passes, counted from 1, before which ρ is kept in `Run.alignment`.
@@ -133,11 +162,15 @@ class DynamicCurriculum(BaseCurriculum):
     rule: str = "magnitude"
     reference: Reference | None = None
     record_passes: Sequence[int] = ()
+    shuffle: bool = False
+    balance: str = "none"
     key = ""
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, [*RULES, "random"])
         check_flag("reverse", self.reverse)
+        check_flag("shuffle", self.shuffle)
+        check_choice("balance", self.balance, BALANCES)
         check_integer("A pacing function's size", self.pacing.size(0, 1, 1), 0)
         if self.reference is not None and not isinstance(self.reference, Reference):
             raise TypeError("reference must be a Run, as train gives.")
@@ -151,12 +184,20 @@ class DynamicCurriculum(BaseCurriculum):
         return keep if is_pacing(keep) else Constant(keep)
 
     def control(self) -> "DynamicCurriculum":
-        """The same share of the data, chosen at random in each pass."""
-        return DynamicCurriculum(keep=self.keep, rule="random")
+        """The same share of the data and the same balance, chosen at random in each pass."""
+        return DynamicCurriculum(keep=self.keep, rule="random", balance=self.balance)
+
+    def _further_options(self) -> dict[str, Any]:
+        """Those of `shuffle` and `balance` that are set. The others stay out of names and keys."""
+        options = {"shuffle": self.shuffle, "balance": self.balance}
+        return {name: value for name, value in options.items() if value not in (False, "none")}
+
+    def _further_words(self) -> list[str]:
+        return [f"{name}={value}" for name, value in self._further_options().items()]
 
     def settings(self) -> dict[str, Any]:
         """The options that shape the batches, the reference aside."""
-        return {"keep": self.pacing, "reverse": self.reverse, "rule": self.rule}
+        return {"keep": self.pacing, "reverse": self.reverse, "rule": self.rule, **self._further_options()}
 
     def start(self, setup: Setup) -> Policy:
         """Internal. As in `BaseCurriculum`."""
@@ -165,12 +206,17 @@ class DynamicCurriculum(BaseCurriculum):
     @property
     def name(self) -> str:
         """Internal. As in `BaseCurriculum`."""
-        return f"{'dcl-' if self.reverse else 'dcl+'}, {self.rule}, {pacing_label(self.pacing)}"
+        order = "dcl-" if self.reverse else "dcl+"
+        return ", ".join([order, self.rule, pacing_label(self.pacing), *self._further_words()])
 
     def in_words(self) -> str:
         """Internal. As in `BaseCurriculum`."""
         phrases = [f"training each pass on the examples {RULE_WORDS[self.rule]}", pacing_in_words(self.pacing)]
-        if self.reverse:
+        if self.balance != "none":
+            phrases.append(BALANCE_WORDS[self.balance])
+        if self.shuffle:
+            phrases.append("and shuffled")
+        elif self.reverse:
             phrases.append("with the best of them last")
         return ", ".join(phrases)
 
@@ -193,7 +239,7 @@ class DynamicCurriculum(BaseCurriculum):
 
     def identity(self, setup: Setup) -> dict[str, Any]:
         """Internal. A reference that is given is known by its weights."""
-        options = keyed_fields(self, ["keep", "reverse", "rule"])
+        options = keyed_fields(self, PAPER_OPTIONS)
         del options["keep"]
         if self.reference is not None:
             options["reference"] = tensor_checksum(self.reference.model_at("final").state_dict())

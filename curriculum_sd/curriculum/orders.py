@@ -24,6 +24,7 @@ class Cell(NamedTuple):
     options: Mapping[str, Any]  # of `Curriculum`
     rules: Sequence[str]  # of `DynamicCurriculum`
     stand_in: Scores  # takes the place of scores that are not computed yet
+    dynamic: Mapping[str, Any] = {}  # more options of `DynamicCurriculum`
 
 
 class Choice(NamedTuple):
@@ -45,8 +46,12 @@ def from_scores(order: str, cell: Cell) -> list[Choice]:
 
 def dynamic(order: str, cell: Cell) -> list[Choice]:
     """DCL under each rule."""
-    curricula = [DynamicCurriculum(keep=cell.pacing, reverse=order == "dcl-", rule=rule) for rule in cell.rules]
-    return [Choice(order, each, each.name, f"random({pacing_label(cell.pacing)} each pass)") for each in curricula]
+    choices = []
+    for rule in cell.rules:
+        curriculum = DynamicCurriculum(keep=cell.pacing, reverse=order == "dcl-", rule=rule, **cell.dynamic)
+        drawn = ", ".join([f"{pacing_label(cell.pacing)} each pass", *curriculum.control()._further_words()])
+        choices.append(Choice(order, curriculum, curriculum.name, f"random({drawn})"))
+    return choices
 
 
 CATALOGUE: dict[str, Callable[[Cell], list[Choice]]] = {

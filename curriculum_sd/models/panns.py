@@ -13,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from curriculum_sd.base.checks import check_number
 from curriculum_sd.base.downloads import Checksum
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.models.small import Shape
@@ -50,8 +51,9 @@ class ConvPair(nn.Module):
 class Pann(nn.Module):
     """CNN10 (four blocks) or CNN14 (six), for spectrograms of shape `(B, 1, mels, frames)`."""
 
-    def __init__(self, shape: Shape, n_classes: int, *, blocks: int) -> None:
+    def __init__(self, shape: Shape, n_classes: int, *, blocks: int, head_dropout: float = 0.5) -> None:
         super().__init__()
+        self.head_dropout = check_number("head_dropout", head_dropout, 0, 1)
         channels, n_mels = shape[:2]
         self.bn0 = nn.BatchNorm2d(n_mels)
         self.blocks = [f"conv_block{number}" for number in range(1, blocks + 1)]
@@ -86,9 +88,9 @@ class Pann(nn.Module):
             x = self.get_submodule(name)(x)
         frames = x.mean(dim=3)
         clip = frames.amax(dim=2) + frames.mean(dim=2)
-        clip = F.dropout(clip, 0.5, self.training)
+        clip = F.dropout(clip, self.head_dropout, self.training)
         embedding = F.relu(self.fc1(clip))
-        return self.head(F.dropout(embedding, 0.5, self.training))
+        return self.head(F.dropout(embedding, self.head_dropout, self.training))
 
 # %% ../../nbs/models/panns.ipynb #b61e1ba7
 cnn10 = partial(Pann, blocks=4)

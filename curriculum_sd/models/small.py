@@ -181,6 +181,21 @@ def cnn8(shape: Shape, n_classes: int) -> nn.Module:
     layers += [nn.Flatten(), nn.Linear(n_features, 512), nn.ELU(), nn.Dropout(0.5), nn.Linear(512, n_classes)]
     return nn.Sequential(*layers)
 
+# %% ../../nbs/models/small.ipynb #0a16cb54
+def cnn8_plain(shape: Shape, n_classes: int) -> nn.Module:
+    """Build CNN-8 as its authors ran it: no BatchNorm, Glorot's uniform weights, and biases of zero.
+
+    Args:
+        shape: The shape of one example: `(channels, height, width)`.
+        n_classes: The number of logits that it gives.
+    """
+    layers = [layer for layer in cnn8(shape, n_classes).children() if not isinstance(layer, nn.BatchNorm2d)]
+    for layer in layers:
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.get_parameter("bias"))
+    return nn.Sequential(*layers)
+
 # %% ../../nbs/models/small.ipynb #417b8e24
 def resnet_stage(in_channels: int, out_channels: int) -> list[nn.Module]:
     """Three residual blocks. Where the channels grow, the first halves the sides and projects its shortcut."""

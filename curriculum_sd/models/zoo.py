@@ -47,6 +47,7 @@ BUILDERS = {
     "quickres": Network("small:quickres"),
     "whitenet": Network("whitenet:whitenet"),
     "cnn8": Network("small:cnn8"),
+    "cnn8_plain": Network("small:cnn8_plain"),
     "resnet20": Network("small:resnet20"),
     "cnn10": Network("panns:cnn10", load_published="panns:load_audioset"),
     "cnn14": Network("panns:cnn14", load_published="panns:load_audioset"),

@@ -32,12 +32,15 @@ from curriculum_sd.training.recipe_keys import recipe_identity
 AnyTask = TypeVar("AnyTask", RunTask, ScoreTask, IssuesTask)
 
 # %% ../../nbs/study/design.ipynb #fda3dd4b
-VANILLA_KEY = "{'pacing': Constant(keep=1.0), 'order': 'random', 'draw': 'uniform', 'balance_batches': True}"
+DRAWN_BASELINES = {  # what each adds to a run's key
+    "vanilla": "{'pacing': Constant(keep=1.0), 'order': 'random', 'draw': 'uniform', 'balance_batches': True}",
+    "independent": "independent batches",
+}
 
 
-def vanilla(any_scores: Scores) -> Curriculum:
-    """The baseline of Sadasivan and Dasgupta: a new class-balanced draw from all the data for each batch."""
-    return Curriculum(any_scores, Constant(1), order="random", draw="uniform", balance_batches=True)
+def drawn_baseline(name: str, any_scores: Scores) -> Curriculum:
+    """A baseline of Sadasivan and Dasgupta: a new draw from all the data for each batch. `vanilla` balances it."""
+    return Curriculum(any_scores, Constant(1), order="random", draw="uniform", balance_batches=name == "vanilla")
 
 
 def variations(option: str, entries: Any) -> list[Mapping[str, Any]]:
@@ -80,7 +83,7 @@ class Design:
         trained_on: Data | None = None,
         store: Store | None = None,
     ) -> None:
-        check_choice("baseline", sampling, ["passes", "vanilla"])
+        check_choice("baseline", sampling, ["passes", *DRAWN_BASELINES])
         self.data = data
         self.trained_on = trained_on
         self.store = store
@@ -117,9 +120,9 @@ class Design:
             self.name_function(recipe.model, "model", recipe.key)
         parts = [recipe_identity(recipe), seed]
         sampler = None
-        if self.sampling == "vanilla":
-            sampler = vanilla(self.any_scores)
-            parts.append(VANILLA_KEY)
+        if self.sampling in DRAWN_BASELINES:
+            sampler = drawn_baseline(self.sampling, self.any_scores)
+            parts.append(DRAWN_BASELINES[self.sampling])
         return self.add(RunTask(task_key(self.fingerprint, *parts), f"{setting}, seed {seed}", recipe, seed, sampler))
 
     def vary(self, models: Sequence[Any], optimizers: Sequence[Any], cross: bool) -> None:

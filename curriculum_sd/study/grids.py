@@ -51,6 +51,7 @@ class Grid:
     seeds: int | None = None
     ensemble_sizes: Sequence[int] = ()
     rules: Sequence[str] = ("magnitude",)
+    dynamic: Mapping[str, Any] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -65,6 +66,10 @@ class Grid:
             check_choice("order", order, CATALOGUE)
         for rule in listed(grid.rules):
             check_choice("rule", rule, RULES)
+        if not isinstance(grid.dynamic, Mapping):
+            raise TypeError("dynamic must be a mapping, such as {'shuffle': True, 'balance': 'proportional'}.")
+        for key in grid.dynamic:
+            check_choice("An option of dynamic", key, ["shuffle", "balance"])
         sizes = [check_integer("An ensemble size", size) for size in listed(grid.ensemble_sizes)]
         return replace(grid, scores=listed(grid.scores), orders=listed(grid.orders), ensemble_sizes=sizes)
 
@@ -78,7 +83,7 @@ class Grid:
 
     def choices(self, pace: Any, stand_in: Scores) -> list[Choice]:
         """The curricula of each order under one pacing function."""
-        cell = Cell(pace, self.options, listed(self.rules), stand_in)
+        cell = Cell(pace, self.options, listed(self.rules), stand_in, self.dynamic)
         return [choice for order in self.orders for choice in CATALOGUE[order](cell)]
 
 # %% ../../nbs/study/grids.ipynb #c857493e

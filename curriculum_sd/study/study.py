@@ -218,8 +218,9 @@ class Study:
         groups: How many disjoint ensembles there are of each size.
         curricula: Curricula, mappings of names to curricula, or grids of options. The default is the first score, easy
             first, with `Log(0.2, 0.5)`.
-        baseline: How the `uniform` arm samples: reshuffled `passes`, or Sadasivan and Dasgupta's `vanilla`, a new
-            class-balanced draw for each batch. Under `vanilla`, the dynamics scores need `record="exact"`.
+        baseline: How the `uniform` arm samples: reshuffled `passes`; Sadasivan and Dasgupta's `vanilla`, a new
+            class-balanced draw for each batch; or `independent`, their baseline for DCL, which ignores the classes.
+            Under the last two, the dynamics scores need `record="exact"`.
         label_issues: Whether to search for label errors.
         features: What the networks see. "auto" trains heads on a pretrained model's features where one suits your own
             data and you name no network. None, or "none" in a file, trains whole networks. Anything that `embed` or
