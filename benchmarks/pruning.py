@@ -38,5 +38,6 @@ def accuracy(strategy: str, keep: float, seed: int) -> float:
 warnings.filterwarnings("ignore", category=csd.Notice)
 torch.set_num_threads(1)
 prunings = [*(Pruning(*pair) for pair in product(STRATEGIES, SHARES)), Pruning("random", 1.0)]
-table = pruning_table({pruning: {seed: accuracy(*pruning, seed) for seed in range(3)} for pruning in prunings})
+accuracies = {pruning: {seed: accuracy(*pruning, seed) for seed in range(3)} for pruning in prunings}
+table = pruning_table(accuracies).assign(accuracies=[list(by_seed.values()) for by_seed in accuracies.values()])
 record("pruning", rows=table.astype(object).where(table.notna(), None).to_dict("records"))

@@ -7,6 +7,7 @@ speed [PHOTOS] TrashNet with an empty cache, against the usual script
 scratch [ROWS]  the route that trains networks, on those rows, with the crowd's, uniformly wrong and own labels
 curriculum [ROWS]  CIFAR-10N `worst` from scratch: `recommended_curriculum` against uniform sampling
 online [ROWS]   the same rows and recipe: `SuperLoss`, with no scoring run, against uniform sampling and its control
+longer [ROWS]   the same for 20 epochs, not 12
 
 The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The rule was
 chosen on the first 10,000 rows of CIFAR-10N, on swap seed 0 and on the first half of the test set's probabilities.
@@ -253,15 +254,24 @@ def curriculum(rows: int = 10_000) -> None:
     record("wrong_labels_curriculum", examples=rows, steps=steps, uniform=uniform, curriculum=paced, **gain)
 
 
-def online(rows: int = 10_000) -> None:
-    comparison = csd.compare(cifar("worst", rows)[0], SMALL, {"SuperLoss": csd.online.SuperLoss()}, seeds=5)
+def record_superloss(name: str, rows: int, epochs: int, seeds: int) -> None:
+    recipe = replace(SMALL, epochs=epochs, validate_every=epochs)
+    comparison = csd.compare(cifar("worst", rows)[0], recipe, {"SuperLoss": csd.online.SuperLoss()}, seeds=seeds)
     row = comparison.table.loc["SuperLoss"].filter(like="gain")
-    record("wrong_labels_online", examples=rows, accuracies=comparison.accuracies.to_dict("list"), **row)
+    record(name, examples=rows, accuracies=comparison.accuracies.to_dict("list"), **row)
+
+
+def online(rows: int = 10_000) -> None:
+    record_superloss("wrong_labels_online", rows, epochs=12, seeds=5)
+
+
+def longer(rows: int = 10_000) -> None:
+    record_superloss("wrong_labels_online_longer", rows, epochs=20, seeds=3)
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=csd.Notice)
-    works = (swaps, people, probabilities, speed, scratch, curriculum, online)
+    works = (swaps, people, probabilities, speed, scratch, curriculum, online, longer)
     commands: dict[str, Any] = {work.__name__: work for work in works}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
