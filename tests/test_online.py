@@ -277,3 +277,17 @@ def test_the_report_s_lines_rebuild_an_online_curriculum_and_the_fast_recipe():
     exec("\n".join([*curriculum_lines(arm, None), f"recipe = {as_code(recipe)}"]), names)
     assert (names["curriculum"], names["recipe"]) == (curriculum, recipe)
     assert as_code(recipe) == "csd.Recipe.fast(epochs=3, label_smoothing=0.0)"
+
+
+@pytest.mark.parametrize(
+    ("side", "model", "is_advised"), [(32, "quicknet", True), (8, "quicknet", False), (32, "fcn-8", False)]
+)
+def test_the_report_advises_resolution_only_where_it_can_run(rng, tmp_path, side, model, is_advised):
+    labels = np.arange(40) % 2
+    images = rng.normal(size=(40, 1, side, side)) + 3 * labels[:, None, None, None]
+    data = csd.Data.from_arrays(images, labels, images, labels)
+    recipe = csd.Recipe(model, steps=12, batch_size=8)
+    study = csd.Study(data, recipe, out=tmp_path, seeds=1, scores=["stddev"], label_issues=False)
+    page = study.run(workers=1, verbose=False).report.read_text()
+    assert "Train in the ordinary way" in page
+    assert ("csd.online.Resolution()" in page) == is_advised

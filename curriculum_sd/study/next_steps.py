@@ -8,12 +8,12 @@ __all__ = []
 # %% ../../nbs/study/next_steps.ipynb #f7987195
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from curriculum_sd.curriculum.online import KINDS
+from curriculum_sd.curriculum.online import KINDS, Resolution, SuperLoss
 from curriculum_sd.pages.opening import winner
 from curriculum_sd.pages.results import Advice, Results
 from curriculum_sd.study.code_lines import (
@@ -30,6 +30,9 @@ from curriculum_sd.study.options import changed
 from curriculum_sd.study.route import FEATURES_FILE, stored_model
 from curriculum_sd.training.recipe import Recipe
 
+ANY_SIZE = ("whitenet", "quicknet", "quickres")  # networks that take smaller inputs
+LEAST_SIDE = 32  # of the smallest pictures on which `Resolution` was measured
+MANY_FLAGS = 0.1  # the share of flagged labels from which the advice is that for noisy data
 LONGER = 4  # how many times as long to train a network that has learnt nothing
 
 # %% ../../nbs/study/next_steps.ipynb #290e6f7e
@@ -53,6 +56,17 @@ def curriculum_lines(arm: ArmRuns, folder: Path) -> list[str] | None:
         ]
     except UnwritableError:
         return None
+
+# %% ../../nbs/study/next_steps.ipynb #7dd09a4c
+def worth_trying(flagged_share: float, tried: Collection[type], *, can_resize: bool) -> list[str]:
+    """A sentence or two on what has paid on such data, or none."""
+    if flagged_share >= MANY_FLAGS:
+        first = "So many labels are flagged that correcting or dropping them is likely to gain most."
+        otherwise = "If you keep them, and the training is not short, try curriculum=csd.online.SuperLoss()."
+        return [first] if SuperLoss in tried else [first, otherwise]
+    if can_resize and Resolution not in tried:
+        return ["To save time, try curriculum=csd.online.Resolution(), which starts on smaller inputs."]
+    return []
 
 # %% ../../nbs/study/next_steps.ipynb #c7bc761b
 @dataclass(frozen=True)
@@ -108,7 +122,7 @@ class Adviser:
             return self.python(text, self.training_lines(recipe, epochs=epochs))
         if best is None:
             text = "Train in the ordinary way, since this study gives no reason for a curriculum."
-            return self.python(text, self.training_lines(recipe))
+            return self.python(" ".join([text, *self.further_tries()]), self.training_lines(recipe))
         lines = curriculum_lines(self.arms[best], self.folder)
         if lines is None:
             text = (
@@ -119,6 +133,16 @@ class Adviser:
         adapter = "CurriculumLoop" if "csd.online." in lines[0] else "CurriculumSampler"
         text = f"Train with the curriculum that paid. For a loop of your own, give it to csd.{adapter}."
         return self.python(text, [*lines, *self.training_lines(recipe, "curriculum=curriculum")])
+
+    def further_tries(self) -> list[str]:
+        """What has paid elsewhere on data like this."""
+        issues = self.findings.issues
+        shape = self.findings.data.train.shape
+        is_picture = len(shape) == 3 and min(shape[1:]) >= LEAST_SIDE
+        takes_any_size = self.findings.features is None and self.findings.recipe.model in ANY_SIZE
+        tried = {type(arm.runs[0].curriculum) for arm in self.arms.values()}
+        flagged_share = 0 if issues is None else issues.flagged.mean()
+        return worth_trying(flagged_share, tried, can_resize=is_picture and takes_any_size)
 
     def training_lines(self, recipe: Recipe, *arguments: str, **changes: Any) -> list[str]:
         """The lines that train on what the study trained on."""
