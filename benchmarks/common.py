@@ -8,8 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from joblib import Memory
 
+from curriculum_sd.base.devices import has_native_bfloat16
 from curriculum_sd.training.run import environment
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results"
@@ -25,6 +27,11 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 def peak_gigabytes() -> float:
     """The largest resident size that this process has had."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def native_precision() -> str:
+    """What `Recipe.fast` computes in on this CPU. Timings of the two kinds of CPU are kept apart under it."""
+    return "bfloat16" if has_native_bfloat16(torch.device("cpu")) else "float32"
 
 
 def record(name: str, **figures: Any) -> None:

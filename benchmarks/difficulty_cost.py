@@ -7,8 +7,7 @@ python benchmarks/difficulty_cost.py curve [SEEDS]  the default on each seed, an
 import sys
 import warnings
 
-import torch
-from common import record
+from common import native_precision, record
 from rankings import difficulty
 from scipy.stats import spearmanr
 
@@ -23,17 +22,15 @@ def agreement(scores: csd.Scores) -> float:
 
 
 def time(threads: int) -> None:
-    torch.set_num_threads(threads)
     rows = []
     for plain in (False, True):
-        scores, seconds = difficulty(0, plain=plain)
+        scores, seconds = difficulty(0, plain=plain, threads=threads)
         figures = {"spearman": agreement(scores), "seconds": seconds, "models": scores.provenance["models"]}
         rows.append({"call": "difficulty(data, Recipe())" if plain else "difficulty(data)", **figures})
-    record("difficulty_time", seed=0, rows=rows)
+    record(f"difficulty_time_{native_precision()}_{threads}", seed=0, rows=rows)
 
 
 def curve(seeds: int = 3) -> None:
-    torch.set_num_threads(1)
     each = [difficulty(seed, plain=False)[0] for seed in range(seeds)]
     pooled = [agreement(csd.ensemble(each[:count])) for count in range(1, seeds + 1)]
     record("difficulty_curve", models=each[0].provenance["models"], single=list(map(agreement, each)), pooled=pooled)

@@ -1,12 +1,12 @@
 """`Recipe.fast` on all of CIFAR-10. Each part times its runs in turn, so leave the machine otherwise idle.
 
-    python benchmarks/fast_recipe.py speed THREADS [SEEDS]   against Recipe(epochs=6), and with `Resolution`
-    python benchmarks/fast_recipe.py float32 THREADS [SEEDS] the same without bfloat16, as on most older CPUs
-    python benchmarks/fast_recipe.py ninety THREADS [SEEDS]  the time to 90%
-    python benchmarks/fast_recipe.py overhead THREADS        what weighting and selection add to a step
+    python benchmarks/fast_recipe.py speed THREADS [SEEDS]       against Recipe(epochs=6)
+    python benchmarks/fast_recipe.py resolution THREADS [SEEDS]  `Resolution` against uniform sampling
+    python benchmarks/fast_recipe.py ninety THREADS [SEEDS]      the time to 90%
+    python benchmarks/fast_recipe.py overhead THREADS            what weighting and selection add to a step
 
-A time is that of the whole call of `train`, with the whitening, the record and the validations. The settings were
-chosen on the last 5,000 training images, and the accuracies are those of the test split.
+A time is that of the whole call of `train`, with the whitening, the record and the validations. The accuracies are
+those of the test split. The recipe and the sizes of `Resolution` were chosen on the last 5,000 training images.
 """
 
 import sys
@@ -17,21 +17,26 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from common import record, remembered, timed
+from common import native_precision, record, remembered, timed
 from fastai.callback.core import Callback
 
 import curriculum_sd as csd
 from curriculum_sd.training import feedback
 
+GROWING_SIDES = csd.online.Resolution([19 / 32, 23 / 32, 1])
+WIDER = csd.Recipe.fast(epochs=9, model_options={"width": 48}, augment="flip_shift", validate_every=9)
 TRAININGS: dict[str, tuple[csd.Recipe, csd.BaseCurriculum | None]] = {
     "Recipe(epochs=6)": (csd.Recipe(epochs=6), None),
     "fast, 2 epochs": (csd.Recipe.fast(epochs=2), None),
     "fast, 4 epochs": (csd.Recipe.fast(epochs=4), None),
-    "fast, 4.5 epochs of Resolution": (csd.Recipe.fast(steps=1760), csd.online.Resolution([0.625, 0.75, 1])),
-    "fast, 2 epochs in float32": (csd.Recipe.fast(epochs=2, precision="float32"), None),
-    "fast, 14 epochs with shifts": (csd.Recipe.fast(epochs=14, augment="flip_shift", lr=0.2, validate_every=14), None),
+    "fast, 4.75 epochs of Resolution": (csd.Recipe.fast(steps=1857), GROWING_SIDES),
+    "fast, 9 epochs at width 48 with shifts": (WIDER, None),
 }
-PARTS = {"speed": list(TRAININGS)[:4], "float32": list(TRAININGS)[:5:4], "ninety": list(TRAININGS)[::5]}
+PARTS = {
+    "speed": ["Recipe(epochs=6)", "fast, 2 epochs", "fast, 4 epochs"],
+    "resolution": ["fast, 4 epochs", "fast, 4.75 epochs of Resolution"],
+    "ninety": ["Recipe(epochs=6)", "fast, 9 epochs at width 48 with shifts"],
+}
 
 
 @cache
@@ -104,4 +109,4 @@ if __name__ == "__main__":
         overhead(threads)
     else:
         runs = [measure(name, seed, threads) for seed in range(seeds) for name in PARTS[part]]
-        record(f"fast_{part}_{threads}", runs=runs)
+        record(f"fast_{part}_{native_precision()}_{threads}", runs=runs)
