@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import torch
 from joblib import Memory
@@ -15,7 +16,15 @@ from curriculum_sd.base.devices import has_native_bfloat16
 from curriculum_sd.training.run import environment
 
 RESULTS = Path(__file__).parent.parent / "nbs" / "results"
+COMMAND = " ".join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]])
+WORK = Path(__file__).parent / ".work"
 T = TypeVar("T")
+
+# With --float32, a CPU that has bfloat16 takes the path of one that has not.
+if "--float32" in sys.argv:
+    sys.argv.remove("--float32")
+    patch("torch.cpu._is_avx512_bf16_supported", return_value=False).start()
+    WORK = WORK / "float32"
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
@@ -36,8 +45,7 @@ def native_precision() -> str:
 
 def record(name: str, **figures: Any) -> None:
     """Print the figures, and keep them with their command and hardware."""
-    command = " ".join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]])
-    text = json.dumps({"command": command, "environment": environment(), **figures}, indent=1)
+    text = json.dumps({"command": COMMAND, "environment": environment(), **figures}, indent=1)
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.json").write_text(text + "\n")
     print(text)
@@ -45,4 +53,4 @@ def record(name: str, **figures: Any) -> None:
 
 def remembered(work: Callable[..., T]) -> Callable[..., T]:
     """`work`, with its results kept in `benchmarks/.work`, so that an experiment resumes. Delete it to start anew."""
-    return Memory(Path(__file__).parent / ".work", verbose=0).cache(work)
+    return Memory(WORK, verbose=0).cache(work)
