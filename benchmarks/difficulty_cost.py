@@ -2,6 +2,8 @@
 
 python benchmarks/difficulty_cost.py time THREADS   the default against `Recipe()`, seed 0, on an idle machine
 python benchmarks/difficulty_cost.py curve [SEEDS]  the default on each seed, and the mean of more and more of them
+
+With --float32, a CPU that has bfloat16 does without it.
 """
 
 import sys

@@ -7,6 +7,7 @@
 
 A time is that of the whole call of `train`, with the whitening, the record and the validations. The accuracies are
 those of the test split. The recipe and the sizes of `Resolution` were chosen on the last 5,000 training images.
+With --float32, a CPU that has bfloat16 does without it.
 """
 
 import sys
