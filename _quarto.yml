@@ -90,7 +90,7 @@ website:
           cleaning/issue_tables.ipynb, cleaning/pruning.ipynb]
       - section: Analysis
         contents: [analysis/compare.ipynb, analysis/comparison.ipynb, analysis/intervals.ipynb, analysis/chance.ipynb,
-          analysis/own_runs.ipynb, analysis/ledger.ipynb, analysis/outcomes.ipynb,
+          analysis/claims.ipynb, analysis/own_runs.ipynb, analysis/ledger.ipynb, analysis/outcomes.ipynb,
           analysis/arms.ipynb, analysis/tradeoff.ipynb, analysis/search.ipynb, analysis/agreement.ipynb,
           analysis/index.ipynb, analysis/trust.ipynb, analysis/performance.ipynb, analysis/fusion.ipynb,
           analysis/plots.ipynb, analysis/figures.ipynb, analysis/glyphs.ipynb]
