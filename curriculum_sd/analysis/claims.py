@@ -45,7 +45,14 @@ class Claim(NamedTuple):
 
 
 def judged(
-    claim: str, paper: str, differences: pd.Series, scale: str, *, sign: int = 1, size: float | None = None, places: int = 1
+    claim: str,
+    paper: str,
+    differences: pd.Series,
+    scale: str,
+    *,
+    sign: int = 1,
+    size: float | None = None,
+    places: int = 1,
 ) -> Claim:
     """The row of a claim, from one difference for each seed."""
     interval = paired_interval(differences)
