@@ -1,0 +1,72 @@
+"""The tables behind the two pages on the paper of Rampp et al., written to nbs/results/.
+
+python benchmarks/first_paper.py DIR [NAME...]   run or resume cifar10, cifar10_c_scores and fsdd in DIR
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+from common import RESULTS
+
+import curriculum_sd as csd
+from curriculum_sd.study.findings import Findings
+
+STUDIES = Path(__file__).parent.parent / "studies"
+OF_SCORES = ["baselines", "robustness", "granularity", "ensemble_agreement", "score_agreement"]
+OF_STEADINESS = ["robustness_against_accuracy", "robustness_correlation"]
+OF_ORDERS = ["comparison", "order_by_pacing", "best_against_baselines"]
+OF_THE_GRID = OF_SCORES + OF_STEADINESS + OF_ORDERS
+TABLES = {"cifar10": OF_THE_GRID, "cifar10_c_scores": [], "fsdd": [*OF_THE_GRID, "late_fusion"]}
+MEMBERS = {
+    "CL": "published_c_score, easy_first, Log(0.2, 0.5)",
+    "ACL": "published_c_score, hard_first, Log(0.2, 0.5)",
+    "RCL": "random(Log(0.2, 0.5))",
+    "B": "uniform",
+}
+MIXED_SETS = ["CL + ACL", "CL + RCL", "CL + B", "ACL + B", "CL + ACL + RCL", "CL + ACL + B", "CL + ACL + RCL + B"]
+
+
+def fused_accuracy(findings: Findings, members: list[str], seeds: list[int]) -> float:
+    """The accuracy of the mean prediction, with each member on its own one of the seeds."""
+    runs = {f"{name} {seed}": (MEMBERS[name], seed) for name, seed in zip(members, seeds, strict=True)}
+    predictions = {label: findings.predictions(*run) for label, run in runs.items()}
+    return csd.analysis.late_fusion(predictions, findings.data.valid.labels, sets={"all": list(runs)}).accuracy[0]
+
+
+def fusion_by_seed(findings: Findings) -> pd.DataFrame:
+    """Each mixed set against as many baselines, on groups of seeds that do not overlap."""
+    all_seeds = findings.runs.query("arm == 'uniform'").seed.tolist()
+    rows = []
+    for name in MIXED_SETS:
+        members = name.split(" + ")
+        size = len(members)
+        for group in range(len(all_seeds) // size):
+            seeds = all_seeds[group * size : (group + 1) * size]
+            accuracies = {
+                "own_seeds": fused_accuracy(findings, members, seeds),
+                "one_seed": fused_accuracy(findings, members, [seeds[0]] * size),
+                "baselines": fused_accuracy(findings, ["B"] * size, seeds),
+            }
+            rows.append({"set": name, "group": group, **accuracies})
+    return pd.DataFrame(rows)
+
+
+def summarise(name: str, out: Path) -> None:
+    findings = csd.Study.from_toml(STUDIES / f"{name}.toml", out=out / name).run(threads=1)
+    tables = {table: findings.tables[table] for table in TABLES[name]} | {"runs": findings.runs}
+    if name == "cifar10_c_scores":
+        tables["fusion_by_seed"] = fusion_by_seed(findings)
+    folder = RESULTS / name
+    folder.mkdir(exist_ok=True)
+    for title, table in tables.items():
+        table.to_csv(folder / f"{title}.csv", index=False)
+    (folder / "environment.json").write_text(json.dumps(findings.environment, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(TABLES):
+        sys.exit(__doc__)
+    for study in sys.argv[2:] or TABLES:
+        summarise(study, Path(sys.argv[1]))
