@@ -135,4 +135,5 @@ def test_the_readme_example_runs_without_a_warning(monkeypatch, small, capsys, r
     example = next(source for cell in cells if "csd.compare(" in (source := "".join(cell["source"])))
     monkeypatch.setattr(csd, "load", {"cifar10": small}.get, raising=False)
     exec(example, names := {})
-    assert names["run"].recipe.epochs == 6 and "hardest" in capsys.readouterr().out and not recwarn.list
+    assert names["run"].recipe == csd.Recipe.fast(epochs=4)
+    assert "hardest" in capsys.readouterr().out and not recwarn.list
