@@ -339,6 +339,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                              'curriculum_sd/analysis/intervals.py'),
                                                   'curriculum_sd.analysis.intervals.gain_interval': ( 'analysis/intervals.html#gain_interval',
                                                                                                       'curriculum_sd/analysis/intervals.py'),
+                                                  'curriculum_sd.analysis.intervals.least_shown': ( 'analysis/intervals.html#least_shown',
+                                                                                                    'curriculum_sd/analysis/intervals.py'),
                                                   'curriculum_sd.analysis.intervals.paired_interval': ( 'analysis/intervals.html#paired_interval',
                                                                                                         'curriculum_sd/analysis/intervals.py'),
                                                   'curriculum_sd.analysis.intervals.seeds_to_show': ( 'analysis/intervals.html#seeds_to_show',

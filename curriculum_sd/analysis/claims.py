@@ -9,11 +9,9 @@ __all__ = []
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from scipy.stats import t
 
-from curriculum_sd.analysis.intervals import Interval, paired_interval
+from curriculum_sd.analysis.intervals import Interval, least_shown, paired_interval
 
 # %% ../../nbs/analysis/claims.ipynb #8328a554
 def verdict_on(interval: Interval, sign: int, size: float | None = None) -> str:
@@ -30,8 +28,7 @@ def verdict_on(interval: Interval, sign: int, size: float | None = None) -> str:
 # %% ../../nbs/analysis/claims.ipynb #c82addbb
 def smallest_visible(differences: pd.Series) -> float:
     """The smallest true effect that so many differences, with this spread, show four times in five."""
-    freedom = differences.count() - 1
-    return float((t.ppf(0.975, freedom) + t.ppf(0.8, freedom)) * differences.sem())
+    return float(least_shown(differences.std(), differences.count()))
 
 # %% ../../nbs/analysis/claims.ipynb #8a5fa332
 class Claim(NamedTuple):

@@ -57,11 +57,15 @@ def gain_interval(accuracies: pd.Series, baselines: pd.Series, arms: int = 1) ->
     return Interval(interval.mean, max(interval.low, -baseline), min(interval.high, 1 - baseline))
 
 # %% ../../nbs/analysis/intervals.ipynb #d207d765
+def least_shown(spread: float, seeds: int | np.ndarray, arms: int = 1) -> np.ndarray:
+    """The smallest true difference that so many seeds show four times in five."""
+    return (t.ppf(1 - 0.025 / arms, seeds - 1) + t.ppf(0.8, seeds - 1)) * spread / np.sqrt(seeds)
+
+
 def seeds_to_show(difference: float, spread: float, arms: int = 1) -> int:
     """The fewest seeds, up to 10,000, with which a true difference of that size shows four times in five."""
     seeds = np.arange(2, 10_001)
-    least_shown = (t.ppf(1 - 0.025 / arms, seeds - 1) + t.ppf(0.8, seeds - 1)) * spread / np.sqrt(seeds)
-    enough = seeds[least_shown <= difference]
+    enough = seeds[least_shown(spread, seeds, arms) <= difference]
     return int(enough[0] if len(enough) else seeds[-1])
 
 # %% ../../nbs/analysis/intervals.ipynb #e5e3c28e
