@@ -42,7 +42,8 @@ website:
         contents:
           - methods.ipynb
           - section: Scoring functions
-            contents: [scoring/recommended.ipynb, scoring/formulas.ipynb, scoring/dual_score.ipynb, scoring/depth.ipynb,
+            contents: [scoring/recommended.ipynb, scoring/frozen_features.ipynb, scoring/formulas.ipynb,
+              scoring/dual_score.ipynb, scoring/depth.ipynb,
               scoring/gradients.ipynb, scoring/holdout.ipynb, scoring/teacher.ipynb, scoring/statistical.ipynb]
           - section: Curricula
             contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/dcl.ipynb,

@@ -2,10 +2,11 @@
 
 real       the first 5,000 CIFAR-10 test images against all the training images, and TrashNet's identical files
 planted    copies of several kinds, planted in TrashNet, ESC-10 and Banking77
+clusters   clusters of 10, 60 and 1,000 copies, planted together in photos, in clips and in texts
 vouching   wrong labels among photos that each have three augmented copies
 
-The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The weights and
-bars were chosen on seed 0 of the planted copies, and by looking at pairs among the first 10,000 training images.
+The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The limits were
+chosen on other planted copies, on the solar cells, and by looking at pairs among CIFAR-10's training images.
 """
 
 import shutil
@@ -20,7 +21,7 @@ import numpy as np
 import pandas as pd
 from common import record, remembered
 from PIL import Image
-from planting import CLIP_KINDS, PHOTO_EDITS, TEXT_EDITS, copy_clip, copy_photo, link_folder
+from planting import CLIP_KINDS, PHOTO_EDITS, TEXT_EDITS, copy_clip, copy_photo, link_folder, relight
 from scipy.fft import dctn
 
 import curriculum_sd as csd
@@ -136,10 +137,58 @@ def planted_draw(name: str, seed: int) -> dict[str, Any]:
 
 
 def planted() -> None:
-    draws = {name: [planted_draw(name, seed) for seed in range(3, 7)] for name in PLANTINGS}
+    draws = {name: [planted_draw(name, seed) for seed in range(3, 5)] for name in PLANTINGS}
     rows = pd.concat([draw["kinds"] for by_seed in draws.values() for draw in by_seed])
     others = {name: np.mean([draw["others"] for draw in by_seed]) for name, by_seed in draws.items()}
     record("copies_planted", others_flagged=others, rows=rows.to_dict("records"))
+
+
+CLUSTER_SIZES = (10, 60, 1000)
+
+
+def cluster_of_files(source: Path, files: list[str], folder: Path, random: np.random.Generator) -> csd.Data:
+    """The files, and a cluster of copies of each of the first three. A member's name ends in `~` and its number."""
+    kinds, copy = (list(PHOTO_EDITS), copy_photo) if source.name == "trashnet" else (CLIP_KINDS, copy_clip)
+    link_folder(source, folder, files)
+    for original, size in zip(map(Path, files), CLUSTER_SIZES, strict=False):
+        for number in range(size - 1):
+            target = folder / original.with_stem(f"{original.stem}~{number}")
+            if source.name == "trashnet":  # relit first, so that no two members are equal files
+                relight(Image.open(source / original), random).save(target, quality=95)
+            copy(target if target.exists() else source / original, target, random.choice(kinds), random)
+    return csd.load(folder, valid_fraction=0)
+
+
+@remembered
+def cluster_draw(name: str) -> list[dict[str, Any]]:
+    """The share of each cluster that is flagged as one cluster, among 500 other examples or fewer."""
+    random = np.random.default_rng(1)
+    with tempfile.TemporaryDirectory() as folder:
+        if name == "banking77":
+            texts = pd.read_csv(ROOT / name / "train.csv").sample(500, random_state=1)
+            texts["id"] = [f"text{number}" for number in range(len(texts))]
+            copies = [
+                {"id": f"{row.id}~{number}", "text": f"{row.text} Ref {1000 + number}", "category": row.category}
+                for row, size in zip(texts.itertuples(), CLUSTER_SIZES, strict=False)
+                for number in range(size - 1)
+            ]
+            pd.concat([texts, pd.DataFrame(copies)]).to_csv(Path(folder, "texts.csv"), index=False)
+            data = csd.load(Path(folder, "texts.csv"), text_column="text", label_column="category", valid_fraction=0)
+        else:
+            files = random.permutation(files_of(name))[:500].tolist()
+            data = cluster_of_files(ROOT / name, files, Path(folder), random)
+        table = csd.audit(data).table
+    found = table[(table.kind == "copy") & table.flagged].set_index("id").cluster.reindex(data.train.ids)
+    families = found.groupby(found.index.str.replace(r"(~\d+)?(\.\w+)?$", "", regex=True))
+    return [
+        {"data": name, "size": len(members), "found": members.value_counts().max() / len(members)}
+        for _, members in families
+        if len(members) > 1
+    ]
+
+
+def clusters() -> None:
+    record("copies_clusters", rows=[row for name in PLANTINGS for row in cluster_draw(name)])
 
 
 def recall_of_errors(data: csd.Data, seed: int) -> dict[str, dict[str, float]]:
@@ -178,7 +227,7 @@ def vouching(photos: int = 600) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=csd.Notice)
-    commands: dict[str, Any] = {work.__name__: work for work in (real, planted, vouching)}
+    commands: dict[str, Any] = {work.__name__: work for work in (real, planted, clusters, vouching)}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -49,6 +49,7 @@ PHOTO_EDITS: dict[str, Callable[[Image.Image, Random], Image.Image]] = {
     "recompressed": lambda photo, random: photo,
     "cropped": lambda photo, random: crop(photo, random, 0.7),
     "mirrored": lambda photo, random: ImageOps.mirror(photo),
+    "turned": lambda photo, random: photo.transpose(Image.Transpose(random.integers(1, 7))),
     "same shot": shoot_again,
 }
 

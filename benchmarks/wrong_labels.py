@@ -1,16 +1,13 @@
-"""`label_issues` with its defaults on photos, sound and text, beside cleanlab (`pip install cleanlab`).
+"""The other routes of `label_issues`, its speed and its curriculum, beside cleanlab (`pip install cleanlab`).
 
-swaps          TrashNet, 250 of its photos, ESC-10 and Banking77, with 5% of the labels swapped
-people [ROWS]  the crowd's labels of CIFAR-10N, and CIFAR-10's own, on 10,000 (or ROWS) rows from row 10,000
 probabilities  a network's own probabilities of the CIFAR-10 test set, against the errors that people confirmed
 speed [PHOTOS] TrashNet with an empty cache, against the usual script
-scratch [ROWS]  the route that trains networks, on those rows, with the crowd's, uniformly wrong and own labels
+scratch [ROWS]  the route that trains networks, on CIFAR-10 from row 10,000: crowd, uniformly wrong and own labels
 curriculum [ROWS]  CIFAR-10N `worst` from scratch: `recommended_curriculum` against uniform sampling
 online [ROWS]   the same rows and recipe: `SuperLoss`, with no scoring run, against uniform sampling and its control
 longer [ROWS]   the same for 20 epochs, not 12
 
-The data root must hold trashnet/<class>/, esc10/<class>/, banking77/train.csv and cifar10-checks.npz. The rule was
-chosen on the first 10,000 rows of CIFAR-10N, on swap seed 0 and on the first half of the test set's probabilities.
+The data root must hold trashnet/<class>/ and cifar10-checks.npz. breadth.py has the default route on many sets.
 """
 
 import math
@@ -18,7 +15,6 @@ import sys
 import tempfile
 import warnings
 from dataclasses import replace
-from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -37,23 +33,12 @@ from curriculum_sd.analysis.intervals import paired_interval
 from curriculum_sd.base.storage import data_root
 from curriculum_sd.cleaning.trained_judge import fold_recipe
 from curriculum_sd.data.splitter import Splitter
-from curriculum_sd.features.heads import unit_rows
 from curriculum_sd.training.defaults import settled
 from curriculum_sd.training.members import steady_logits, train_member
 
 ROOT = data_root()
-PAIRS = "250 TrashNet photos"
-SWAP_SEEDS = {"TrashNet": range(1, 6), PAIRS: range(1, 11), "ESC-10": range(1, 6), "Banking77": range(1, 6)}
 FIRST_ROW = 10_000
-BAND_EDGES = [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]
 SMALL = csd.Recipe(epochs=12, model_options={"width": 16}, validate_every=12)
-
-
-@cache
-def load(name: str) -> csd.Data:
-    if name == "Banking77":
-        return csd.load(ROOT / "banking77/train.csv", text_column="text", label_column="category", valid_fraction=0)
-    return csd.load(ROOT / {"TrashNet": "trashnet", "ESC-10": "esc10"}[name], valid_fraction=0)
 
 
 def checks(key: str) -> np.ndarray:
@@ -68,9 +53,9 @@ def cifar(labels: str, rows: int) -> tuple[csd.Data, np.ndarray]:
 
 
 def quality(wrong: np.ndarray, suspicion: Any, flagged: Any) -> dict[str, float]:
-    figures = {"wrong": wrong.mean(), "flagged": np.mean(flagged)}
+    figures = {"wrong": wrong.mean(), "flagged": np.mean(flagged), "found": np.mean(wrong & np.asarray(flagged))}
     if wrong.any():
-        figures |= {"auroc": roc_auc_score(wrong, suspicion), "f1": f1_score(wrong, flagged)}
+        figures |= {"auroc": roc_auc_score(wrong, suspicion), "f1": f1_score(wrong, flagged, zero_division=0)}
     return figures
 
 
@@ -84,64 +69,6 @@ def cleanlab_verdicts(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np
 def cross_validated(head: LogisticRegression, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     return cross_val_predict(head, features, labels, cv=folds, method="predict_proba")
-
-
-def side_by_side(data: csd.Data, truth: np.ndarray) -> dict[str, Any]:
-    """Each tool's figures, and the totals for a reliability diagram of `suspicion`."""
-    labels = data.train.labels
-    wrong = labels != truth
-    issues = csd.label_issues(data).loc[data.train.ids]
-    assert issues.attrs["route"] == "features"
-    features = unit_rows(csd.embed(replace(data, valid=data.train, test=None)).train)
-    probabilities = cross_validated(LogisticRegression(C=10, max_iter=1000), features, labels)
-    totals = pd.DataFrame({"labels": 1, "suspicion": issues.suspicion.to_numpy(), "wrong": wrong})
-    bands = totals.groupby(np.digitize(totals.suspicion, BAND_EDGES)).sum()
-    return {
-        "label_issues": quality(wrong, issues.suspicion, issues.flagged),
-        "cleanlab": quality(wrong, *cleanlab_verdicts(labels, probabilities)),
-        "bands": bands.reset_index(names="band").to_dict("records"),
-    }
-
-
-def record_draws(name: str, draws: dict[str, dict[int, dict[str, Any]]], **more: Any) -> None:
-    """Keep each draw's figures, and each data set's bands summed over its draws."""
-    rows = []
-    bands = []
-    for data, by_seed in draws.items():
-        for seed, result in by_seed.items():
-            rows += [
-                {"data": data, "seed": seed, "tool": tool, **result[tool]} for tool in ("label_issues", "cleanlab")
-            ]
-            bands += [{"data": data, **band} for band in result["bands"]]
-    summed = pd.DataFrame(bands).groupby(["data", "band"], as_index=False).sum()
-    record(name, cleanlab=version("cleanlab"), **more, rows=rows, reliability=summed.to_dict("records"))
-
-
-@remembered
-def swap_draw(name: str, seed: int) -> dict[str, Any]:
-    if name == PAIRS:  # each draw has its own two classes
-        photos = load("TrashNet")
-        two_classes = np.random.default_rng(seed).choice(photos.classes, 2, replace=False)
-        clean = photos.with_classes(two_classes).sample(250, seed=seed)
-    else:
-        clean = load(name)
-    return side_by_side(clean.with_label_noise(0.05, seed=seed), clean.train.labels)
-
-
-def swaps() -> None:
-    draws = {name: {seed: swap_draw(name, seed) for seed in seeds} for name, seeds in SWAP_SEEDS.items()}
-    record_draws("wrong_labels_swaps", draws)
-
-
-@remembered
-def crowd_draw(labels: str, rows: int) -> dict[str, Any]:
-    return side_by_side(*cifar(labels, rows))
-
-
-def people(rows: int = 10_000) -> None:
-    names = {f"CIFAR-10N {labels}": labels for labels in ("worst", "single", "majority")} | {"CIFAR-10": "own"}
-    draws = {name: {0: crowd_draw(labels, rows)} for name, labels in names.items()}
-    record_draws("wrong_labels_people", draws, first_row=FIRST_ROW, examples=rows)
 
 
 def probabilities() -> None:
@@ -271,7 +198,7 @@ def longer(rows: int = 10_000) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=csd.Notice)
-    works = (swaps, people, probabilities, speed, scratch, curriculum, online, longer)
+    works = (probabilities, speed, scratch, curriculum, online, longer)
     commands: dict[str, Any] = {work.__name__: work for work in works}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)

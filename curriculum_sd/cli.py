@@ -16,6 +16,10 @@ from typing import Any
 
 from curriculum_sd import __version__
 
+METHOD = (
+    "difficulty, aum, ..., or module:function (default: feature_difficulty, in a column called difficulty, where a "
+    "pretrained model suits your files and you give no training flag or option; else difficulty)"
+)
 FEATURES = "a pretrained model's name or folder; none trains from scratch (default: auto, one that suits the data)"
 SOURCES = "a data set's name, a folder, a manifest or an .npz file"
 PROBABILITIES = "your own model's out-of-sample probabilities: a CSV file by id and class, or a .npy file"
@@ -156,7 +160,7 @@ def add_score_arguments(command: argparse.ArgumentParser) -> None:
     """Declare the arguments of `curriculum-sd score`."""
     add = command.add_argument
     add("source", help=SOURCES)
-    add("--method", default="difficulty", metavar="NAME", help="difficulty (the default), aum, ..., or module:function")
+    add("--method", metavar="NAME", help=METHOD)
     add("--out", required=True, metavar="FILE.csv", help="gets the columns id,label,<name>")
     add("--seed", type=int, default=0, help="the first seed (default: 0)")
     add("--seeds", type=int, default=1, metavar="N", help="average the score over N seeds (default: 1)")
@@ -276,7 +280,7 @@ def parser() -> argparse.ArgumentParser:
 
 def may_name_a_module(args: argparse.Namespace) -> bool:
     """Whether the arguments give a score as `module:function`, or give a study's file, which could do so."""
-    method = getattr(args, "method", "")
+    method = getattr(args, "method", None) or ""
     scores = getattr(args, "scores", None) or []
     return any(":" in name for name in [method, *scores]) or args.source.lower().endswith(".toml")
 

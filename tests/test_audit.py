@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import curriculum_sd as csd
 from curriculum_sd.cleaning import judgement, trained_judge
-from curriculum_sd.cleaning.copies import LARGEST_CLUSTER, Pairs, clusters_of
+from curriculum_sd.cleaning.copies import Pairs, clusters_of, kin_clusters
 from curriculum_sd.cleaning.inspection import inspect_data
 from curriculum_sd.cleaning.picture_likeness import picture_likeness
 from curriculum_sd.features import nearest as search
@@ -128,12 +128,12 @@ def test_vectors_that_are_near_by_chance_are_no_copies(rng, width):
     assert flagged(table, "copy").empty and set(table.kind) == {"label", "copy", "odd"}
 
 
-def test_a_chain_of_near_copies_is_cut_but_exact_copies_are_not():
+def test_a_chain_of_copies_is_one_cluster_but_leaves_the_judge_something_to_learn_from():
     links = np.arange(99)
     chain = Pairs(links, links + 1, np.full(99, 0.9), bar=0.8, kin_bar=0.8)
-    assert np.bincount(clusters_of(chain, 0.8, 100)).max() == LARGEST_CLUSTER
+    assert len(set(clusters_of(chain, 100))) == 1 and np.bincount(kin_clusters(chain, 100)).max() == 30
     repeats = Pairs(np.zeros(99, int), links + 1, np.ones(99), bar=0.8, kin_bar=0.8)
-    assert len(set(clusters_of(repeats, 0.8, 100))) == 1
+    assert len(set(kin_clusters(repeats, 100))) == 1
 
 
 @pytest.mark.parametrize("is_large", [False, True])

@@ -19,6 +19,7 @@ from curriculum_sd.base.checks import check_choice, progress
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.effort import Effort
 from curriculum_sd.base.seeds import seed_list
+from curriculum_sd.cleaning.inspection import leaked_examples
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Setup
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.training.recipe import Recipe, setup_for
@@ -103,7 +104,8 @@ def compare(
     """Train each curriculum, its control and uniform sampling, and say which is better.
 
     Args:
-        data: What to train on. It needs a validation split.
+        data: What to train on. It needs a validation split. Unless it is a built-in set, validation examples with a
+            copy in training are left out, and the verdict says how many.
         recipe: The training that every arm gets.
         curricula: Your arms, by name.
         seeds: How many runs each arm gets, or which seeds. One seed gives no verdict.
@@ -121,6 +123,10 @@ def compare(
     rivals = {} if budget == "steps" else {name: f"{UNIFORM}({name})" for name in curricula}
     for name in set(rivals.values()) & set(curricula):
         raise ValueError(f"{name!r} is the name of a control. Give that curriculum another name.")
+    is_leak = leaked_examples(data)
+    if is_leak.all():
+        raise ValueError("Every validation example has a copy in training, so accuracy would measure only memory.")
+    data = replace(data, valid=data.valid.take(~is_leak)) if is_leak.any() else data
     setup = setup_for(data, recipe)
     pairs = Planner(setup).pairs(curricula)
     arms = [arm for pair in pairs for arm in pair]
@@ -147,5 +153,6 @@ def compare(
         replace(ledger, rivals={name: rivals[name] for name in rival_steps}, rival_steps=rival_steps),
         optimistic=recipe.select == "best",
         valid_labels=data.valid.labels,
+        leaks=int(is_leak.sum()),
         **wording_of(curricula),
     )

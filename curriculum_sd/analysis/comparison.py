@@ -90,6 +90,13 @@ def seeds_in_words(differences: pd.Series, arms: int) -> str:
     return f"about {needed:,} new seeds would show a difference of {100 * size:.1f} points, four times in five."
 
 
+def leaks_in_words(leaks: int) -> list[str]:
+    """A sentence on the validation examples that were left out, if there are any."""
+    if not leaks:
+        return []
+    return [f"The accuracies leave out {leaks:,} of the validation examples, which have a copy in training."]
+
+
 def judge(row: pd.Series, seeds: int, *, at_chance_with_control: bool = False) -> str:
     """The verdict on an arm that finished on so many seeds."""
     gain = interval_in(row, "gain")
@@ -118,6 +125,7 @@ class Comparison:
             do no better than guessing the commonest class. None leaves that check out.
         descriptions: What each arm does, as its curriculum's `in_words` gives it. The verdict adds that.
         unnamed: The arms whose names were made up from their options. The verdict calls those by their description.
+        leaks: How many validation examples the accuracies leave out, because they have a copy in training.
         ledger: Internal. The budget, and what each arm's scoring and training took.
     """
 
@@ -131,6 +139,7 @@ class Comparison:
     valid_labels: np.ndarray | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)
     unnamed: Collection[str] = ()
+    leaks: int = 0
     ledger: Ledger = field(default_factory=Ledger)
 
     @cached_property
@@ -162,7 +171,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """The result in words: a line for each arm, and then what the terms mean and what the intervals cover."""
-        return "\n".join([*self._judgements(), *self._failed_controls(), *self._caveats()])
+        return "\n".join([*self._judgements(), *self._failed_controls(), *leaks_in_words(self.leaks), *self._caveats()])
 
     def plot(self) -> Plot:
         """Plot the learning curves, with a band of one standard deviation over seeds, and the pool really used."""
@@ -174,7 +183,11 @@ class Comparison:
     def _steps_to_uniform(self, arm: str) -> float:
         if self.curves.empty:
             return np.nan
-        return steps_to_reach(self.accuracies[UNIFORM], self.curves[self.curves.arm == arm])
+        targets = self.accuracies[UNIFORM]
+        if self.leaks:  # a study's curves count them
+            of_uniform = self.curves[self.curves.arm == UNIFORM].groupby("seed").valid_accuracy
+            targets = of_uniform.max() if self.optimistic else of_uniform.last()
+        return steps_to_reach(targets, self.curves[self.curves.arm == arm])
 
     @cached_property
     def _chance(self) -> Chance | None:

@@ -6,23 +6,19 @@
 __all__ = []
 
 # %% ../../nbs/cleaning/feature_judge.ipynb #4b836e63
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from curriculum_sd.base.seeds import rank_in_class, stream
 from curriculum_sd.cleaning.trained_judge import trusted
-from curriculum_sd.features.heads import (
-    kernel_features,
-    left_out_discriminant,
-    left_out_ridge,
-    log_densities,
-    neighbour_means,
-)
+from curriculum_sd.features.heads import kernel_features, left_out_discriminant, left_out_ridge, log_densities
 
 # %% ../../nbs/cleaning/feature_judge.ipynb #61788501
 def surprise(parameters: np.ndarray, opinions: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndarray]:
-    """The labels' negative log-likelihood and its gradient. `parameters` are the weights, then the logit of e."""
+    """The mean negative log-likelihood and its gradient. `parameters` are the weights, then the logit of e."""
     weights = parameters[:-1]
     rate = expit(parameters[-1])
     given = (np.arange(len(labels)), labels)
@@ -37,7 +33,7 @@ def surprise(parameters: np.ndarray, opinions: np.ndarray, labels: np.ndarray) -
     by_rate = (1 - rate) * ((rate * of_label - slip * (1 - of_label)) / likelihood).sum()
     penalty = 0.01  # keeps the weights finite where the classes do not overlap
     value = penalty * (weights @ weights) - np.log(likelihood).sum()
-    return value, np.append(by_weight + 2 * penalty * weights, by_rate)
+    return value / len(labels), np.append(by_weight + 2 * penalty * weights, by_rate) / len(labels)
 
 
 def blend(opinions: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
@@ -46,16 +42,16 @@ def blend(opinions: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
     scaled -= scaled.mean(axis=2, keepdims=True)
     scaled /= np.maximum(scaled.max(axis=2).mean(axis=1), 1e-6)[:, None, None]
     rows = slice(None, None, 1 + opinions[0].size // 2**20)
-    start = np.append(np.full(len(opinions), 5 / len(opinions)), -2.5)
-    bounds = [(0, 100)] * len(opinions) + [(-9, 2)]
+    start = np.append(np.full(len(opinions), 2 / len(opinions)), -2.5)
+    bounds = [(0, 100)] * len(opinions) + [(-9, 0)]
     sample = (scaled[:, rows].astype(np.float64), labels[rows])
-    fitted = minimize(surprise, start, args=sample, jac=True, bounds=bounds, options={"maxiter": 30, "ftol": 1e-5})
+    fitted = minimize(surprise, start, args=sample, jac=True, bounds=bounds, options={"maxiter": 100})
     return np.tensordot(fitted.x[:-1].astype(np.float32), scaled, axes=1)
 
 # %% ../../nbs/cleaning/feature_judge.ipynb #19f3c9c9
 MAX_LANDMARKS = 1500
 MAX_NEIGHBOURS = 20_000
-LINEAR_FOLDS = 10
+LINEAR_FOLDS = 30
 
 
 def at_most(limit: int, mask: np.ndarray, labels: np.ndarray, shuffle: np.ndarray) -> np.ndarray:
@@ -74,7 +70,7 @@ def group_folds(labels: np.ndarray, groups: np.ndarray, shuffle: np.ndarray) -> 
     turns = np.argsort(np.argsort(first_places))
     return (turns[codes] % LINEAR_FOLDS)[np.argsort(class_by_class)]
 
-# %% ../../nbs/cleaning/feature_judge.ipynb #cd5d176b
+# %% ../../nbs/cleaning/feature_judge.ipynb #ceb03107
 def label_margins(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each label's logit, less the best of the other classes."""
     given = (np.arange(len(labels)), labels)
@@ -91,32 +87,36 @@ def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
     chance = predicted_shares @ label_shares
     return bool((predicted == labels).mean() - chance > 3 * np.sqrt(chance * (1 - chance) / len(labels)))
 
-# %% ../../nbs/cleaning/feature_judge.ipynb #ff6a1b74
-def feature_logits(points: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
-    """Each example's log-probabilities, from the labels outside its group."""
-    everyone = np.ones(len(points), bool)
-    shuffle = stream(seed, "feature judge").permutation(len(points))
+
+def two_looks(learnt_from: Callable[[np.ndarray], np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """Log-probabilities from both looks. `learnt_from(mask)` gives the logits that those examples teach."""
+    first = learnt_from(np.ones(len(labels), bool))
+    if not beats_chance(first.argmax(axis=1), labels):
+        return log_softmax(first, axis=1)
+    second = learnt_from(trusted(label_margins(first, labels) + np.log(3), labels))
+    return log_softmax((first + second) / 2, axis=1)
+
+# %% ../../nbs/cleaning/feature_judge.ipynb #5ec0431b
+def lifted(vectors: np.ndarray) -> np.ndarray:
+    """Vectors of a usual length of 1, with a constant coordinate, scaled to length 1."""
+    raised = np.pad(vectors, ((0, 0), (0, 1)), constant_values=4 / vectors.shape[1] ** 0.5)
+    return raised / np.linalg.norm(raised, axis=1, keepdims=True)
+
+
+def feature_logits(vectors: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
+    """Each example's log-probabilities, from the labels outside its group. The vectors must be centred."""
+    shuffle = stream(seed, "feature judge").permutation(len(vectors))
     fold = group_folds(labels, groups, shuffle)
-    candidates = at_most(MAX_NEIGHBOURS, everyone, labels, shuffle)
-    opinions = [
-        left_out_discriminant(points, labels, classes, everyone, fold),
-        log_densities(points, labels, classes, candidates, groups, width=0.05),
-    ]
-    first_look = blend(opinions, labels)
-    if not beats_chance(first_look.argmax(axis=1), labels):
-        return log_softmax(first_look, axis=1)
-    kept = trusted(label_margins(first_look, labels) + np.log(3), labels)
+    points = lifted(vectors)
+    mapped = kernel_features(points, points[at_most(MAX_LANDMARKS, np.ones(len(points), bool), labels, shuffle)])
 
-    landmarks = points[at_most(MAX_LANDMARKS, everyone, labels, shuffle)]
-    references = at_most(MAX_NEIGHBOURS, kept, labels, shuffle)
-    opinions = [
-        left_out_discriminant(points, labels, classes, kept, fold),
-        left_out_ridge(kernel_features(points, landmarks), labels, classes, kept, groups, penalty=0.2),
-        log_densities(points, labels, classes, references, groups, width=0.05),
-    ]
-    probabilities = softmax(blend(opinions, labels), axis=1)
+    def learnt_from(teachers: np.ndarray) -> np.ndarray:
+        references = at_most(MAX_NEIGHBOURS, teachers, labels, shuffle)
+        predictions = [
+            left_out_discriminant(vectors, labels, classes, teachers, fold),
+            log_densities(points, labels, classes, references, groups, width=0.05),
+            left_out_ridge(mapped, labels, classes, teachers, groups, penalty=0.2),
+        ]
+        return blend(predictions, labels)
 
-    class_sizes = np.bincount(labels)
-    count = int(np.clip(np.median(class_sizes[class_sizes > 0]) / 12, 5, 50))
-    of_neighbours = neighbour_means(points, probabilities, np.flatnonzero(candidates), groups, count, width=0.1)
-    return np.log((probabilities + of_neighbours) / 2 + 1e-30)
+    return two_looks(learnt_from, labels)

@@ -27,6 +27,8 @@ def label_rows(issues: pd.DataFrame) -> pd.DataFrame:
         chance = "over 99%" if suspicion > 0.99 else f"{suspicion:.0%}"
         if flagged:
             return f"Labelled {given}, but it seems to be {suggested}. The chance that the label is wrong is {chance}."
+        if suggested != given:
+            return f"Labelled {given}. The judge leans to {suggested}, but it may be mistaken, so take a look."
         return f"Labelled {given}, which is probably right. The chance that it is wrong is {chance}."
 
     reasons = list(map(reason, rows.given, rows.suggested, rows.suspicion, rows.flagged))
@@ -45,7 +47,7 @@ def copy_rows(pairs: Pairs, labels: np.ndarray) -> pd.DataFrame:
     rows = best_matches(both_ways.ravel(), both_ways[:, ::-1].ravel(), pairs.scores.repeat(2))
     rows["flagged"] = rows.score >= pairs.bar
     rows = with_runners_up(rows, len(labels))
-    clusters = clusters_of(pairs, pairs.bar, len(labels))[rows.position]
+    clusters = clusters_of(pairs, len(labels))[rows.position]
     has_conflict = pd.Series(labels[rows.position], rows.index).groupby(clusters).transform("nunique") > 1
     likeness = np.where(rows.score == 1, "An exact copy of another example", "Nearly the same as another example")
     conflict = np.where(has_conflict, ", and the copies have different labels.", ".")
@@ -61,10 +63,13 @@ def leak_rows(pairs: Pairs, training_size: int, total: int) -> pd.DataFrame:
     """The rows of the examples, from position `training_size` on, that are most like a training example."""
     crosses = (pairs.first < training_size) & (pairs.second >= training_size)
     direct = best_matches(pairs.second[crosses], pairs.first[crosses], pairs.scores[crosses])
-    is_repeat = (pairs.scores == 1) & (pairs.first >= training_size)
-    repeats = pd.DataFrame({"position": pairs.first[is_repeat], "repeat": pairs.second[is_repeat]})
-    shared = direct.merge(repeats, on="position").drop(columns="position").rename(columns={"repeat": "position"})
-    rows = pd.concat([direct, shared], ignore_index=True).sort_values("score", ascending=False, kind="stable")
+    clusters = clusters_of(pairs, total)
+    copies = direct[direct.score >= pairs.bar].assign(cluster=lambda rows: clusters[rows.position])
+    held_out = pd.DataFrame({"position": np.arange(training_size, total), "cluster": clusters[training_size:]})
+    shared = held_out.merge(copies.drop(columns="position").drop_duplicates("cluster"), on="cluster")
+    shared["score"] = np.minimum(shared.score, 0.9999)
+    rows = pd.concat([copies, shared, direct], ignore_index=True)[list(direct)].drop_duplicates("position")
+    rows = rows.sort_values("score", ascending=False, kind="stable")
     rows["flagged"] = rows.score >= pairs.bar
     rows["reason"] = np.select(
         [rows.score == 1, rows.flagged],

@@ -5,119 +5,90 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/cleaning/flags.ipynb #42e5735c
+# %% ../../nbs/cleaning/flags.ipynb #bed06551
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logit
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit, log_softmax, logit, softmax
+from scipy.stats import foldnorm, norm
 
-from curriculum_sd.cleaning.noise import anchor_counts, anchor_positions, best_sharpness, error_odds, even_noise
+from curriculum_sd.base.seeds import stream
+from curriculum_sd.cleaning.noise import error_odds, expected_mistakes, fit_slips
+from curriculum_sd.data.arrays import blocks
 
-ANCHOR_SHARE = 0.5
-IMAGINARY_ERRORS = 3
-STRONG_JUDGE = 0.01  # the share of its anchors that a strong judge expects to get wrong
-
-# %% ../../nbs/cleaning/flags.ipynb #4c55e20b
-def shrunk_matrix(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """`T[j, y]`, from the anchors' counts."""
-    rate = (counts.sum() - counts.trace() + 0.5) / (counts.sum() + 1)
-    even = even_noise(rate, labels, len(counts))
-    row_sums = counts.sum(axis=1, keepdims=True)
-    rows, columns = np.nonzero(counts)
-    cells = counts[rows, columns]
-
-    def left_out_likelihood(prior: float) -> float:
-        predicted = (cells - 1 + prior * even[rows, columns]) / (row_sums[rows, 0] - 1 + prior)
-        return cells @ np.log(predicted)
-
-    prior = max(20 * 4.0 ** np.arange(6), key=left_out_likelihood)
-    return (counts + prior * even) / (row_sums + prior)
-
-# %% ../../nbs/cleaning/flags.ipynb #29e125dd
-def expected_mistakes(log_probabilities: np.ndarray) -> float:
-    """The share of these predictions that the judge itself expects to be wrong."""
-    return float(1 - np.exp(log_probabilities.max(axis=1)).mean())
+# %% ../../nbs/cleaning/flags.ipynb #1bde9040
+DISTANCES = np.linspace(0, 6, 121)  # m
+MISTAKES = norm.sf(DISTANCES)
+NEAR_SHARES = np.minimum.accumulate(foldnorm.cdf(foldnorm.median(DISTANCES) / 3, DISTANCES))
 
 
-def resemblance(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """β, fitted on the log-probabilities and labels of anchors."""
-    rows = np.arange(len(labels))
-    top = (rows, log_probabilities.argmax(axis=1))
-    gaps = log_probabilities - log_probabilities[top][:, None]
-    excused = 1 - STRONG_JUDGE / max(expected_mistakes(log_probabilities), STRONG_JUDGE)
-    from_judge = excused * np.exp(log_probabilities)
-    from_judge[top] += 1 - excused
+def share_near_border(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the examples whose lead is small for their predicted class."""
+    balanced = logits - np.log(np.bincount(labels, minlength=logits.shape[1]) + 1)
+    second, first = np.partition(balanced, -2, axis=1)[:, -2:].T
+    leads = pd.Series(first - second)
+    by_class = leads.groupby(balanced.argmax(axis=1))
+    sizes = by_class.transform("size")
+    usual = (sizes * by_class.transform("median") + 20 * leads.median()) / (sizes + 20)  # small classes borrow
+    return float((leads <= usual / 3).mean())
 
-    def surprise(parameters: np.ndarray) -> float:
-        beta, gamma = parameters
-        from_errors = np.exp(gamma + beta * gaps)
-        from_errors[top] = 0
-        chances = (from_judge + from_errors)[rows, labels] / (1 + from_errors.sum(axis=1))
-        return 5 * beta**2 - np.log(chances + 1e-300).sum()
+# %% ../../nbs/cleaning/flags.ipynb #b666c2ba
+def own_share(logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """r and the belief in it, for logits at the sharpness that fits the labels."""
+    count, classes = logits.shape
+    disagreement = max(expected_mistakes(logits), MISTAKES[-1])
+    near = share_near_border(logits, labels)
+    mistakes = np.interp(near, NEAR_SHARES[::-1], MISTAKES[::-1]) * (1 + 2 * np.sqrt(classes / count))
+    expected_near = np.interp(disagreement, MISTAKES[::-1], NEAR_SHARES[::-1])
+    standard_errors = (expected_near - near) / np.sqrt(expected_near / count)
+    return float(min(1, mistakes / disagreement)), float(np.interp(standard_errors, [1, 3], [0, 1]))
 
-    return float(minimize(surprise, [0.1, -3], bounds=[(0, 2), (-20, 0)]).x[0])
-
-# %% ../../nbs/cleaning/flags.ipynb #7bc00f5b
-def effective_confusions(matrix: np.ndarray, class_sizes: np.ndarray) -> float:
-    """m: one over the chance that two errors on the same class name the same label."""
-    errors = matrix * (1 - np.eye(len(matrix)))
-    rates = errors.sum(axis=1)
-    return float((class_sizes @ rates) / (class_sizes @ (np.square(errors).sum(axis=1) / rates)))
-
-
-def scale_errors(matrix: np.ndarray, factor: float) -> np.ndarray:
-    """The matrix in which the odds of every error are multiplied."""
-    scaled = np.where(np.eye(len(matrix), dtype=bool), matrix, factor * matrix)
-    return scaled / scaled.sum(axis=1, keepdims=True)
+# %% ../../nbs/cleaning/flags.ipynb #eaec76d3
+FITTED_VALUES = 2**20
+FITTED_ROWS = 20_000
 
 
-def fit_slips(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray) -> tuple[float, float]:
-    """The factor on the errors and the sharpness under which the labels are likeliest."""
-    rows = slice(None, None, 1 + logits.size // 2**20)
-    gaps = (logits[rows] - logits[rows].max(axis=1, keepdims=True)).astype(np.float64)
-
-    def surprise(logarithms: np.ndarray) -> float:
-        factor, sharpness = np.exp(logarithms)
-        weights = np.exp(sharpness * gaps)
-        of_label = np.einsum("ij,ij->i", weights, scale_errors(matrix, factor).T[labels[rows]])
-        return -np.log(of_label / weights.sum(axis=1)).sum() - IMAGINARY_ERRORS * np.log(factor)
-
-    bounds = np.log([(0.1, 10), (0.1, 10)])
-    fitted = minimize(surprise, np.log([1, 2]), bounds=bounds, options={"ftol": 1e-6})
-    factor, sharpness = np.exp(fitted.x)
-    return float(factor), float(sharpness)
-
-# %% ../../nbs/cleaning/flags.ipynb #a687cf4f
 class NoiseModel(NamedTuple):
-    """What `error_odds` needs, and the weight h of people's errors that went into it."""
+    """How the labels came about."""
 
-    matrix: np.ndarray
-    sharpness: float
-    follows_examples: float
+    matrix: np.ndarray  # T
+    label_sharpness: float  # of q
+    class_sharpness: float  # of p*
+    guesses: float  # g
+    judge_error: float  # the share of the examples whose true class the judge gets wrong
 
 
 def fit_noise(logits: np.ndarray, labels: np.ndarray) -> NoiseModel:
-    """The noise that the anchors reveal."""
-    counts = anchor_counts(logits, labels, ANCHOR_SHARE)
-    matrix = shrunk_matrix(counts, labels)
-    sharpness = best_sharpness(logits, labels, matrix)
-    anchors = anchor_positions(logits, ANCHOR_SHARE)
-    anchors = anchors[:: 1 + len(anchors) * len(matrix) // 2**20]
-    of_anchors = log_softmax(sharpness * logits[anchors].astype(np.float64), axis=1)
-    disagreement = (counts.sum() - counts.trace() + 0.5) / counts.sum()
-    explained_by_judge = (expected_mistakes(of_anchors) - STRONG_JUDGE) / disagreement
-    weight = float(np.interp(resemblance(of_anchors, labels[anchors]), [0.15, 0.3], [0, 1]))
-    weight *= float(np.interp(explained_by_judge, [0.25, 0.35], [1, 0]))
+    """The noise in these labels. Large data is fitted on a sample."""
+    rows = stream(0, "noise").permutation(len(labels))[: min(FITTED_ROWS, FITTED_VALUES // logits.shape[1])]
+    sample = logits[rows].astype(np.float64)
+    slips = fit_slips(sample, labels[rows])
+    sample *= slips.sharpness
+    share, belief = own_share(sample, labels[rows])
+    guesses = belief * float(np.interp(share, [0.3, 0.8], [1, 0]))
+    judge_error = (1 - belief * (1 - share)) * expected_mistakes(sample)
 
-    for_slips, slip_sharpness = fit_slips(logits, labels, matrix)
-    for_people = 2 * effective_confusions(matrix, counts.sum(axis=1))
-    factor = for_slips ** (1 - weight) * for_people**weight
-    return NoiseModel(
-        matrix=np.where(np.eye(len(matrix), dtype=bool), matrix, factor * matrix),
-        sharpness=(1 - weight) * slip_sharpness + weight * 1.75 * sharpness,
-        follows_examples=weight,
-    )
+    def excess(factor: float) -> float:
+        return expected_mistakes(factor * sample) - judge_error
+
+    factor = 20 if excess(20) > 0 else brentq(excess, 1, 20, rtol=1e-3)
+    return NoiseModel(slips.matrix, slips.sharpness, factor * slips.sharpness, guesses, judge_error)
+
+
+def label_odds(logits: np.ndarray, labels: np.ndarray, noise: NoiseModel) -> tuple[np.ndarray, np.ndarray]:
+    """The log-odds that each label is wrong, and the likeliest other class."""
+    odds = np.empty(len(labels))
+    others = np.empty(len(labels), np.int64)
+    for rows in blocks(*logits.shape):
+        block = logits[rows].astype(np.float64)
+        by_slip = noise.matrix.T[labels[rows]]
+        by_guess = (softmax(noise.label_sharpness * block, axis=1) * by_slip).sum(axis=1, keepdims=True)
+        chances = (1 - noise.guesses) * by_slip + noise.guesses * by_guess
+        log_classes = log_softmax(noise.class_sharpness * block, axis=1)
+        odds[rows], others[rows] = error_odds(log_classes, chances, labels[rows])
+    return odds, others
 
 # %% ../../nbs/cleaning/flags.ipynb #26869926
 def learnt_classes(predicted: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -132,7 +103,7 @@ def learnt_classes(predicted: np.ndarray, labels: np.ndarray, classes: int) -> n
     needed = np.maximum(0.2 * (1 - guessing), 2.5 * np.sqrt(variance))
     return (confirmed >= 3) & (recall - guessing > needed)
 
-# %% ../../nbs/cleaning/flags.ipynb #9e80926a
+# %% ../../nbs/cleaning/flags.ipynb #cf000e28
 class Verdicts(NamedTuple):
     """For each label: the log-odds that it is wrong, the class to suggest, and whether its class could be judged."""
 
@@ -141,18 +112,12 @@ class Verdicts(NamedTuple):
     judged: np.ndarray
 
 
-def verdicts(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, sharpness: float) -> Verdicts:
-    """The verdict on each label, under that noise."""
-    odds, rivals = error_odds(logits, labels, matrix, sharpness)
+def weigh_labels(logits: np.ndarray, labels: np.ndarray, noise: NoiseModel | None = None) -> Verdicts:
+    """The verdict on each label, from out-of-sample logits or log-probabilities. With no `noise`, that is fitted."""
+    odds, others = label_odds(logits, labels, noise or fit_noise(logits, labels))
     predicted = logits.argmax(axis=1)
     judged = learnt_classes(predicted, labels, logits.shape[1])[labels]
     average = expit(odds[judged]).mean() if judged.any() else 0.5
     odds[~judged] = np.minimum(odds[~judged], logit(np.clip(average, 1e-6, 0.49)))
-    suggested = np.where(odds > 0, rivals, predicted)
+    suggested = np.where(odds > 0, others, predicted)
     return Verdicts(odds, np.where(judged, suggested, labels), judged)
-
-
-def weigh_labels(logits: np.ndarray, labels: np.ndarray) -> Verdicts:
-    """The verdict on each label, from out-of-sample logits or log-probabilities."""
-    noise = fit_noise(logits, labels)
-    return verdicts(logits, labels, noise.matrix, noise.sharpness)

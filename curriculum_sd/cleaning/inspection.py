@@ -15,16 +15,19 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_integer, notify
 from curriculum_sd.base.devices import Device
+from curriculum_sd.cleaning.copies import clusters_of
 from curriculum_sd.cleaning.finding_rows import copy_rows, label_rows, leak_rows, odd_rows
-from curriculum_sd.cleaning.judgement import joined, judge_survey, judgement_table, points_of, teaching_splits
-from curriculum_sd.cleaning.label_errors import features_for, is_auto, label_issues
+from curriculum_sd.cleaning.judgement import features_of, joined, judge_survey, judgement_table, teaching_splits
+from curriculum_sd.cleaning.label_errors import is_auto, label_issues
 from curriculum_sd.cleaning.odd_examples import find_odd
-from curriculum_sd.cleaning.summary import judge_in_words
-from curriculum_sd.cleaning.survey import Survey, as_points, plain_features, survey
+from curriculum_sd.cleaning.summary import judge_in_words, limits_in_words
+from curriculum_sd.cleaning.survey import Survey, plain_features, survey
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, locate
+from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.split import Split
-from curriculum_sd.features.embedding import suits_pretrained
+from curriculum_sd.features.embedding import features_for, suits_pretrained
+from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
 
 # %% ../../nbs/cleaning/inspection.ipynb #97b0c199
@@ -96,26 +99,26 @@ def confused_pairs(table: pd.DataFrame) -> pd.DataFrame:
 
 # %% ../../nbs/cleaning/inspection.ipynb #840c64fd
 class Placed(NamedTuple):
-    """The examples' points, the model that gave them or None, and what the user must know of that."""
+    """The examples' features, the model that gave them or None, and what the user must know of that."""
 
-    points: np.ndarray
+    features: np.ndarray
     model: str | None
     notices: list[str]
 
 
-def place(data: Data, splits: Mapping[str, Split], features: Any, seed: int, device: Device) -> Placed:
-    """The points of the splits' examples, from the features that the argument stands for."""
+def place(data: Data, splits: Mapping[str, Split], features: Any, device: Device) -> Placed:
+    """The features that the argument stands for, or else the inputs themselves."""
     notices = []
     if features is not None and (not is_auto(features) or suits_pretrained(data)):
         try:
-            vectors = features_for(data, features, "all", device)
+            vectors = features_for(data, features, splits, device)
         except WeightsUnavailableError as error:
             if not is_auto(features):
                 raise
             notices.append(notify(f"{error} So the audit works without it, and finds fewer errors and copies."))
         else:
-            return Placed(points_of(vectors, splits, seed), vectors.model, [])
-    return Placed(as_points(plain_features(joined(splits)), seed), None, notices)
+            return Placed(features_of(vectors, splits), vectors.model, [])
+    return Placed(plain_features(joined(splits)), None, notices)
 
 # %% ../../nbs/cleaning/inspection.ipynb #392a7469
 def judge_by_probabilities(data: Data, probabilities: Any) -> pd.DataFrame:
@@ -158,6 +161,9 @@ class Inspection:
     confusions: pd.DataFrame
     notices: tuple[str, ...]
     judge: str  # a sentence on what judged the labels
+    limits: tuple[str, ...] = ()  # sentences on labels that could not be judged, and on classes that overlap
+    has_judged: bool = True  # whether any label could be
+    broken_classes: tuple[str, ...] = ()  # sentences on whole classes that are blank or silent
 
 
 def inspect_data(
@@ -174,25 +180,49 @@ def inspect_data(
         raise TypeError(f"data must be a Data, not {type(data).__name__}. Make one with load or Data.from_arrays.")
     check_integer("seed", seed, 0)
     splits = teaching_splits(data, "all")
-    placed = place(data, splits, features, seed, device)
-    surveyed = survey(data.modality.name, joined(splits), placed.points)
+    placed = place(data, splits, features, device)
+    surveyed = survey(data.modality.name, joined(splits), placed.features, seed)
     if issues is None:
         issues = judge_labels(data, surveyed, placed.model, probabilities, seed, device)
     examples = roster(splits, data.classes)
+    oddness = find_odd(data, splits, surveyed.points)
     rows_by_kind = {
         "label": label_rows(with_positions(issues, splits)),
         "copy": copy_rows(surveyed.copies, surveyed.examples.labels),
         "leak": leak_rows(surveyed.copies, len(data.train), len(examples)),
-        "odd": odd_rows(*find_odd(data, splits, placed.points)),
+        "odd": odd_rows(oddness.scores, oddness.flagged, oddness.reasons),
     }
     table = one_table(rows_by_kind, examples)
     ends = np.cumsum([len(split) for split in splits.values()])
     return Inspection(
         data=data,
         table=table,
-        points=dict(zip(splits, np.split(placed.points, ends[:-1]), strict=True)),
+        points=dict(zip(splits, np.split(surveyed.points, ends[:-1]), strict=True)),
         by_class=counts_by_class(table, examples, data.classes),
         confusions=confused_pairs(table),
         notices=tuple(dict.fromkeys([*data.notes, *placed.notices, *issues.attrs.get("notices", [])])),
+        broken_classes=oddness.broken_classes,
         judge=judge_in_words(issues),
+        limits=tuple(limits_in_words(issues)),
+        has_judged="judged" not in issues or bool(issues.judged.any()),
     )
+
+# %% ../../nbs/cleaning/inspection.ipynb #9c533dc3
+def copy_clusters(data: Data, features: Features | None) -> np.ndarray:
+    """A number for each training and then each validation example, which it shares with its copies."""
+    splits = {"train": data.train, "valid": data.valid}
+    examples = joined(splits)
+    vectors = plain_features(examples) if features is None else features_of(features, splits)
+    copies = survey(data.modality.name, examples, vectors, seed=0).copies
+    return clusters_of(copies, len(examples))
+
+
+def leaked_examples(data: Data, features: Features | None = None) -> np.ndarray:
+    """A mask of the validation examples that a verdict leaves out, since each has a copy in training.
+
+    A built-in set keeps its whole published split, so that its accuracies compare with those in print.
+    """
+    if data.name in NAMED:
+        return np.zeros(len(data.valid), bool)
+    of_training, of_validation = np.split(copy_clusters(data, features), [len(data.train)])
+    return np.isin(of_validation, of_training)

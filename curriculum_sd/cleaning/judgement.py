@@ -17,9 +17,9 @@ from scipy.special import expit
 from curriculum_sd.base.checks import check_integer, first_few, notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.cleaning.feature_judge import feature_logits
-from curriculum_sd.cleaning.flags import Verdicts, weigh_labels
+from curriculum_sd.cleaning.flags import Verdicts, fit_noise, weigh_labels
 from curriculum_sd.cleaning.lean_judge import MANY_EXAMPLES, lean_logits
-from curriculum_sd.cleaning.survey import Survey, as_points, plain_features, survey
+from curriculum_sd.cleaning.survey import Survey, plain_features, survey
 from curriculum_sd.cleaning.trained_judge import unseen_logits
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.groups import UngroupedSplit, group_codes
@@ -68,7 +68,7 @@ def weak_judge_doubt(agreement: float, chance: float, flagged: float, remedy: st
         return None
     return (
         f"The models agree with only {agreement:.0%} of the labels (chance: {chance:.0%}), so do not trust the flags. "
-        f"Unless most labels really are wrong, {remedy}."
+        f"That may be no fault of the labels: {remedy}."
     )
 
 
@@ -79,7 +79,7 @@ def class_doubts(found: Verdicts, labels: np.ndarray, classes: Sequence[str]) ->
     if not found.judged.all():
         doubts.append(
             f"{(~found.judged).sum():,} labels cannot be judged, and are not flagged: their classes are too small or "
-            f"were not learnt ({first_few(names[np.unique(labels[~found.judged])])}). See the column `judged`."
+            f"were not learnt ({first_few(names[np.unique(labels[~found.judged])])})."
         )
     mostly_flagged = np.flatnonzero(2 * np.bincount(labels, found.odds > 0) > np.bincount(labels))
     if len(mostly_flagged):
@@ -105,17 +105,26 @@ class Judgement(NamedTuple):
 
 
 def conclude(
-    data: Data, split: str, logits: np.ndarray, found: Verdicts, *, route: str, model: str, notices: Sequence[str] = ()
+    data: Data,
+    split: str,
+    logits: np.ndarray,
+    all_labels: np.ndarray,
+    *,
+    route: str,
+    model: str,
+    notices: Sequence[str] = (),
 ) -> Judgement:
     """The judgement on `split`, whose examples are the last rows. `notices` have been given already."""
     labels = labels_of(chosen_splits(data, split))
     rows = slice(-len(labels), None)
-    found = Verdicts(*(column[rows] for column in found))
+    noise = fit_noise(logits, all_labels)
+    found = Verdicts(*(column[rows] for column in weigh_labels(logits, all_labels, noise)))
     agreement = float((logits[rows].argmax(axis=1) == labels).mean())
     chance = chance_agreement(labels)
     weakness = weak_judge_doubt(agreement, chance, (found.odds > 0).mean(), REMEDIES[route])
     doubts = [notify(doubt) for doubt in [weakness, *class_doubts(found, labels, data.classes)] if doubt]
     summary = {"route": route, "model": model, "split": split, "agreement": agreement, "chance": chance}
+    summary["judge_error"] = noise.judge_error
     summary["unjudged_classes"] = [data.classes[label] for label in np.unique(labels[~found.judged])]
     summary["notices"] = [*notices, *doubts]
     return Judgement(found._asdict(), summary)
@@ -141,8 +150,8 @@ def judgement_table(data: Data, judgement: Judgement) -> pd.DataFrame:
     return table
 
 # %% ../../nbs/cleaning/judgement.ipynb #2ef70edd
-def points_of(features: Features, names: Iterable[str], seed: int) -> np.ndarray:
-    """The points of the examples of these splits, one split after another."""
+def features_of(features: Features, names: Iterable[str]) -> np.ndarray:
+    """The features of the examples of these splits, one split after another."""
     parts = []
     for name in names:
         if name not in features.splits:
@@ -151,7 +160,7 @@ def points_of(features: Features, names: Iterable[str], seed: int) -> np.ndarray
                 "training labels, with label_issues and split='train'."
             )
         parts.append(features.splits[name])
-    return as_points(parts[0] if len(parts) == 1 else np.concatenate(parts), seed)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def judge_survey(data: Data, surveyed: Survey, model: str, *, split: str, seed: int) -> Judgement:
@@ -160,14 +169,15 @@ def judge_survey(data: Data, surveyed: Survey, model: str, *, split: str, seed: 
     if len(labels) > MANY_EXAMPLES:
         logits = lean_logits(surveyed, len(data.classes), seed)
     else:
-        logits = feature_logits(surveyed.points, labels, len(data.classes), surveyed.kin(), seed)
-    return conclude(data, split, logits, weigh_labels(logits, labels), route="features", model=model)
+        vectors = surveyed.points * surveyed.lengths[:, None]
+        logits = feature_logits(vectors, labels, len(data.classes), surveyed.kin(), seed)
+    return conclude(data, split, logits, labels, route="features", model=model)
 
 
 def judge_features(data: Data, features: Features, *, split: str = "train", seed: int = 0) -> Judgement:
     """The judgement of heads on frozen features."""
     splits = teaching_splits(data, split)
-    surveyed = survey(data.modality.name, joined(splits), points_of(features.for_data(data), splits, seed))
+    surveyed = survey(data.modality.name, joined(splits), features_of(features.for_data(data), splits), seed)
     return judge_survey(data, surveyed, features.model, split=split, seed=seed)
 
 
@@ -176,9 +186,9 @@ def judge_probabilities(data: Data, probabilities: Any, *, split: str = "train")
     read = read_probabilities(probabilities, data, split)
     smallest = read.values[read.values > 0].min()
     logits = np.log(np.maximum(read.values, np.clip(smallest / 2, 1e-30, 1e-3)))  # a zero is only a rounded value
-    found = weigh_labels(logits, labels_of(chosen_splits(data, split)))
+    labels = labels_of(chosen_splits(data, split))
     return conclude(
-        data, split, logits, found, route="probabilities", model="given probabilities", notices=read.notices
+        data, split, logits, labels, route="probabilities", model="given probabilities", notices=read.notices
     )
 
 # %% ../../nbs/cleaning/judgement.ipynb #40314648
@@ -195,7 +205,7 @@ def with_kin(modality: str, examples: Split, seed: int) -> Split:
     """The examples, with their near-copies joined into their groups. A stored study's keep the division they have."""
     if isinstance(examples, UngroupedSplit):
         return examples
-    kin = survey(modality, examples, as_points(plain_features(examples), seed)).kin()
+    kin = survey(modality, examples, plain_features(examples), seed).kin()
     has_near_copies = kin.max() < group_codes(examples).max()
     can_be_folded = kin.max() >= 10
     return replace(examples, groups=kin.astype(str).astype(object)) if has_near_copies and can_be_folded else examples
@@ -208,6 +218,5 @@ def judge_from_scratch(
     examples = with_kin(data.modality.name, joined(teaching_splits(data, split)), seed)
     pooled = data if examples is data.train else replace(data, train=examples, source_ids=examples.ids)
     logits = trained_logits(pooled, recipe, folds, seed, device)
-    found = weigh_labels(logits, examples.labels)
     model = recipe.model if isinstance(recipe.model, str) else "your network"
-    return conclude(data, split, logits, found, route="scratch", model=model)
+    return conclude(data, split, logits, examples.labels, route="scratch", model=model)

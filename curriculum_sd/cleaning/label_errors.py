@@ -6,16 +6,13 @@
 __all__ = ['label_issues', 'issue_gallery', 'recommended_curriculum']
 
 # %% ../../nbs/cleaning/label_errors.ipynb #f70eb3bb
-import os
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from torch import nn
 
 from curriculum_sd.base.checks import check_integer, notify
 from curriculum_sd.base.devices import Device
@@ -31,8 +28,7 @@ from curriculum_sd.cleaning.judgement import (
 )
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.probabilities import labels_as_data
-from curriculum_sd.features.embedding import embed, suits_pretrained
-from curriculum_sd.features.feature_values import Features
+from curriculum_sd.features.embedding import features_for, suits_pretrained
 from curriculum_sd.features.model_files import WeightsUnavailableError
 from curriculum_sd.training.defaults import settled
 from curriculum_sd.training.recipe import Recipe
@@ -83,16 +79,6 @@ def announce_trainings(data: Data, recipe: Recipe, split: str, folds: int, devic
     if estimate:
         notify(f"The search makes {1 + folds} trainings on {examples:,} examples. {estimate}")
 
-
-def features_for(data: Data, features: Any, split: str, device: Device) -> Features:
-    """The features that the argument stands for. A model sees only the splits that the judge of `split` needs."""
-    if not isinstance(features, str | os.PathLike | nn.Module):
-        return Features.from_values(features, data)
-    splits = teaching_splits(data, split)
-    needed = replace(data, valid=splits.get("valid", data.train), test=splits.get("test"))
-    embedded = embed(needed, features, device=device)
-    return Features(data=data, model=embedded.model, **{name: embedded.splits[name] for name in splits})
-
 # %% ../../nbs/cleaning/label_errors.ipynb #73493611
 @table_notes_effort
 def label_issues(
@@ -125,8 +111,8 @@ def label_issues(
         A table by id, most suspect first. `suspicion` is the probability that the `given` label is wrong, `flagged`
         marks those above one half, and `suggested` is the likeliest class. `judged` is False in a class that is too
         small or was not learnt. Unless `split` is "train", there is a column `split`. The table's `attrs` hold the
-        `route`, the `model`, the judge's `agreement` with the labels and that of `chance`, the `unjudged_classes`,
-        the `notices`, and the search's `effort` in seconds and arithmetic.
+        `route`, the `model`, the judge's `agreement` with the labels and that of `chance`, its own estimated
+        `judge_error`, the `unjudged_classes`, the `notices`, and the search's `effort` in seconds and arithmetic.
     """
     check_one_judge(recipe, features, probabilities)
     check_integer("folds", folds, 2)
@@ -144,7 +130,7 @@ def label_issues(
     fallback = []
     if features is not None:
         try:
-            vectors = features_for(data, features, split, device)
+            vectors = features_for(data, features, teaching_splits(data, split), device)
         except WeightsUnavailableError as error:
             if not is_auto(features):
                 raise

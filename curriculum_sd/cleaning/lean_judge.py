@@ -8,12 +8,10 @@ __all__ = []
 # %% ../../nbs/cleaning/lean_judge.ipynb #aedfbef7
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import log_softmax, softmax
 
 from curriculum_sd.base.seeds import stream
-from curriculum_sd.cleaning.feature_judge import beats_chance, blend, group_folds, label_margins
+from curriculum_sd.cleaning.feature_judge import blend, group_folds, two_looks
 from curriculum_sd.cleaning.survey import Survey
-from curriculum_sd.cleaning.trained_judge import trusted
 from curriculum_sd.features.heads import left_out_discriminant
 from curriculum_sd.features.nearest import Neighbours
 
@@ -46,10 +44,4 @@ def lean_logits(surveyed: Survey, classes: int, seed: int) -> np.ndarray:
         linear = left_out_discriminant(surveyed.points, labels, classes, teachers, fold)
         return blend([linear, log_votes(weights, labels, classes, teachers)], labels)
 
-    first_look = learnt_from(np.ones(len(labels), bool))
-    if not beats_chance(first_look.argmax(axis=1), labels):
-        return log_softmax(first_look, axis=1)
-    kept = trusted(label_margins(first_look, labels) + np.log(3), labels)
-    probabilities = softmax(learnt_from(kept), axis=1)
-    with_neighbours = probabilities + weights @ probabilities
-    return np.log(with_neighbours / with_neighbours.sum(axis=1, keepdims=True) + 1e-30)
+    return two_looks(learnt_from, labels)

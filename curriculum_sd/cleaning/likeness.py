@@ -7,8 +7,10 @@ __all__ = []
 
 # %% ../../nbs/cleaning/likeness.ipynb #cbb76d24
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +20,9 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from curriculum_sd.base.checks import progress
-from curriculum_sd.cleaning.picture_likeness import picture_likeness, picture_sketch
+from curriculum_sd.cleaning.picture_likeness import confirm_pictures, picture_likeness, picture_sketch
+from curriculum_sd.data.modalities.audio import LogMel, read_frames
+from curriculum_sd.data.modalities.resampling import resample
 from curriculum_sd.data.split import Split
 from curriculum_sd.features.lanes import MOST_LANES, in_lanes
 
@@ -46,10 +50,51 @@ def sound_sketch(spectrograms: np.ndarray) -> np.ndarray:
     rows, columns = np.triu_indices(bands.shape[1])
     return (bands @ bands.transpose(0, 2, 1))[:, rows, columns]
 
+# %% ../../nbs/cleaning/likeness.ipynb #4138a88b
+WHOLE_RATE = 16_000
+LEAST_MATCH = 0.55  # of the details, within a quarter of a second
+LEAST_MATCHING_TIME = 0.7
+
+
+def whole_spectrogram(examples: Split, position: int) -> np.ndarray:
+    """The spectrogram `(1, frequencies, frames)` of all of a clip's file, or else the stored one."""
+    if examples.files is None or Path(examples.files[position]).suffix.lower() not in LogMel.suffixes:
+        return examples.inputs([position])[0]
+    frames, rate = read_frames(examples.files[position])
+    wave = torch.tensor(np.pad(resample(frames.mean(axis=1), rate, WHOLE_RATE), 512), dtype=torch.float32)
+    spectrum = torch.stft(wave, 512, 128, window=torch.hann_window(512), return_complex=True)
+    return 20 * spectrum.abs().clamp_min(1e-5).log10().numpy()[None]
+
+
+def matching_time(first: np.ndarray, second: np.ndarray) -> float:
+    """The share of their sounding time in which two spectrograms of any lengths have the same details."""
+    length = next_fast_len(first.shape[-1] + second.shape[-1])
+    details = [sound_detail(clip[None])[0] for clip in (first, second)]
+    a, b = (np.pad(values, ((0, 0), (0, length - values.shape[1]))) for values in details)
+    b = np.roll(b, irfft((rfft(a) * rfft(b).conj()).sum(axis=0), length).argmax(), axis=1)
+
+    def by_moment(products: np.ndarray) -> np.ndarray:
+        return uniform_filter1d(products.sum(axis=0, dtype=np.float64), 32, mode="wrap")
+
+    energies = np.maximum(by_moment(a * a + b * b) / 2, 0)
+    does_match = by_moment(a * b) > LEAST_MATCH * energies
+    loudness = np.sqrt(energies)
+    return float(loudness @ does_match / max(loudness.sum(), 1e-9))
+
+
+def confirm_sounds(examples: Split, first: np.ndarray, second: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    """Whether each pair of clips that begin alike is the same all along."""
+    pairs = zip(first, second, strict=True)
+    shares = [matching_time(whole_spectrogram(examples, a), whole_spectrogram(examples, b)) for a, b in pairs]
+    return np.array(shares) >= LEAST_MATCHING_TIME
+
 # %% ../../nbs/cleaning/likeness.ipynb #e5a694a7
+LONG_TEXT = 1000  # words
+
+
 def words_of(text: str) -> list[str]:
-    """The text's first thousand words, in lower case."""
-    return re.findall(r"\w+", text.casefold().replace("'", ""))[:1000]
+    """The text's words, in lower case."""
+    return re.findall(r"\w+", text.casefold().replace("'", ""))
 
 
 def share_in_common(first: str, second: str) -> float:
@@ -58,7 +103,12 @@ def share_in_common(first: str, second: str) -> float:
     letters = [" ".join(text) for text in words]
     units: Sequence[Sequence[str]] = letters if max(map(len, letters)) <= 300 else words
     shorter, longer = sorted(units, key=len)
-    *matches, _ = SequenceMatcher(None, shorter, longer, autojunk=False).get_matching_blocks()
+    is_long = len(longer) > LONG_TEXT
+    if is_long:  # the words in common, in any order, are quick to count and rule most pairs out
+        at_most = (Counter(shorter) & Counter(longer)).total() / max(len(shorter), 0.75 * len(longer))
+        if at_most < 0.9:
+            return at_most
+    *matches, _ = SequenceMatcher(None, shorter, longer, autojunk=is_long).get_matching_blocks()
     if not matches:
         return 0.0
     span = matches[-1].b + matches[-1].size - matches[0].b
@@ -75,22 +125,62 @@ def text_sketch(texts: np.ndarray) -> np.ndarray:
     hasher = HashingVectorizer(analyzer="char", ngram_range=(4, 4), n_features=512)
     return hasher.transform(" ".join(words_of(text)) for text in texts).toarray()
 
+# %% ../../nbs/cleaning/likeness.ipynb #5debc4cb
+PASSAGE_LETTERS = 20
+
+
+def is_misspelling(one: str, other: str) -> bool:
+    """Whether two runs of letters are the same but for a slip, or for the end of one."""
+    shorter, longer = sorted([one, other], key=len)
+    if not shorter:
+        return False
+    is_close = len(longer) <= 2 * PASSAGE_LETTERS and SequenceMatcher(None, one, other).ratio() >= 0.7
+    return is_close or sorted(one) == sorted(other) or longer.startswith(shorter)
+
+
+def say_the_same(first: str, second: str) -> bool:
+    """Whether two texts differ in no more words than a copy would."""
+    a = words_of(first)
+    b = words_of(second)
+    changed_words = changed_numbers = 0
+    edits = SequenceMatcher(None, a, b, autojunk=len(b) > LONG_TEXT).get_opcodes()
+    for action, a_start, a_end, b_start, b_end in edits:
+        one = "".join(a[a_start:a_end])
+        other = "".join(b[b_start:b_end])
+        is_at_an_end = a_start == b_start == 0 or (a_end, b_end) == (len(a), len(b))
+        if action == "equal" or (action != "replace" and is_at_an_end):
+            continue
+        if one.isdigit() and other.isdigit():
+            changed_numbers += 1
+        elif not is_misspelling(one, other):
+            if min(len(one), len(other)) >= PASSAGE_LETTERS:
+                return False
+            changed_words += max(a_end - a_start, b_end - b_start)
+    return changed_words + max(0, changed_numbers - 1) <= len(a) / 50
+
+
+def confirm_texts(examples: Split, first: np.ndarray, second: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    """Whether each pair of texts that are alike says the same."""
+    assert examples.texts is not None
+    return np.array(list(map(say_the_same, examples.texts[first], examples.texts[second])))
+
 # %% ../../nbs/cleaning/likeness.ipynb #8026804b
 class Matcher(NamedTuple):
     """How a modality's examples are compared."""
 
     likeness: Callable[[np.ndarray, np.ndarray], np.ndarray]
     sketch: Callable[[np.ndarray], np.ndarray]
+    confirm: Callable[[Split, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     weight: float  # of the likeness in a pair's score
-    bar: float  # the least score of a copy
+    bar: float  # the least likeness of a copy
     kin_bar: float  # the least score of two examples that must not judge each other's labels
     least_side: int = 0  # of a stored example. A smaller one has no detail to compare
 
 
 MATCHERS = {
-    "image": Matcher(picture_likeness, picture_sketch, weight=0.75, bar=0.74, kin_bar=0.66, least_side=16),
-    "audio": Matcher(sound_likeness, sound_sketch, weight=0.9, bar=0.5, kin_bar=0.5),
-    "text": Matcher(text_likeness, text_sketch, weight=0.98, bar=0.93, kin_bar=0.95),
+    "image": Matcher(picture_likeness, picture_sketch, confirm_pictures, 0.75, bar=0.75, kin_bar=0.66, least_side=16),
+    "audio": Matcher(sound_likeness, sound_sketch, confirm_sounds, 0.9, bar=0.5, kin_bar=0.5),
+    "text": Matcher(text_likeness, text_sketch, confirm_texts, 0.98, bar=0.93, kin_bar=0.93),
 }
 
 

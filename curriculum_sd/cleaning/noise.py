@@ -6,33 +6,26 @@
 __all__ = []
 
 # %% ../../nbs/cleaning/noise.ipynb #a40472f4
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax, logsumexp, softmax
 
 from curriculum_sd.base.seeds import rank_in_class
 from curriculum_sd.data.arrays import blocks
 
-# %% ../../nbs/cleaning/noise.ipynb #e603209f
-def joint(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, sharpness: float) -> np.ndarray:
-    """log(p_j T_jy) for each example and true class."""
-    return log_softmax(sharpness * logits.astype(np.float64), axis=1) + np.log(matrix.T[labels])
+# %% ../../nbs/cleaning/noise.ipynb #c6f8b2f5
+def error_odds(log_classes: np.ndarray, chances: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log-odds that each label is wrong, and the likeliest other class.
 
-
-def error_odds(
-    logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, sharpness: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The log-odds that each label is wrong, and the likeliest other class."""
-    odds = np.empty(len(labels))
-    rivals = np.empty(len(labels), np.int64)
-    for rows in blocks(*logits.shape):
-        terms = joint(logits[rows], labels[rows], matrix, sharpness)
-        given = (np.arange(len(terms)), labels[rows])
-        denominator = terms[given]
-        terms[given] = -np.inf
-        odds[rows] = logsumexp(terms, axis=1) - denominator
-        rivals[rows] = terms.argmax(axis=1)
-    return odds, rivals
+    Both matrices have a row for each example and a column for each true class j: log p_j, and T_jy for its label y.
+    """
+    terms = log_classes + np.log(chances)
+    given = (np.arange(len(labels)), labels)
+    denominator = terms[given]
+    terms[given] = -np.inf
+    return logsumexp(terms, axis=1) - denominator, terms.argmax(axis=1)
 
 # %% ../../nbs/cleaning/noise.ipynb #8edbefdf
 def anchor_positions(logits: np.ndarray, share: float) -> np.ndarray:
@@ -55,18 +48,81 @@ def anchor_counts(logits: np.ndarray, labels: np.ndarray, share: float) -> np.nd
     return counts
 
 
-def even_noise(rate: float, labels: np.ndarray, classes: int) -> np.ndarray:
-    """The matrix in which every class has that error rate, spread over the other labels by their frequency."""
-    diagonal = np.eye(classes)
-    other_labels = (1 - diagonal) * (np.bincount(labels, minlength=classes) + 1)
-    return (1 - rate) * diagonal + rate * other_labels / other_labels.sum(axis=1, keepdims=True)
+def even_noise(rate: float, classes: int) -> np.ndarray:
+    """The matrix in which every class has that error rate, spread evenly over the other labels."""
+    return np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
 
-# %% ../../nbs/cleaning/noise.ipynb #f6bf6f44
-def best_sharpness(logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray) -> float:
-    """The inverse temperature under which the labels are likeliest, fitted on at most about a million values."""
-    rows = slice(None, None, 1 + logits.size // 2**20)
 
-    def surprise(sharpness: float) -> float:
-        return -logsumexp(joint(logits[rows], labels[rows], matrix, sharpness), axis=1).sum()
+def shrunk_matrix(counts: np.ndarray) -> np.ndarray:
+    """`T[j, y]`, from the anchors' counts."""
+    even = even_noise((counts.sum() - counts.trace() + 0.5) / (counts.sum() + 1), len(counts))
+    row_sums = counts.sum(axis=1, keepdims=True)
+    rows, columns = np.nonzero(counts)
+    cells = counts[rows, columns]
 
-    return float(minimize_scalar(surprise, bounds=(0.1, 10), method="bounded").x)
+    def left_out_likelihood(prior: float) -> float:
+        predicted = (cells - 1 + prior * even[rows, columns]) / (row_sums[rows, 0] - 1 + prior)
+        return cells @ np.log(predicted)
+
+    prior = max(5 * 4.0 ** np.arange(7), key=left_out_likelihood)
+    return (counts + prior * even) / (row_sums + prior)
+
+# %% ../../nbs/cleaning/noise.ipynb #f3d2e1b6
+PATTERN_GAIN = 20  # in log-likelihood
+
+
+class Slips(NamedTuple):
+    """A noise matrix, the sharpness that goes with it, and the best log-likelihood that its pattern reached."""
+
+    matrix: np.ndarray
+    sharpness: float
+    likelihood: float
+
+
+def expected_mistakes(logits: np.ndarray) -> float:
+    """The share of its predictions that a judge with these logits expects to be wrong."""
+    return float(1 - softmax(logits, axis=1).max(axis=1).mean())
+
+
+def sharpness_without_slips(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The sharpness under which the labels are likeliest, if all are right."""
+
+    def surprise(logarithm: float) -> float:
+        return -log_softmax(np.exp(logarithm) * logits, axis=1)[np.arange(len(labels)), labels].mean()
+
+    return float(np.exp(minimize_scalar(surprise, bounds=(-4, 3), method="bounded").x))
+
+
+def chosen_rate(rates: np.ndarray, likelihoods: np.ndarray, mistakes: float) -> float:
+    """The rate of slips, from the log-likelihood of each and the share that the judge expects to get wrong."""
+    imaginary_slips = np.interp(mistakes, [0.1, 0.25], [2, 0])
+    tolerance = np.interp(mistakes, [0.1, 0.4], [0, 3])
+    merits = likelihoods + imaginary_slips * np.log(rates)
+    up_to_best = slice(merits.argmax() + 1)
+    return float(np.interp(merits.max() - tolerance, np.maximum.accumulate(merits[up_to_best]), rates[up_to_best]))
+
+# %% ../../nbs/cleaning/noise.ipynb #e98560be
+def fit_pattern(logits: np.ndarray, labels: np.ndarray, pattern: np.ndarray) -> Slips:
+    """The slips whose errors are in proportion to those of the matrix `pattern`."""
+    identity = np.eye(len(pattern))
+    per_rate = (pattern - identity) / (1 - pattern.diagonal()[labels]).mean()  # T(e) = I + e * per_rate
+    rates = np.geomspace(0.3 / len(labels), 0.9 * (1 - 1 / len(pattern)) / -per_rate.min(), 48)
+    sharpnesses = sharpness_without_slips(logits, labels) * np.geomspace(1, 10, 64)
+    likelihoods = np.empty((len(sharpnesses), len(rates)))
+    for row, sharpness in enumerate(sharpnesses):
+        probabilities = softmax(sharpness * logits, axis=1)
+        of_label = probabilities[np.arange(len(labels)), labels]
+        change = np.einsum("ij,ij->i", probabilities, per_rate.T[labels])
+        likelihoods[row] = np.log(of_label + rates[:, None] * change).sum(axis=1)
+
+    by_rate = likelihoods.max(axis=0)
+    best_sharpness = sharpnesses[likelihoods.argmax(axis=0)]
+    rate = chosen_rate(rates, by_rate, expected_mistakes(best_sharpness[by_rate.argmax()] * logits))
+    return Slips(identity + rate * per_rate, float(np.interp(rate, rates, best_sharpness)), float(by_rate.max()))
+
+
+def fit_slips(logits: np.ndarray, labels: np.ndarray) -> Slips:
+    """The slips that these labels show."""
+    even = fit_pattern(logits, labels, even_noise(0.1, logits.shape[1]))
+    patterned = fit_pattern(logits, labels, shrunk_matrix(anchor_counts(logits, labels, share=0.5)))
+    return patterned if patterned.likelihood > even.likelihood + PATTERN_GAIN else even

@@ -6,15 +6,17 @@
 __all__ = []
 
 # %% ../../nbs/cleaning/odd_examples.ipynb #d7a78782
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from curriculum_sd.base.checks import first_few
 from curriculum_sd.cleaning.odd_checks import Check, Measures
 from curriculum_sd.cleaning.odd_distances import measure_distances
-from curriculum_sd.cleaning.odd_pictures import measure_pictures
-from curriculum_sd.cleaning.odd_sounds import measure_sounds
+from curriculum_sd.cleaning.odd_pictures import BLANK, measure_pictures
+from curriculum_sd.cleaning.odd_sounds import SILENT, measure_sounds
 from curriculum_sd.cleaning.odd_texts import measure_texts
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
@@ -33,6 +35,7 @@ class Oddness(NamedTuple):
     scores: np.ndarray
     flagged: np.ndarray
     reasons: np.ndarray
+    broken_classes: tuple[str, ...] = ()  # sentences on whole classes
 
 
 def combine(scores_by_check: dict[Check, np.ndarray], count: int) -> Oddness:
@@ -47,6 +50,21 @@ def combine(scores_by_check: dict[Check, np.ndarray], count: int) -> Oddness:
         reasons[is_unflagged & (check_scores > 1)] = check.fault
         scores = np.maximum(scores, check_scores)
     return Oddness(scores, scores > 1, reasons)
+
+# %% ../../nbs/cleaning/odd_examples.ipynb #67a79fa9
+EMPTY = {BLANK: ("black or blank", BLANK.limit), SILENT: ("silent", SILENT.limit + SILENT.margin)}
+
+
+def empty_classes(measures: Measures, labels: np.ndarray, classes: Sequence[str]) -> tuple[str, ...]:
+    """A sentence on the classes of which at least half the examples are blank, and one on those that are silent."""
+    sentences = []
+    for check, (word, limit) in EMPTY.items():
+        is_empty = pd.Series(measures.get(check, np.zeros(len(labels))) > limit).groupby(labels).mean() >= 0.5
+        names = first_few([classes[label] for label in is_empty.index[is_empty]])
+        if is_empty.any():
+            where = "every class" if is_empty.all() else f"these classes: {names}"
+            sentences.append(f"Half or more of the examples are {word} in {where}. Check how their files were made.")
+    return tuple(sentences)
 
 # %% ../../nbs/cleaning/odd_examples.ipynb #c238e64a
 def find_odd(data: Data, splits: Mapping[str, Split], points: np.ndarray) -> Oddness:
@@ -70,7 +88,8 @@ def find_odd(data: Data, splits: Mapping[str, Split], points: np.ndarray) -> Odd
         return {check: check.scores(values, labels) for check, values in measures.items()}
 
     measure = MEASURERS.get(data.modality.name)
-    faults = scored(measure(data, parts)) if measure else {}
+    measures = measure(data, parts) if measure else {}
+    faults = scored(measures)
     is_broken = combine(faults, len(labels)).flagged
     strays = scored(measure_distances(points, labels, digests, is_broken))
-    return combine(faults | strays, len(labels))
+    return combine(faults | strays, len(labels))._replace(broken_classes=empty_classes(measures, labels, data.classes))

@@ -7,28 +7,45 @@ __all__ = []
 
 # %% ../../nbs/cleaning/picture_likeness.ipynb #b01c081c
 import itertools
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
+from scipy.fft import dctn
 from torch import Tensor
 from torch.nn import functional as F
+
+from curriculum_sd.data.modalities.images import brightest_deep_pixel, eight_bit, room_for, turn_upright, white_level
+from curriculum_sd.data.split import Split
+from curriculum_sd.features.image_encoders import has_image_files
 
 # %% ../../nbs/cleaning/picture_likeness.ipynb #ead1221f
 SIDE = 32
 
 
-def grey_squares(pictures: np.ndarray) -> Tensor:
-    """Pictures of shape `(N, C, H, W)` as standardised grey squares of shape `(N, 1, SIDE, SIDE)`."""
-    grey = torch.tensor(pictures, dtype=torch.float32).mean(dim=1, keepdim=True)
-    squares = F.interpolate(grey, (SIDE, SIDE), mode="bilinear", antialias=True)
+def resized(pictures: Tensor, side: int) -> Tensor:
+    """Pictures of shape `(N, 1, H, W)` as squares."""
+    return F.interpolate(pictures, (side, side), mode="bilinear", antialias=True)
+
+
+def standardised(squares: Tensor) -> Tensor:
+    """Each square with a mean of 0 and a standard deviation of 1."""
     centred = squares - squares.mean(dim=(2, 3), keepdim=True)
     return centred / centred.std(dim=(2, 3), keepdim=True).clamp(min=1e-6)
+
+
+def grey_squares(pictures: np.ndarray) -> Tensor:
+    """Pictures of shape `(N, C, H, W)` as standardised grey squares of shape `(N, 1, SIDE, SIDE)`."""
+    return standardised(resized(torch.tensor(pictures, dtype=torch.float32).mean(dim=1, keepdim=True), SIDE))
 
 
 def blur(squares: Tensor, width: float) -> Tensor:
     """A Gaussian blur with that standard deviation, in pixels."""
     places = torch.arange(squares.shape[-1])
     weights = torch.softmax(-((places[:, None] - places) ** 2) / (2 * width**2), dim=1)
+    weights[weights < 1e-8] = 0  # numbers too small for a float's usual form would slow the products down
     return weights @ squares @ weights.T
 
 
@@ -37,10 +54,10 @@ def detail(squares: Tensor) -> Tensor:
     return blur(squares, 0.6) - blur(squares, 1.5)
 
 
-def evened(details: Tensor) -> Tensor:
-    """The details at about the same strength everywhere, but for the faintest parts, which are mostly noise."""
+def evened(details: Tensor, floor: float = 0.1) -> Tensor:
+    """The details at about the same strength everywhere, but for the parts with under `floor` of the energy."""
     energy = blur(details**2, 2)
-    return details / (energy + 0.1 * energy.mean(dim=(2, 3), keepdim=True) + 1e-9).sqrt()
+    return details / (energy + floor * energy.mean(dim=(2, 3), keepdim=True) + 1e-9).sqrt()
 
 
 def correlation(a: Tensor, b: Tensor, overlap: Tensor) -> Tensor:
@@ -79,15 +96,34 @@ def starting_maps() -> Tensor:
     ]
     turned = [[[0.85, -sine, 0], [sine, 0.85, 0], [0, 0, 1]] for sine in (-0.15, 0.15)]
     crops = torch.tensor(upright + turned)
-    unmirrored = torch.cat([torch.eye(3)[None], crops, crops.inverse()])
-    return torch.cat([unmirrored, unmirrored * torch.tensor([-1.0, 1, 1])])
+    return torch.cat([torch.eye(3)[None], crops, crops.inverse()])
 
 
-def best_start(a: Tensor, b: Tensor) -> Tensor:
-    """For each pair, the starting map under which `b` is most like `a`."""
+def orientations(squares: Tensor) -> Tensor:
+    """The four turns of each square and of its mirror image, as `(N, 8, 1, side, side)`."""
+    return torch.stack([facing.rot90(turn, (2, 3)) for facing in (squares, squares.flip(3)) for turn in range(4)], 1)
+
+
+def turned(squares: Tensor, turns: Tensor) -> Tensor:
+    """Each square in its own one of the eight orientations."""
+    return orientations(squares)[torch.arange(len(squares)), turns]
+
+
+def best_start(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """For each pair, the orientation of `a` and the starting map of `b` under which the two are most alike."""
     maps = starting_maps()
-    fits = torch.stack([correlation(a, *warp(b, one_map[None])) for one_map in maps])
-    return maps[fits.argmax(dim=0)]
+    oriented = orientations(a).flatten(2)
+    fits = []
+    for one_map in maps:  # `correlation`, for all eight orientations at once
+        warped, overlap = warp(b, one_map[None])
+        inside = overlap[0].flatten()
+        values = warped.flatten(1) * inside
+        values -= inside * values.sum(dim=1, keepdim=True) / inside.sum()
+        squared_lengths = oriented**2 @ inside - (oriented @ inside) ** 2 / inside.sum()
+        lengths = squared_lengths.clamp(min=1e-6).sqrt() * values.norm(dim=1, keepdim=True).clamp(min=1e-3)
+        fits.append((oriented @ values[..., None])[..., 0] / lengths)
+    best = torch.cat(fits, dim=1).argmax(dim=1)
+    return best % 8, maps[best // 8]
 
 # %% ../../nbs/cleaning/picture_likeness.ipynb #59810a4f
 def refine(a: Tensor, b: Tensor, maps: Tensor, rounds: int) -> Tensor:
@@ -107,17 +143,115 @@ def refine(a: Tensor, b: Tensor, maps: Tensor, rounds: int) -> Tensor:
     return maps
 
 
+def align(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """For each pair of standardised squares, the orientation of `a` and the map that lays `b` on it."""
+    coarse_a, coarse_b = (F.avg_pool2d(blur(squares, 1) - blur(squares, 6), 2) for squares in (a, b))
+    turns, maps = best_start(coarse_a, coarse_b)
+    maps = refine(turned(coarse_a, turns), coarse_b, maps, rounds=5)
+    return turns, refine(detail(turned(a, turns)), detail(b), maps, rounds=5)
+
+
 def picture_likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The likeness of each pair of pictures, from 0 to 1."""
     a = grey_squares(first)
     b = grey_squares(second)
-    coarse_a, coarse_b = (F.avg_pool2d(blur(squares, 1) - blur(squares, 6), 2) for squares in (a, b))
-    maps = refine(coarse_a, coarse_b, best_start(coarse_a, coarse_b), rounds=5)
-    fine_a = detail(a)
-    aligned, overlap = warp(b, refine(fine_a, detail(b), maps, rounds=5))
-    return correlation(evened(fine_a), evened(detail(aligned)), overlap).clamp(0, 1).numpy()
+    turns, maps = align(a, b)
+    aligned, overlap = warp(b, maps)
+    return correlation(evened(detail(turned(a, turns))), evened(detail(aligned)), overlap).clamp(0, 1).numpy()
 
-
+# %% ../../nbs/cleaning/picture_likeness.ipynb #4847eb6d
 def picture_sketch(pictures: np.ndarray) -> np.ndarray:
-    """Each picture's detail as 256 values, which change little when it is resized or compressed."""
-    return F.avg_pool2d(detail(grey_squares(pictures)), 2).flatten(1).numpy()
+    """Each picture as 256 values, which change little when it is resized, compressed, turned or mirrored."""
+    strengths = np.abs(dctn(grey_squares(pictures)[:, 0].numpy(), axes=(1, 2), norm="ortho"))[:, :16, :16]
+    strengths *= np.hypot(*np.indices((16, 16)))  # a photo's strengths fall with the frequency
+    across = strengths.transpose(0, 2, 1)
+    rows, columns = np.triu_indices(16)
+    sums = (strengths + across)[:, rows, columns]
+    differences = np.abs(strengths - across)[:, rows, columns][:, rows != columns]
+    return np.hstack([part - part.mean(axis=1, keepdims=True) for part in (sums, differences)])
+
+# %% ../../nbs/cleaning/picture_likeness.ipynb #b0df008c
+CLOSE_SIDE = 128
+LEAST_CLOSE_SIDE = 64  # a smaller picture has nothing more to show
+MOST_MARK = 2.5  # in units of the usual difference between the two
+MOST_GRAIN = 0.13  # in grey levels
+
+
+class CloseUp(NamedTuple):
+    """A grey picture in levels from 0 to 255, as `(1, 1, H, W)`, and how many times the usual grain its file allows."""
+
+    levels: Tensor
+    coarseness: float = 1.0
+
+
+def read_close_up(file: Path) -> CloseUp:
+    """The upright picture in a file, with no side over `CLOSE_SIDE`."""
+    with Image.open(file) as image:
+        step = getattr(image, "quantization", {}).get(0, [0])[0]  # of a JPEG block's brightness
+        image.draft("L", (2 * CLOSE_SIDE, 2 * CLOSE_SIDE))
+        with room_for(image):
+            turn_upright(image)
+            grey = eight_bit(image, white_level(brightest_deep_pixel(image))).convert("L")
+            size = (min(grey.width, CLOSE_SIDE), min(grey.height, CLOSE_SIDE))
+            levels = np.array(grey.convert("F").resize(size, Image.Resampling.BILINEAR))
+    return CloseUp(torch.from_numpy(levels)[None, None], coarseness=max(1, step / 10))
+
+
+def close_up(examples: Split, position: int) -> CloseUp:
+    """An example from its file, or else as it is stored."""
+    if examples.files is not None and has_image_files(examples):
+        return read_close_up(examples.files[position])
+    stored = examples.inputs([position])
+    levels = torch.tensor(stored, dtype=torch.float32).mean(dim=1, keepdim=True)
+    return CloseUp(levels if stored.dtype == np.uint8 else 50 * standardised(levels))
+
+
+def strongest_mark(own: Tensor, other: Tensor, inside: Tensor) -> Tensor:
+    """For each pair, the most that a detail of `own` exceeds twice the like detail within two pixels in `other`."""
+    signs = torch.tensor([1, -1]).view(1, 2, 1, 1)
+    nearby = F.max_pool2d(F.max_pool2d((signs * other).clamp(min=0), (5, 1), 1, (2, 0)), (1, 5), 1, (0, 2))
+    return ((signs * own - 2 * nearby) * inside).amax(dim=(1, 2, 3))
+
+
+def differences(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """For each pair of squares in grey levels: the weaker of their two strongest marks, and their own grain."""
+    turns, maps = align(standardised(resized(a, SIDE)), standardised(resized(b, SIDE)))
+    a = turned(a, turns)
+    for side in (LEAST_CLOSE_SIDE, a.shape[-1]):
+        maps = refine(detail(standardised(resized(a, side))), detail(standardised(resized(b, side))), maps, rounds=3)
+    b, overlap = warp(b, maps)
+    inside = (blur(F.pad(overlap, (8, 8, 8, 8)), 2)[..., 8:-8, 8:-8] > 0.98).float()  # without the overlap's rim
+
+    of_a, of_b = (blur(squares, 1) - blur(squares, 3) for squares in (a, b))
+    strength_a, strength_b = (torch.linalg.vector_norm(of * inside, dim=(2, 3), keepdim=True) for of in (of_a, of_b))
+    of_b *= strength_a / strength_b.clamp(min=1e-3)
+    usual = torch.where(inside > 0, (of_a - of_b).abs(), torch.nan).flatten(1).nanmedian(dim=1).values
+    marks = torch.minimum(strongest_mark(of_a, of_b, inside), strongest_mark(of_b, of_a, inside)) / (usual + 0.5)
+    return marks, usual * (1 - correlation(evened(detail(a), 0.003), evened(detail(b), 0.003), inside))
+
+# %% ../../nbs/cleaning/picture_likeness.ipynb #890381ef
+PLAIN_BAR = 0.99
+
+
+def is_plain(stored: np.ndarray) -> bool:
+    """Whether one level covers over a quarter of a grey picture `(C, H, W)`, or most of a coloured one."""
+    _, counts = np.unique(stored.mean(axis=0), return_counts=True)
+    is_grey = (stored == stored[0]).all()
+    return bool(counts.max() / counts.sum() > (0.25 if is_grey else 0.6))
+
+
+def confirm_pictures(examples: Split, first: np.ndarray, second: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    """Whether each pair of pictures that are alike is still the same on a closer look."""
+    pairs = [(close_up(examples, a), close_up(examples, b)) for a, b in zip(first, second, strict=True)]
+    sides = np.array([min(*a.levels.shape[2:], *b.levels.shape[2:]) for a, b in pairs])
+    is_same = np.ones(len(pairs), bool)
+    for row in np.flatnonzero(sides < LEAST_CLOSE_SIDE):
+        is_same[row] = likeness[row] >= PLAIN_BAR or not any(map(is_plain, examples.inputs([first[row], second[row]])))
+    sides = np.minimum(sides // 32 * 32, CLOSE_SIDE)
+    for side in np.unique(sides[sides >= LEAST_CLOSE_SIDE]).tolist():
+        rows = np.flatnonzero(sides == side)
+        a, b = (torch.cat([resized(pairs[row][member].levels, side) for row in rows]) for member in (0, 1))
+        marks, grain = differences(a, b)
+        coarseness = np.array([max(member.coarseness for member in pairs[row]) for row in rows])
+        is_same[rows] = (marks.numpy() < MOST_MARK) & (grain.numpy() < MOST_GRAIN * coarseness)
+    return is_same

@@ -26,6 +26,24 @@ def count_in_words(issues: pd.DataFrame) -> str:
     return f"{issues.flagged.sum():,} of {len(issues):,} {labels} ({issues.flagged.mean():.1%})"
 
 
+OVERLAP = 0.15  # the judge's own error from which classes are said to overlap
+
+
+def limits_in_words(issues: pd.DataFrame) -> list[str]:
+    """A sentence if some or all labels could not be judged, and one if the classes overlap."""
+    unjudged = int((~issues.judged).sum()) if "judged" in issues else 0
+    if unjudged == len(issues):
+        return [f"None of the {len(issues):,} labels could be judged, since the classes could not be told apart."]
+    sentences = [f"{unjudged:,} of the {len(issues):,} labels could not be judged."] if unjudged else []
+    error = issues.attrs.get("judge_error", 0)
+    if error >= OVERLAP:
+        sentences.append(
+            f"The classes overlap: the judge itself gets about {error:.0%} of the examples wrong, so it can call few "
+            "labels wrong. The most suspect ones are still worth a look, flagged or not."
+        )
+    return sentences
+
+
 def judge_in_words(issues: pd.DataFrame) -> str:
     """Which route the search took, and how well its judge predicts the labels. A table of format 1 does not say."""
     facts = issues.attrs

@@ -13,26 +13,14 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from curriculum_sd.base.seeds import stream
-from curriculum_sd.cleaning.copies import Pairs, clusters_of, find_copies
+from curriculum_sd.cleaning.copies import Pairs, find_copies, kin_clusters
+from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.groups import first_alike, group_codes
 from curriculum_sd.data.split import Split
-from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.features.heads import as_points
 from curriculum_sd.features.nearest import Neighbours, nearest
 
 # %% ../../nbs/cleaning/survey.ipynb #c7a92e5f
-MAX_WIDTH = 1024
-
-
-def as_points(features: np.ndarray, seed: int) -> np.ndarray:
-    """Centred rows of length 1, with at most `MAX_WIDTH` columns."""
-    points = unit_rows(features)
-    if points.shape[1] <= MAX_WIDTH:
-        return points
-    projection = stream(seed, "projection").standard_normal((points.shape[1], MAX_WIDTH), np.float32)
-    return unit_rows(points @ projection)
-
-
 def plain_features(examples: Split) -> np.ndarray:
     """A row of float32 values for each example, from its stored input."""
     rows = []
@@ -62,16 +50,26 @@ class Survey(NamedTuple):
 
     examples: Split
     points: np.ndarray
+    lengths: np.ndarray  # of the centred features, in medians, and at most 3
     neighbours: Neighbours
     copies: Pairs
 
     def kin(self) -> np.ndarray:
         """A number for each example, which it shares with those that must not judge its label."""
-        clusters = clusters_of(self.copies, self.copies.kin_bar, len(self.examples))
+        clusters = kin_clusters(self.copies, len(self.examples))
         return group_codes(replace(self.examples, digests=clusters.astype(np.uint64)))
 
 
-def survey(modality: str, examples: Split, points: np.ndarray) -> Survey:
+def relative_lengths(features: np.ndarray) -> np.ndarray:
+    """Each row's distance from the mean, in medians. An outlier's is cut to 3."""
+    centre = features.mean(axis=0, dtype=np.float64)
+    lengths = np.concatenate([np.linalg.norm(features[rows] - centre, axis=1) for rows in blocks(*features.shape)])
+    return np.minimum(lengths / max(np.median(lengths), 1e-300), 3).astype(np.float32)
+
+
+def survey(modality: str, examples: Split, features: np.ndarray, seed: int) -> Survey:
     """The neighbours and the copies of examples of that modality."""
+    points = as_points(features, seed)
     neighbours = distinct_neighbours(points, examples.digests)
-    return Survey(examples, points, neighbours, find_copies(modality, examples, points, neighbours))
+    copies = find_copies(modality, examples, points, neighbours)
+    return Survey(examples, points, relative_lengths(features), neighbours, copies)

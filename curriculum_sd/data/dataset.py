@@ -24,7 +24,7 @@ from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes,
 from curriculum_sd.data.assembly import HoldOut, reunited, split_fields, with_groups
 from curriculum_sd.data.corrections import changed_labels, corrected_fields
 from curriculum_sd.data.groups import as_ungrouped
-from curriculum_sd.data.ids import as_ids, locate, plain_text
+from curriculum_sd.data.ids import as_ids, indexed_by_id, locate, plain_text
 from curriculum_sd.data.manifest_writer import write_manifest
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_of
@@ -65,6 +65,7 @@ class Data:
         root: The data root that `load` was given, where pretrained weights are looked for too. None is the usual one.
         kind: The name of the modality. With None, `audio` and the shape of an example tell it.
         held_out: Internal. The share and the seed with which `valid` was held out, or None if it was not.
+        row_ids: Internal. Each example's id, by its row label in the frame or table that made the data, or None.
     """
 
     train: Split
@@ -81,6 +82,7 @@ class Data:
     root: PathLike | None = None
     kind: str | None = None
     held_out: HoldOut | None = None
+    row_ids: pd.Series | None = None
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
@@ -156,9 +158,11 @@ class Data:
         if x_valid is not None:
             codes = to_codes(as_labels(y_valid, "y_valid"), names, "y_valid")
             splits["valid"] = array_split(same_columns(x_valid, x), codes, "x_valid", layout)
+        frames = [given for given in (x, y) if isinstance(given, pd.DataFrame | pd.Series)]
+        row_ids = pd.Series(splits["train"].ids, frames[0].index) if frames else None
         if groups is not None:
-            splits = with_groups(splits, groups)
-        return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, name=name)
+            splits = with_groups(splits, indexed_by_id(groups, row_ids, [splits["train"].ids], "groups"))
+        return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, name=name, row_ids=row_ids)
 
     @classmethod
     def from_datasets(cls, train: Any, valid: Any = None, **options: Any) -> Self:
@@ -212,6 +216,11 @@ class Data:
         fields |= split_fields(splits, classes, valid_fraction, seed, fields.get("notes", ()))
         return cls(classes=classes, **fields)
 
+    def _by_id(self, values: Any, name: str) -> Any:
+        """Columns of the table that made this data, indexed by id. Anything else stays as it is."""
+        id_lists = [self.source_ids, *(split.ids for split in self.splits.values())]
+        return indexed_by_id(values, self.row_ids, id_lists, name)
+
     def subset(self, ids: Iterable[Any]) -> Self:
         """The data with only some of its training examples.
 
@@ -234,6 +243,21 @@ class Data:
         if check_integer("size", size) > len(self.train):
             raise ValueError(f"A subset of {size:,} is larger than the {len(self.train):,} training examples.")
         return self.subset(self.train.ids[Splitter(self.train, seed).sample(size)])
+
+    def holding_out(self, ids: Iterable[Any]) -> Self:
+        """The same examples, with others held out. It is for data whose validation split `load` made.
+
+        Args:
+            ids: The ids of the examples to validate on. All the others are trained on.
+        """
+        if self.held_out is None:
+            raise ValueError("Nothing was held out of this data, or its splits are your own, so they stay as they are.")
+        both = reunited(self.train, self.valid, self.source_ids)
+        is_held = np.zeros(len(both), bool)
+        is_held[locate(as_ids(ids), both.ids, "the data")] = True
+        if is_held.all() or not is_held.any():
+            raise ValueError("Hold out at least one example, and leave some to train on.")
+        return replace(self, train=both.take(~is_held), valid=both.take(is_held))
 
     def with_classes(self, classes: Iterable[Any]) -> Self:
         """The data with only some of its classes, in every split.
@@ -259,7 +283,8 @@ class Data:
             labels: A class name, or a position in `classes`, for each training example. A Series or a mapping by id
                 is joined by id, and may hold only the few that change. Anything else is in the split's order.
         """
-        return replace(self, train=replace(self.train, labels=changed_labels(self.train, labels, self.classes)))
+        changed = changed_labels(self.train, self._by_id(labels, "labels"), self.classes)
+        return replace(self, train=replace(self.train, labels=changed))
 
     def apply(self, decisions: "pd.DataFrame | PathLike") -> Self:
         """The data with a reviewer's decisions carried out, in every split. No file is changed.

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/data/ids.ipynb #590c335a
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -89,3 +89,49 @@ def locate(wanted: np.ndarray, known: np.ndarray, where: str) -> np.ndarray:
     if len(missing):
         raise ValueError(f"{len(missing):,} of {len(wanted):,} ids are missing from {where}: {first_few(missing)}.")
     return positions
+
+# %% ../../nbs/data/ids.ipynb #cc6b4961
+def counts_rows(index: pd.Index, count: int) -> bool:
+    """Whether the index is pandas' default one, of that length."""
+    return index.name != "id" and index.equals(pd.RangeIndex(count))
+
+
+def ambiguous_index(name: str) -> ValueError:
+    """The error for an index that has two readings."""
+    return ValueError(
+        f"The index of {name} could hold the examples' ids or the labels of a table's rows, and those differ. If it "
+        "holds ids, say so with .rename_axis('id'). To go by position, pass an array."
+    )
+
+
+def holds_row_labels(index: pd.Index, row_ids: pd.Series, id_lists: Sequence[np.ndarray], name: str) -> bool:
+    """Whether the index holds row labels, and not ids. `id_lists` are the source's ids and then the splits'."""
+    labels = row_ids.index
+    if index.name == "id" and labels.name != "id":
+        return False
+    if any(index.equals(pd.Index(ids)) or counts_rows(index, len(ids)) for ids in id_lists):
+        return False
+    if labels.has_duplicates or labels.equals(pd.Index(row_ids)):
+        return False
+    are_labels = index.isin(labels).all()
+    if are_labels and index.isin(row_ids).all():
+        raise ambiguous_index(name)
+    return bool(are_labels or labels.isin(index).all())
+
+
+def indexed_by_id(values: Any, row_ids: pd.Series | None, id_lists: Sequence[np.ndarray], name: str) -> Any:
+    """A Series or a DataFrame with ids in place of its row labels, if it has those. Anything else stays as it is."""
+    names_its_examples = {"id", "split"} & {str(column).strip().lower() for column in getattr(values, "columns", ())}
+    if not isinstance(values, pd.Series | pd.DataFrame) or names_its_examples:
+        return values
+    index = values.index
+    if row_ids is not None and index.equals(row_ids.index) and (index.name == "id") == (row_ids.index.name == "id"):
+        is_plain = index.equals(pd.Index(row_ids))
+        return values if is_plain else values.set_axis(pd.Index(row_ids, name="id"))
+    if row_ids is not None and holds_row_labels(index, row_ids, id_lists, name):
+        known = values[index.isin(row_ids.index)]
+        return known.set_axis(pd.Index(row_ids.loc[known.index], name="id"))
+    source = pd.Index(id_lists[0])
+    if counts_rows(index, len(source)) and not index.equals(source) and source.isin(index).all():
+        raise ambiguous_index(name)
+    return values

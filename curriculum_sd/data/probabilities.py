@@ -18,7 +18,7 @@ from scipy.optimize import linear_sum_assignment
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.data.arrays import as_labels, find_classes, to_numpy
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.ids import as_ids, find, locate, plain_text
+from curriculum_sd.data.ids import as_ids, counts_rows, find, locate, plain_text
 from curriculum_sd.data.score_columns import has_numbers, read_values
 from curriculum_sd.data.spellings import restore_names
 from curriculum_sd.data.split import Split
@@ -121,24 +121,19 @@ def with_other_class(column: pd.Series, classes: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame({name: column if name == column.name else 1 - column for name in classes})
 
 # %% ../../nbs/data/probabilities.ipynb #de73fb10
-def is_numbered(index: pd.Index, length: int) -> bool:
-    """Whether the index is pandas' default one, of that length."""
-    return index.name != "id" and index.equals(pd.RangeIndex(length))
-
-
 def class_columns(table: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     """The table with one column for each class, in their order."""
     names = [plain_text(column) for column in table.columns]
-    if sorted(names) != sorted(classes) and not is_numbered(table.columns, len(names)):
+    if sorted(names) != sorted(classes) and not counts_rows(table.columns, len(names)):
         names = restore_names(table.columns, classes, "The header of probabilities").tolist()
     is_one_of_two = len(names) == 1 and len(classes) == 2
-    if is_one_of_two and names[0] in classes and not is_numbered(table.columns, 1):
+    if is_one_of_two and names[0] in classes and not counts_rows(table.columns, 1):
         return with_other_class(table.iloc[:, 0].rename(names[0]), classes)
     if sorted(names) == sorted(classes):
         if names != list(classes):
             notify("The columns of probabilities are not in the order of the classes, so they are matched by name.")
         return table.set_axis(names, axis="columns")[list(classes)]
-    if is_numbered(table.columns, len(classes)):
+    if counts_rows(table.columns, len(classes)):
         return table
     absent = [name for name in classes if name not in names]
     unknown = [name for name in names if name not in classes]
@@ -157,9 +152,9 @@ def table_rows(table: pd.DataFrame, ids: np.ndarray, classes: Sequence[str]) -> 
     where = "the index of probabilities"
     known = table.index.to_numpy(dtype=object)
     if not set(map(str, ids)) <= set(map(str, known)):
-        if is_numbered(table.index, len(ids)):
+        if counts_rows(table.index, len(ids)):
             return table
-        if not is_numbered(table.index, len(table)):
+        if not counts_rows(table.index, len(table)):
             known = restore_names(known, ids, where.capitalize())
     return table.iloc[locate(ids, as_ids(known), where)]
 
@@ -212,10 +207,12 @@ def aligned(probabilities: Any, data: Data, splits: Mapping[str, Split]) -> np.n
     ids = np.concatenate([split.ids for split in splits.values()])
     rows = source_rows(data, splits)
     if isinstance(probabilities, pd.DataFrame):
+        if rows is not None:
+            probabilities = data._by_id(probabilities, "probabilities")
         if pd.Index(ids).has_duplicates:
             raise ValueError("The splits share ids, so pass probabilities as a dict with a table for each split.")
         has_ids = any(column_key(str(name)) == "id" for name in probabilities.columns)
-        by_source = rows is not None and is_numbered(probabilities.index, len(data.source_ids))
+        by_source = rows is not None and counts_rows(probabilities.index, len(data.source_ids))
         if by_source and not has_ids and len(splits) > 1:
             return as_matrix(table_rows(probabilities, data.source_ids, classes), classes)[rows]
         return as_matrix(table_rows(probabilities, ids, classes), classes)
@@ -261,7 +258,7 @@ def implied_classes(labels: np.ndarray, probabilities: Any) -> Sequence[str]:
 
 def implied_ids(labels: Any, probabilities: Any) -> Any:
     """The ids that the labels or the probabilities carry, or None."""
-    if isinstance(labels, pd.Series) and not is_numbered(labels.index, len(labels)):
+    if isinstance(labels, pd.Series) and not counts_rows(labels.index, len(labels)):
         return labels.index
     if not isinstance(probabilities, pd.DataFrame):
         return None

@@ -45,19 +45,14 @@ def write_scores(
     provenance: Mapping[str, Any],
     classes: Sequence[str],
     digests: np.ndarray | None,
-    uncertainty: Mapping[str, np.ndarray],
+    uncertainty: Mapping[str, pd.Series],
     effort: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write the table, then its companion. `provenance`, `uncertainty` and `effort` go by the name of the score."""
     check_score_path(path)
-    ids = table["id"].tolist()
-
-    def by_id(values: list[Any]) -> dict[Any, Any]:
-        return dict(zip(ids, values, strict=True))
-
     hex_digests = None
     if digests is not None:
-        hex_digests = by_id([f"{digest:x}" for digest in digests.tolist()])
+        hex_digests = {id_: f"{digest:x}" for id_, digest in zip(table["id"].tolist(), digests.tolist(), strict=True)}
     header = write_header(
         "scores",
         SCORES_VERSION,
@@ -65,8 +60,9 @@ def write_scores(
         classes=classes,
         digests=hex_digests,
         text_ids=not pd.api.types.is_integer_dtype(table["id"]),
-        uncertainty={name: by_id(errors.tolist()) for name, errors in uncertainty.items()},
+        uncertainty={name: errors.to_dict() for name, errors in uncertainty.items()},
         effort=effort or {},
+        partial=[name for name in provenance if table[name].isna().any()],
     )
     written = write_table(table, path)
     write_text(companion_path(path), header)
@@ -87,6 +83,7 @@ class Companion:
     effort: Mapping[str, Any] = field(default_factory=dict)  # by the score's name
     digests: Mapping[str, str] = field(default_factory=dict)  # in hexadecimal, by id
     classes: Sequence[str] = ()
+    partial: Sequence[str] = ()  # the scores whose empty cells stand for examples that were not scored
     text_ids: bool = False  # whether the ids are text, even if they look like numbers
 
     def with_carriage_returns(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -123,5 +120,6 @@ def read_companion(score_path: PathLike) -> Companion:
         effort=header.get("effort", {}),
         digests=header.get("digests") or {},
         classes=header.get("classes", ()),
+        partial=header.get("partial", ()),
         text_ids=header.get("text_ids", False),
     )

@@ -149,6 +149,8 @@ def read_scores(
     table = read_published(path, higher_is) if is_published else read_table(path, exact=companion.provenance)
     table = companion.with_carriage_returns(table)
     columns = choose_columns(table, path, data, companion, column)
+    if matching_name(columns.score, companion.partial):
+        table = table[table[columns.score] != ""]
     values = read_values(table[columns.score], path)
 
     name = matching_name(columns.score, companion.provenance)

@@ -145,14 +145,15 @@ class Scores:
 
         Args:
             values: A number for each training example, where higher is harder. An array, tensor or list is in the
-                order of `data.train`; a mapping or a Series by id is joined.
+                order of `data.train`; a mapping or a Series by id is joined, and so is a column of the frame or table
+                that made the data.
             data: The data whose training examples the numbers belong to.
             name: What the score is called in tables, files and plots.
             provenance: Notes on how the numbers were made, to be saved with them. The data's name and fingerprint
                 are noted even with None.
         """
         train = data.train
-        values = to_numpy(in_id_order(values, train.ids, "values"), "values")
+        values = to_numpy(in_id_order(data._by_id(values, "values"), train.ids, "values"), "values")
         if values.shape == (len(train), 1):
             values = values[:, 0]
         return cls(
@@ -324,16 +325,17 @@ def aligned(scores: Iterable[Scores]) -> list[Scores]:
 
 
 def save_scores(scores: Iterable[Scores], path: PathLike) -> Path:
-    """Write scores of the same examples as the columns of one file."""
-    items = aligned(scores)
+    """Write scores as the columns of one file. One that lacks some of the widest one's examples has empty cells."""
+    items = list(scores)
     names = [item.name for item in items]
     if len(set(names)) < len(names):
         raise ValueError(f"Scores in one file need different names, not {first_few(names)}.")
-    first = items[0]
-    table = replace(first, uncertainty=None).to_frame()  # uncertainties go in the companion file
+    widest = max(items, key=len)
+    table = replace(widest, uncertainty=None).to_frame().drop(columns=widest.name)
     for item in items:
-        table[item.name] = item.values
+        widest.align(item)  # it refuses scores of other data
+        table[item.name] = pd.Series(item.values, locate(item.ids, widest.ids, "the scores"))
     provenance = {item.name: item.provenance for item in items}
-    uncertainty = {item.name: item.uncertainty for item in items if item.uncertainty is not None}
+    uncertainty = {item.name: pd.Series(item.uncertainty, item.ids) for item in items if item.uncertainty is not None}
     effort = {item.name: item.effort for item in items if item.effort}
-    return write_scores(table, path, provenance, first.classes, first.digests, uncertainty, effort)
+    return write_scores(table, path, provenance, widest.classes, widest.digests, uncertainty, effort)

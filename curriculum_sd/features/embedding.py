@@ -6,8 +6,10 @@
 __all__ = ['embed']
 
 # %% ../../nbs/features/embedding.ipynb #0018ad8d
-from collections.abc import Callable, Generator
+import os
+from collections.abc import Callable, Collection, Generator
 from contextlib import closing
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from curriculum_sd.base.checks import check_integer, first_few
+from curriculum_sd.base.checks import check_integer, first_few, notify
 from curriculum_sd.base.devices import Device, pick_device, seeded
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.storage import PathLike, data_root
@@ -28,10 +30,10 @@ from curriculum_sd.features.encoding_loop import encode_all
 from curriculum_sd.features.feature_cache import CACHE_FORMAT, FeatureCache
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.image_encoders import ImageEncoder
-from curriculum_sd.features.model_files import ModelSource, find_model
+from curriculum_sd.features.model_files import HubModel, ModelSource, find_model
 from curriculum_sd.features.shards import Job, check_client, on_workers
 from curriculum_sd.features.sound_encoders import SoundEncoder
-from curriculum_sd.features.text_encoders import TextEncoder
+from curriculum_sd.features.text_encoders import MOST_FOREIGN, MULTILINGUAL, TextEncoder, foreign_share
 
 # %% ../../nbs/features/embedding.ipynb #d006e359
 ENCODERS: dict[str, type[Encoder]] = {
@@ -51,6 +53,16 @@ def suits_pretrained(data: Data) -> bool:
     return data.modality.pretrained is not None and encoder_for(data).suits(data)
 
 
+def model_for_texts(texts: np.ndarray, english: HubModel) -> ModelSource:
+    """The English model, or the multilingual one if the English one cannot read enough of the texts."""
+    vocabulary = set((english.folder() / "vocab.txt").read_text(encoding="utf-8").split())
+    share = foreign_share(texts, vocabulary)
+    if share <= MOST_FOREIGN:
+        return english
+    notify(f"{share:.0%} of the texts do not read as English, so the multilingual model {MULTILINGUAL} is used.")
+    return find_model(MULTILINGUAL)
+
+
 def choose_model(data: Data, model: PathLike | nn.Module) -> ModelSource:
     """The source of the given model, or of the data's default for "auto"."""
     if not (isinstance(model, str) and model == "auto"):
@@ -60,7 +72,10 @@ def choose_model(data: Data, model: PathLike | nn.Module) -> ModelSource:
             f"There is no pretrained model for {data.modality.noun} data. Pass your own module, or use the inputs as "
             "they are: Features.from_values(data.train.inputs(), data)."
         )
-    return find_model(data.modality.pretrained)
+    default = find_model(data.modality.pretrained)
+    if data.train.texts is not None and isinstance(default, HubModel):
+        return model_for_texts(data.train.texts, default)
+    return default
 
 # %% ../../nbs/features/embedding.ipynb #8bfa8ddb
 Batches = Generator[tuple[np.ndarray, np.ndarray], None, None]  # positions among the missing, and their features
@@ -86,7 +101,7 @@ def fill_cache(stored: FeatureCache, examples: Examples, compute: Compute, model
     missing = np.flatnonzero(~stored.known)
     with stored, closing(compute(examples, missing)) as batches:
         for positions, features in batches:
-            is_broken = ~np.isfinite(features).all(axis=1)
+            is_broken = ~np.isfinite(features).all(axis=(1, 2))
             if is_broken.any():
                 ids = map(examples.id_of, missing[positions[is_broken]])
                 raise ValueError(f"{model_name} gave NaN or infinite features for {first_few(ids)}.")
@@ -104,20 +119,22 @@ def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str
     return folders
 
 
-def cached_features(data: Data, folders: dict[str, Path], compute: Compute, model_name: str) -> dict[str, np.ndarray]:
-    """Each split's features. `compute` is called only for those that are not in the cache."""
-    parts: dict[str, np.ndarray] = {}
+def cached_features(data: Data, folders: dict[str, Path], compute: Compute, model_name: str) -> Features:
+    """The features of every split. `compute` is called only for those that are not in the cache."""
+    parts: dict[str, Any] = {}
+    layers: dict[str, np.ndarray] = {}
     for folder in dict.fromkeys(folders.values()):
         splits = {name: split for name, split in data.splits.items() if folders[name] == folder}
         examples = Examples(data, list(splits.values()))
         stored = FeatureCache(folder, examples.digests)
         if not stored.known.all():
             fill_cache(stored, examples, compute, model_name)
-        index = pd.Index(examples.digests)
         for name, split in splits.items():
+            rows = pd.Index(examples.digests).get_indexer(split.digests)
             is_training_again = name != "train" and split is data.train
-            parts[name] = parts["train"] if is_training_again else stored.features[index.get_indexer(split.digests)]
-    return parts
+            parts[name] = parts["train"] if is_training_again else stored.features[rows]
+            layers[name] = layers["train"] if is_training_again else stored.layers[rows]
+    return Features(data=data, model=model_name, layers=layers, **parts)
 
 # %% ../../nbs/features/embedding.ipynb #25c11d56
 def embed(
@@ -135,14 +152,14 @@ def embed(
 
     Args:
         data: The examples, from `load`.
-        model: "auto" is DINOv2 for images, Whisper's encoder for sound and all-MiniLM-L6-v2 for text. Or a name from
-            timm or the Hugging Face hub, or a folder with such a model; code that comes with it is never run. Or your
-            own module, which is left unchanged and returns a row for each example of a batch. It is given RGB images
-            `(N, 3, size, size)` standardised as for ImageNet, mono waves `(N, samples)` at 16 kHz, a list of strings,
-            or vectors `(N, D)`.
+        model: "auto" is DINOv2 for images, Whisper's encoder for sound, all-MiniLM-L6-v2 for English and a
+            multilingual MiniLM for other text. Or a name from timm or the Hugging Face hub, or a folder with such a
+            model; code that comes with it is never run. Or your own module, which is left unchanged and returns a row
+            for each example of a batch. It is given RGB images `(N, 3, size, size)` standardised as for ImageNet, mono
+            waves `(N, samples)` at 16 kHz, a list of strings, or vectors `(N, D)`.
         size: How much of an example the network sees: an image's side in pixels, the most seconds of a clip, or the
             most tokens of a text. Less is faster and less accurate. None is 168 for DINOv2 and another image model's
-            own size, 30 seconds, and 256 tokens.
+            own size, 120 seconds for Whisper and 30 for other models, and 2,048 tokens.
         device: Where the network runs, such as "cpu" or "cuda:1". None takes a CUDA GPU if there is one. It runs in
             bfloat16 on hardware that has it. On a cluster, each worker decides this for itself.
         client: A Dask client, which is left open, or the address of a scheduler. Its workers then compute the
@@ -165,5 +182,13 @@ def embed(
         compute = partial(on_workers, check_client(client), Job(encoder_for(data), source, size, device))
 
     with seeded(0, local_device):  # building a network draws random numbers
-        parts = cached_features(data, cache_folders(data, source, size), compute, source.name)
-    return Features(data=data, model=source.name, **parts)
+        return cached_features(data, cache_folders(data, source, size), compute, source.name)
+
+# %% ../../nbs/features/embedding.ipynb #d0c4c534
+def features_for(data: Data, features: Any, names: Collection[str], device: Device) -> Features:
+    """The features that the argument stands for. A model sees only the training split and those with these names."""
+    if not isinstance(features, str | os.PathLike | nn.Module):
+        return Features.from_values(features, data)
+    needed = replace(data, valid=data.valid if "valid" in names else data.train)
+    embedded = embed(replace(needed, test=data.test if "test" in names else None), features, device=device)
+    return replace(embedded, data=data, valid=embedded.valid if "valid" in names else None)

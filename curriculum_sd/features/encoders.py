@@ -6,11 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/features/encoders.ipynb #f94110df
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from curriculum_sd.base.devices import has_native_bfloat16, send
 from curriculum_sd.data.dataset import Data
@@ -33,6 +35,21 @@ def as_vectors(output: Any) -> torch.Tensor:
     return output.float().mean(dim=1 if output.ndim == 3 else (2, 3))
 
 # %% ../../nbs/features/encoders.ipynb #d1d6e5d0
+DEPTHS = 6  # at how many places along a network its features are taken
+
+
+def earlier_states(states: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """Of the outputs of a network's blocks, those at evenly spaced depths before the last."""
+    blocks = {math.ceil(len(states) * depth / DEPTHS) for depth in range(1, DEPTHS)} - {len(states)}
+    return [states[block - 1] for block in sorted(blocks)]
+
+
+def stack_depths(earlier: Sequence[torch.Tensor], features: torch.Tensor) -> torch.Tensor:
+    """A tensor `(N, depths, D)` that ends with the features. The others are standardised, so as to fit in float16."""
+    standardised = [functional.layer_norm(vectors.float(), vectors.shape[1:]) for vectors in earlier]
+    return torch.stack([*standardised, features.float()], dim=1)
+
+# %% ../../nbs/features/encoders.ipynb #73d76849
 class Encoder:
     """Runs a network on the examples of one modality. `size` limits how much of an example it is given."""
 
@@ -81,15 +98,19 @@ class Encoder:
         """A row of features for each of the stacked examples."""
         return as_vectors(self.module(send(batch, self.device)))
 
+    def encode_depths(self, batch: np.ndarray) -> torch.Tensor:
+        """For each of the stacked examples, a vector at each depth. The last is its features."""
+        return self.encode(batch)[:, None]
+
     def faster(self) -> str:
         """A sentence on how to get done sooner, or nothing."""
         return ""
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        """`encode`, with no gradients and in the device's fastest precision. A batch that is too large is halved."""
+        """`encode_depths`, with no gradients and in the fastest precision. A batch that is too large is halved."""
         try:
             with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, has_native_bfloat16(self.device)):
-                return self.encode(batch).float().cpu().numpy()
+                return self.encode_depths(batch).float().cpu().numpy()
         except torch.OutOfMemoryError:
             if len(batch) == 1:
                 raise

@@ -19,20 +19,20 @@ import pandas as pd
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.storage import Damaged, atomic, read_header, write_header
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 SHARD_SECONDS = 15.0  # the most work that a killed run loses
 SHARD_ROWS = 8192
 
 # %% ../../nbs/features/feature_cache.ipynb #b9ddce05
-def write_shard(folder: Path, digests: np.ndarray, features: np.ndarray) -> None:
+def write_shard(folder: Path, digests: np.ndarray, features: np.ndarray, layers: np.ndarray) -> None:
     """Add a file with these examples' features to `folder`."""
     header = write_header("feature_shard", CACHE_FORMAT)
     with atomic(folder / f"shard-{uuid.uuid4().hex}.npz") as partial:
-        np.savez(partial, header=np.array(header), digests=digests, features=features)
+        np.savez(partial, header=np.array(header), digests=digests, features=features, layers=layers)
 
 
-def read_shards(folder: Path, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Positions in `wanted`, which are distinct digests, and their features, a shard at a time.
+def read_shards(folder: Path, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Positions in `wanted`, which are distinct digests, with their features and layers, a shard at a time.
 
     A damaged shard is passed over, so its examples are computed again.
     """
@@ -44,7 +44,7 @@ def read_shards(folder: Path, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, 
             positions = index.get_indexer(shard["digests"])
             is_wanted = positions >= 0
             if is_wanted.any():
-                yield positions[is_wanted], shard["features"][is_wanted]
+                yield positions[is_wanted], shard["features"][is_wanted], shard["layers"][is_wanted]
 
 # %% ../../nbs/features/feature_cache.ipynb #f790a4dd
 class FeatureCache:
@@ -54,12 +54,13 @@ class FeatureCache:
         self.folder = folder
         self.digests = digests
         self.features = np.empty((len(digests), 0), np.float32)
+        self.layers = np.empty((len(digests), 0, 0), np.float16)
         self.known = np.zeros(len(digests), bool)
         self.unsaved: list[int] = []
         self.saved_at = time.monotonic()
         self.writable = True
-        for positions, features in read_shards(folder, digests):
-            self._fill(positions, features)
+        for shard in read_shards(folder, digests):
+            self._fill(*shard)
 
     def __enter__(self) -> "FeatureCache":
         return self
@@ -67,15 +68,17 @@ class FeatureCache:
     def __exit__(self, *error: object) -> None:
         self.save()
 
-    def _fill(self, positions: np.ndarray, features: np.ndarray) -> None:
+    def _fill(self, positions: np.ndarray, features: np.ndarray, layers: np.ndarray) -> None:
         if not self.known.any():
             self.features = np.empty((len(self.digests), features.shape[1]), np.float32)
+            self.layers = np.empty((len(self.digests), *layers.shape[1:]), np.float16)
         self.features[positions] = features
+        self.layers[positions] = layers
         self.known[positions] = True
 
-    def add(self, positions: np.ndarray, features: np.ndarray) -> None:
-        """Take the features of the examples at `positions`."""
-        self._fill(positions, features)
+    def add(self, positions: np.ndarray, depths: np.ndarray) -> None:
+        """Take what an encoder gave for the examples at `positions`."""
+        self._fill(positions, depths[:, -1], depths[:, :-1])
         self.unsaved += positions.tolist()
         if len(self.unsaved) >= SHARD_ROWS or time.monotonic() - self.saved_at > SHARD_SECONDS:
             self.save()
@@ -83,8 +86,9 @@ class FeatureCache:
     def save(self) -> None:
         """Write what is new. If the folder cannot be written, the job goes on without it."""
         if self.unsaved and self.writable:
+            rows = self.unsaved
             try:
-                write_shard(self.folder, self.digests[self.unsaved], self.features[self.unsaved])
+                write_shard(self.folder, self.digests[rows], self.features[rows], self.layers[rows])
             except OSError as error:
                 self.writable = False
                 notify(f"The features are not kept for next time: {error} CURRICULUM_SD_DATA sets the folder.")

@@ -7,7 +7,7 @@ __all__ = ['Features']
 
 # %% ../../nbs/features/feature_values.ipynb #7d0aa534
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -80,7 +80,7 @@ def with_plain_keys(table: pd.DataFrame) -> pd.DataFrame:
 
 def rows_of_table(table: pd.DataFrame, data: Data) -> dict[str, np.ndarray]:
     """Each split's rows of a table whose ids are its `id` column, or else its index."""
-    table = with_plain_keys(table)
+    table = data._by_id(with_plain_keys(table), "the features table")
     levels = [name for name in ("split", "id") if name in table.index.names and name not in table.columns]
     if levels:
         table = table.reset_index(levels)
@@ -114,11 +114,11 @@ def rows_of_array(values: Any, data: Data) -> dict[str, np.ndarray]:
     )
 
 # %% ../../nbs/features/feature_values.ipynb #e0e8d1ce
-def rows_by_example(known: Mapping[str, np.ndarray], data: Data, where: str) -> dict[str, np.ndarray]:
-    """Each split's rows of `known["values"]`, whose examples are `known["ids"]` and `known["digests"]`."""
+def rows_by_example(known: Mapping[str, np.ndarray], data: Data, where: str) -> dict[str, Any]:
+    """Each split's rows of `known["values"]` and `known["layers"]`, found by `known["ids"]` and `known["digests"]`."""
     examples = pd.MultiIndex.from_arrays([known["ids"], known["digests"]])
     distinct = np.flatnonzero(~examples.duplicated())
-    parts = {}
+    parts: dict[str, Any] = {"layers": {}}
     for name, split in data.splits.items():
         wanted = pd.MultiIndex.from_arrays([split.ids.astype(str), split.digests])
         positions = examples[distinct].get_indexer(wanted)
@@ -131,6 +131,8 @@ def rows_by_example(known: Mapping[str, np.ndarray], data: Data, where: str) -> 
                 f"since: {first_few(split.ids[is_missing])}."
             )
         parts[name] = known["values"][distinct[positions]]
+        if "layers" in known:
+            parts["layers"][name] = known["layers"][distinct[positions]]
     return parts
 
 # %% ../../nbs/features/feature_values.ipynb #441cf5fa
@@ -144,6 +146,8 @@ class Features:
         valid: The same for `data.valid`, or None if no values were given for it.
         test: The same for `data.test`, or None if there is no such split or no values were given for it.
         model: The name of the model that made the vectors.
+        layers: By the name of a split, its vectors at earlier depths of the model, as float16 `(N, depths, D)`.
+            `embed` gives them for DINOv2, Whisper and text models. It is empty for values of your own.
     """
 
     data: Data
@@ -151,6 +155,7 @@ class Features:
     valid: np.ndarray | None = None
     test: np.ndarray | None = None
     model: str = "your own model"
+    layers: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, values in self.splits.items():
@@ -183,6 +188,7 @@ class Features:
         """
         if isinstance(values, Features):
             return cls(data=data, model=values.model, **rows_by_example(values._known(), data, "the features"))
+        parts: dict[str, Any]
         parts = rows_of_table(values, data) if isinstance(values, pd.DataFrame) else rows_of_array(values, data)
         return cls(data=data, model=cls.model, **parts)
 
@@ -217,13 +223,16 @@ class Features:
         )
 
     def _known(self) -> dict[str, np.ndarray]:
-        """The id, digest and vector of every example."""
+        """The id, digest and vectors of every example."""
         splits = [self.data.split(name) for name in self.splits]
-        return {
+        known = {
             "ids": np.concatenate([split.ids.astype(str) for split in splits]),
             "digests": np.concatenate([split.digests for split in splits]),
             "values": np.concatenate(list(self.splits.values())),
         }
+        if self.layers:
+            known["layers"] = np.concatenate([self.layers[name] for name in self.splits])
+        return known
 
     def save(self, path: PathLike) -> Path:
         """Write the vectors, with each example's id and digest, as plain arrays.

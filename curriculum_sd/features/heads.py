@@ -9,8 +9,8 @@ __all__ = []
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse import csr_array
-from scipy.special import softmax
 
+from curriculum_sd.base.seeds import stream
 from curriculum_sd.data.arrays import blocks
 
 # %% ../../nbs/features/heads.ipynb #1d180a53
@@ -21,6 +21,18 @@ def unit_rows(features: np.ndarray) -> np.ndarray:
     for rows in blocks(*centred.shape):
         centred[rows] /= np.maximum(np.linalg.norm(centred[rows], axis=1, keepdims=True), 1e-12)
     return centred.astype(np.float32, copy=False)
+
+
+MAX_WIDTH = 1024
+
+
+def as_points(features: np.ndarray, seed: int) -> np.ndarray:
+    """Centred rows of length 1, with at most `MAX_WIDTH` columns."""
+    points = unit_rows(features)
+    if points.shape[1] <= MAX_WIDTH:
+        return points
+    projection = stream(seed, "projection").standard_normal((points.shape[1], MAX_WIDTH), np.float32)
+    return unit_rows(points @ projection)
 
 # %% ../../nbs/features/heads.ipynb #75aa7f75
 def log_densities(
@@ -36,25 +48,6 @@ def log_densities(
         weights[groups[trusted][:, None] == groups[rows]] = 0
         densities[rows] = (members @ weights).T
     return np.log(densities + np.float32(np.exp(-2 / width)))  # no class is further than the opposite point
-
-# %% ../../nbs/features/heads.ipynb #c64e8f19
-def neighbour_means(
-    points: np.ndarray, values: np.ndarray, candidates: np.ndarray, groups: np.ndarray, count: int, width: float
-) -> np.ndarray:
-    """The mean row of `values` over each example's `count` nearest candidates outside its group.
-
-    `candidates` are positions. A neighbour's weight is in proportion to exp(cosine / width).
-    """
-    references = points[candidates]
-    count = min(count, len(candidates))
-    means = np.empty_like(values)
-    for rows in blocks(len(points), max(len(candidates), count * values.shape[1])):
-        cosines = points[rows] @ references.T
-        cosines[groups[rows, None] == groups[candidates]] = -10
-        nearest = np.argpartition(cosines, -count, axis=1)[:, -count:]
-        weights = softmax(np.take_along_axis(cosines, nearest, axis=1) / width, axis=1)
-        means[rows] = np.einsum("ij,ijk->ik", weights, values[candidates[nearest]])
-    return means
 
 # %% ../../nbs/features/heads.ipynb #b82d7420
 def discriminant(points: np.ndarray, counts: np.ndarray, sums: np.ndarray, products: np.ndarray) -> np.ndarray:
@@ -93,10 +86,11 @@ def whiten(rows: np.ndarray, matrix: np.ndarray, ridge: float) -> np.ndarray:
     return solve_triangular(root.astype(np.float32), rows.T, lower=True, check_finite=False).T
 
 
-def kernel_features(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    """A row for each point. The dot product of two rows is about the points' kernel."""
+def kernel_features(points: np.ndarray, landmarks: np.ndarray, sharpness: float = 1) -> np.ndarray:
+    """A row for each point. The dot product of two rows is about the points' kernel, exp(sharpness (cos - 1))."""
     precise = landmarks.astype(np.float64)
-    return whiten(np.exp(points @ landmarks.T - 1), np.exp(precise @ precise.T - 1), ridge=1e-4)
+    among_landmarks = np.exp(sharpness * (precise @ precise.T - 1))
+    return whiten(np.exp(sharpness * (points @ landmarks.T - 1)), among_landmarks, ridge=1e-4)
 
 # %% ../../nbs/features/heads.ipynb #cd84e897
 def shared_groups(groups: np.ndarray) -> list[np.ndarray]:

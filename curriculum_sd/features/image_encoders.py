@@ -19,7 +19,7 @@ from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import Images, turn_upright
 from curriculum_sd.data.split import Split
-from curriculum_sd.features.encoders import Encoder, as_vectors
+from curriculum_sd.features.encoders import Encoder, as_vectors, earlier_states, stack_depths
 from curriculum_sd.features.networks import Network
 
 SMALLEST_SIDE = 32  # smaller pictures, such as handwritten digits, are better learnt from scratch
@@ -69,6 +69,7 @@ def has_image_files(split: Split) -> bool:
 class ImageEncoder(Encoder):
     """Gives a network standardised RGB pictures of shape `(N, 3, size, size)`."""
 
+    method = 2
     size: int
 
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
@@ -117,9 +118,13 @@ class ImageEncoder(Encoder):
         height, width, _ = example.shape
         return 1 + height * width // 14**2
 
-    def encode(self, batch: np.ndarray) -> torch.Tensor:
+    def standardised(self, batch: np.ndarray) -> torch.Tensor:
+        """The pixels of a batch, as the network takes them."""
         pixels = send(batch, self.device).permute(0, 3, 1, 2)
-        standardised = (pixels.float() - self.mean) / self.deviation
+        return (pixels.float() - self.mean) / self.deviation
+
+    def encode(self, batch: np.ndarray) -> torch.Tensor:
+        standardised = self.standardised(batch)
         if self.network.folder is None:
             standardised = standardised.contiguous()  # a user's module may call `view`
         output = self.module(standardised, **self.options)
@@ -156,3 +161,11 @@ class DinoEncoder(ImageEncoder):
     def input_size(self, picture: Image.Image) -> tuple[int, int]:
         columns, rows = patch_grid(picture.width, picture.height, self.size / self.patch)
         return columns * self.patch, rows * self.patch
+
+    def encode_depths(self, batch: np.ndarray) -> torch.Tensor:
+        tokens = self.module.embeddings(self.standardised(batch))
+        mean_patches = []
+        for block in self.module.encoder.layer:
+            tokens = block(tokens)
+            mean_patches.append(tokens[:, 1:].mean(dim=1))
+        return stack_depths(earlier_states(mean_patches), self.module.layernorm(tokens[:, 0]))

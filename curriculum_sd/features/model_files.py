@@ -36,8 +36,11 @@ class Pin(NamedTuple):
 
 PINS = {
     "facebook/dinov2-small": Pin("ed25f3a31f01632728cabb09d1542f84ab7b0056", 168),
-    "openai/whisper-base": Pin("e37978b90ca9030d5170a5c07aadb050351a65bb", 30),
-    "sentence-transformers/all-MiniLM-L6-v2": Pin("1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 256),
+    "openai/whisper-base": Pin("e37978b90ca9030d5170a5c07aadb050351a65bb", 120),
+    "sentence-transformers/all-MiniLM-L6-v2": Pin("1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 2048),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Pin(
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42", 2048
+    ),
 }
 HUB_SECONDS = 10  # how long a hub that does not answer is waited for
 SETTINGS = ("*.json", "vocab.txt", "merges.txt", "*.model")

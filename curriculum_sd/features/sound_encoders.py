@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/features/sound_encoders.ipynb #49be4403
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.resampling import resample
 from curriculum_sd.data.split import Split
-from curriculum_sd.features.encoders import Encoder, as_vectors
+from curriculum_sd.features.encoders import Encoder, as_vectors, earlier_states, stack_depths
 from curriculum_sd.features.networks import Network, quiet_transformers
 
 # %% ../../nbs/features/sound_encoders.ipynb #51d5d119
@@ -31,10 +32,21 @@ def loudest_stretch(wave: np.ndarray, samples: int) -> np.ndarray:
     return wave[start : start + samples]
 
 
+STRETCH_SECONDS = 30
+
+
+def excerpts(wave: np.ndarray, rate: int, seconds: int) -> np.ndarray:
+    """At most so many seconds of the wave, from all along it."""
+    if len(wave) <= seconds * rate:
+        return wave
+    sections = np.array_split(wave, math.ceil(seconds / STRETCH_SECONDS))
+    return np.concatenate([loudest_stretch(section, seconds * rate // len(sections)) for section in sections])
+
+
 class SoundEncoder(Encoder):
     """Gives a network mono waves of shape `(N, samples)`."""
 
-    method = 2
+    method = 3
     size: int
     rate = 16_000
 
@@ -59,7 +71,7 @@ class SoundEncoder(Encoder):
 
     def prepare(self, original: tuple[np.ndarray, int]) -> np.ndarray:
         wave, rate = original
-        heard = resample(loudest_stretch(wave, self.size * rate), rate, self.rate)
+        heard = resample(excerpts(wave, rate, self.size), rate, self.rate)
         self.longest_seconds = max(self.longest_seconds, len(heard) / self.rate)
         return np.pad(heard, (0, -len(heard) % (self.rate // 2)))
 
@@ -68,7 +80,7 @@ class SoundEncoder(Encoder):
 
     def faster(self) -> str:
         shorter = int(self.longest_seconds // 2)
-        return f"size={shorter} hears only the loudest {shorter} s of each clip, which is faster." if shorter else ""
+        return f"size={shorter} hears only {shorter} s of each clip, which is faster." if shorter else ""
 
 # %% ../../nbs/features/sound_encoders.ipynb #6d3b5411
 WINDOW = 400  # in samples
@@ -95,10 +107,7 @@ class WhisperEncoder(SoundEncoder):
         whole: Any = network.module
         encoder = getattr(whole, "encoder", whole)
         encoder.layers = encoder.layers[: max(1, len(encoder.layers) // 2)]
-        most_seconds = len(encoder.embed_positions.weight) * 2 * HOP // self.rate
-        if size is not None and size > most_seconds:
-            raise ValueError(f"{network.name} hears at most {most_seconds} seconds, so size cannot be {size}.")
-        super().__init__(Network(encoder, network.name, network.folder), size or most_seconds, device)
+        super().__init__(Network(encoder, network.name, network.folder), size or 120, device)
         mels = encoder.conv1.in_channels
         self.filters = melscale_fbanks(WINDOW // 2 + 1, 0, self.rate / 2, mels, self.rate, "slaney", "slaney").T
 
@@ -108,16 +117,24 @@ class WhisperEncoder(SoundEncoder):
     def tokens(self, example: np.ndarray) -> int:
         return example.shape[-1] // 2
 
-    def encode(self, batch: np.ndarray) -> torch.Tensor:
-        rows = send(batch, self.device)
-        hidden = functional.gelu(self.module.conv1(rows[:, :-1]))
+    def block_outputs(self, spectrograms: torch.Tensor) -> torch.Tensor:
+        """A tensor `(blocks, N, tokens, D)`, for spectrograms of at most the 30 seconds that Whisper takes."""
+        hidden = functional.gelu(self.module.conv1(spectrograms))
         hidden = functional.gelu(self.module.conv2(hidden)).transpose(1, 2)
         hidden = hidden + self.module.embed_positions.weight[: hidden.shape[1]]
-        for layer in self.module.layers:
-            hidden = layer(hidden, None)
-        is_heard = functional.max_pool1d(rows[:, -1:], 2).transpose(1, 2)  # a token covers two frames
-        mean = (hidden.float() * is_heard).sum(dim=1) / is_heard.sum(dim=1)
-        return functional.layer_norm(mean, mean.shape[1:])
+        outputs = []
+        for block in self.module.layers:
+            hidden = block(hidden, None)
+            outputs.append(hidden.float())
+        return torch.stack(outputs)
+
+    def encode_depths(self, batch: np.ndarray) -> torch.Tensor:
+        rows = send(batch, self.device)
+        most_frames = 2 * len(self.module.embed_positions.weight)  # a token covers two frames
+        tokens = torch.cat([self.block_outputs(part) for part in rows[:, :-1].split(most_frames, dim=2)], dim=2)
+        is_heard = functional.max_pool1d(rows[:, -1:], 2).transpose(1, 2)
+        means = list((tokens * is_heard).sum(dim=2) / is_heard.sum(dim=1))
+        return stack_depths(earlier_states(means), functional.layer_norm(means[-1], means[-1].shape[1:]))
 
 # %% ../../nbs/features/sound_encoders.ipynb #c0d4e947
 class ExtractorEncoder(SoundEncoder):

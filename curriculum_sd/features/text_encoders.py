@@ -6,7 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/features/text_encoders.ipynb #c53630d6
+import math
+import re
 import threading
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -15,12 +18,14 @@ import torch
 from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
-from curriculum_sd.features.encoders import Encoder, as_vectors
+from curriculum_sd.features.encoders import Encoder, as_vectors, earlier_states, stack_depths
 from curriculum_sd.features.networks import Network, quiet_transformers
 
 # %% ../../nbs/features/text_encoders.ipynb #7eb40872
 class TextEncoder(Encoder):
     """Gives a network a list of strings."""
+
+    method = 2
 
     @classmethod
     def for_network(cls, network: Network, size: int | None, device: torch.device) -> Encoder:
@@ -47,6 +52,18 @@ class TextEncoder(Encoder):
         run = getattr(self.module, "encode", self.module)
         return as_vectors(run(batch[:, 0].tolist()))
 
+# %% ../../nbs/features/text_encoders.ipynb #81837550
+PASSAGE_TOKENS = 256
+
+
+def passages(tokens: np.ndarray, most: int, longest: int) -> np.ndarray:
+    """Rows of one length, at most `longest`, with about `most` of the tokens. They start at even distances."""
+    read = min(len(tokens), most)
+    count = max(1, math.ceil(read / longest))
+    length = math.ceil(read / count)
+    starts = np.linspace(0, len(tokens) - length, count).round().astype(int)
+    return tokens[starts[:, None] + np.arange(length)]
+
 # %% ../../nbs/features/text_encoders.ipynb #94c1da18
 class TokenEncoder(TextEncoder):
     """A model from transformers, with its tokenizer."""
@@ -65,21 +82,55 @@ class TokenEncoder(TextEncoder):
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise ValueError(f"{network.name} has no vocabulary. Save its tokenizer to {network.folder} too.")
         positions = getattr(self.module.config, "max_position_embeddings", 512)
-        self.size = min(size or 256, self.tokenizer.model_max_length, positions)
+        self.size = size or 2048
+        self.passage_tokens = min(PASSAGE_TOKENS, self.size, self.tokenizer.model_max_length, positions)
         self.tokenizing = threading.Lock()  # a tokenizer keeps its options in itself
         self.longest = 0
 
     def prepare(self, original: str) -> np.ndarray:
+        """A row of token ids for each passage, between the tokens with which the model marks a text's ends."""
         with self.tokenizing:
-            token_ids = self.tokenizer.encode(original, truncation=True, max_length=self.size)
-            self.longest = max(self.longest, len(token_ids))
-        return np.array(token_ids or [0], dtype=np.int64)  # some tokenizers make nothing of an empty text
+            encoded = self.tokenizer(original, truncation=False, return_special_tokens_mask=True, verbose=False)
+            self.longest = max(self.longest, len(encoded.input_ids))
+        token_ids = np.array(encoded.input_ids or [0], np.int64)  # some tokenizers make nothing of an empty text
+        if len(token_ids) <= self.passage_tokens:
+            return token_ids[None]
+        first, last = np.flatnonzero(np.logical_not(encoded.special_tokens_mask))[[0, -1]]
+        opening, body, closing = np.split(token_ids, [first, last + 1])
+        marks = len(opening) + len(closing)
+        room = max(1, self.passage_tokens - marks)
+        rows = passages(body, most=max(1, room * self.size // self.passage_tokens), longest=room)
+        return np.stack([np.concatenate([opening, row, closing]) for row in rows])
 
     def tokens(self, example: np.ndarray) -> int:
-        return len(example)
+        return example.size
 
-    def encode(self, batch: np.ndarray) -> torch.Tensor:
-        return as_vectors(self.module(input_ids=send(batch, self.device)).last_hidden_state)
+    def encode_depths(self, batch: np.ndarray) -> torch.Tensor:
+        output = self.module(input_ids=send(batch, self.device).flatten(0, 1), output_hidden_states=True)
+
+        def mean_token(states: torch.Tensor) -> torch.Tensor:
+            return states.float().reshape(len(batch), -1, states.shape[-1]).mean(dim=1)
+
+        features = mean_token(output.last_hidden_state)
+        earlier = [mean_token(states) for states in earlier_states(output.hidden_states[1:])]
+        return stack_depths([vectors for vectors in earlier if vectors.shape == features.shape], features)
 
     def faster(self) -> str:
         return "size=64 reads only the first 64 tokens of each text, which is faster." if self.longest > 128 else ""
+
+# %% ../../nbs/features/text_encoders.ipynb #89cae573
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MOST_FOREIGN = 0.1  # the share of foreign texts up to which the English model is taken
+
+
+def is_foreign(text: str, vocabulary: Container[str]) -> bool:
+    """Whether under half of the text's letters are in known words. Links, @names and #tags are no words."""
+    prose = re.sub(r"https?://\S+|[@#]\w+", " ", text[:5000].lower())
+    words = re.findall(r"[^\W\d_]+", prose)
+    known = [word for word in words if word.isascii() and word in vocabulary]
+    return 2 * len("".join(known)) < len("".join(words))
+
+
+def foreign_share(texts: np.ndarray, vocabulary: Container[str]) -> float:
+    """The share of foreign texts, among at most about 2,000 from all along them."""
+    return float(np.mean([is_foreign(text, vocabulary) for text in texts[:: 1 + len(texts) // 2000]]))

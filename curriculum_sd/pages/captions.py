@@ -112,7 +112,7 @@ OF_ACCURACY = {
     ),
     "late_fusion": Analysis(
         "Late fusion",
-        f"What averaging the predictions of several runs gives. Each order has its best run here: {SHORT_NAMES} "
+        f"What averaging the predictions of several runs gives. Each run of a set has another seed. {SHORT_NAMES} "
         f"B1 is the best run of uniform sampling, B2 the best two together, and so on. {OPTIMISTIC}",
         performance.plot_ranking,
     ),

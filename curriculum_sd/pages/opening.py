@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison
-from curriculum_sd.cleaning.summary import count_in_words, counted
+from curriculum_sd.cleaning.summary import count_in_words, counted, limits_in_words
 from curriculum_sd.pages.results import Results
 
 WEAK_ACCURACY = 0.8  # below this, the report warns that flags may be the recipe's own mistakes
@@ -23,9 +23,7 @@ def labels_in_words(issues: pd.DataFrame) -> str:
     judged = issues.judged.sum() if "judged" in issues else len(issues)
     if issues.flagged.any():
         return f"{count_in_words(issues)} {'is' if issues.flagged.sum() == 1 else 'are'} probably wrong."
-    if not judged:
-        return f"None of the {len(issues):,} labels could be judged."
-    return f"None of the {judged:,} labels that were judged looks wrong."
+    return f"None of the {judged:,} labels that were judged can be called wrong."
 
 
 def other_findings_in_words(table: pd.DataFrame) -> str:
@@ -44,9 +42,12 @@ def what_was_found(findings: Results) -> list[str]:
     """The wrong labels, copies, leaks and odd examples."""
     if findings.issues is None:
         return ["This study has no result on wrong labels, copies or odd examples."]
-    sentences = [labels_in_words(findings.issues), *findings._planted_in_words]
+    limits = limits_in_words(findings.issues)
+    is_unjudged = "judged" in findings.issues and not findings.issues.judged.any()
+    sentences = limits if is_unjudged else [labels_in_words(findings.issues), *limits]
+    sentences += findings._planted_in_words
     if findings.inspection is not None:
-        sentences.append(other_findings_in_words(findings.inspection.table))
+        sentences += [other_findings_in_words(findings.inspection.table), *findings.inspection.broken_classes]
     return sentences
 
 # %% ../../nbs/pages/opening.ipynb #80b6ba16
@@ -57,17 +58,18 @@ def repeatability(findings: Results) -> float | None:
     if len(results) > 1:
         correlation = findings.tables["robustness"].set_index(["score", "varied"]).agreement[name, "seed"]
         return None if pd.isna(correlation) else correlation
-    return results[0].reliability if results else None
+    return findings.scores[name].reliability if name in findings.scores else None
 
 
 def ranking_in_words(correlation: float) -> str:
-    """How steady a ranking is that has this correlation with its repetition."""
-    steadiness = "steady" if correlation >= 0.8 else "only roughly repeatable"
+    """How well a ranking repeats that has this correlation with its repetition, and what that does not show."""
+    repeats = "comes out much the same" if correlation >= 0.8 else "comes out only roughly the same"
     if correlation < 0.5:
-        steadiness = "unsteady, so do not rely on it"
+        repeats = "changes too much to rely on"
     return (
-        f"The ranking from easy to hard is {steadiness}: separate trainings agree on it with a correlation of "
-        f"{correlation:.2f}, where 1 is the same order and 0 is no relation."
+        f"The ranking from easy to hard {repeats} when it is made again: the correlation is {correlation:.2f}, where 1 "
+        "is the same order and 0 is no relation. That does not show that it is right: another kind of network may "
+        "find other examples hard."
     )
 
 
@@ -133,7 +135,7 @@ def whether_it_paid(findings: Results) -> list[str]:
     """The answer, and the verdict. Of many curricula only the winner's is here."""
     comparison = findings.comparison
     if comparison is None:
-        return ["This study tried no curriculum."]
+        return [findings._no_verdict]
     details = comparison.verdict.splitlines()
     if len(comparison.controls) > MOST_ARMS and not comparison._at_chance(*comparison.table.index):
         best = winner(comparison)

@@ -7,16 +7,19 @@ __all__ = []
 
 # %% ../../nbs/pages/report.ipynb #a1c0b407
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from curriculum_sd.analysis.comparison import UNIFORM, Comparison, in_points
 from curriculum_sd.analysis.plots import plot_curves, plot_data_map
 from curriculum_sd.cleaning.issue_tables import issue_gallery
 from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
+from curriculum_sd.data.assembly import reunited
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.scores import Scores
@@ -32,6 +35,12 @@ HARDEST_SHOWN = 20
 CLASSES_SHOWN = 20
 
 # %% ../../nbs/pages/report.ipynb #882bdb7e
+def as_percentiles(scores: Scores) -> Scores:
+    """The scores as places from 0 to 100. Equal values share a place."""
+    places = 100 * (rankdata(scores.values) - 1) / max(1, len(scores) - 1)
+    return replace(scores, values=places, uncertainty=None)
+
+
 def hardest_gallery(scores: Scores, data: Data) -> Gallery:
     """The hardest examples of all, grouped by their label."""
     hardest_first = scores.order()[::-1]
@@ -54,10 +63,19 @@ def hard_examples(findings: Results) -> list[Part]:
     if not scores:
         return [Part(text="No score has a result.")]
     leading = next(iter(scores.values()))
+    ranks = as_percentiles(findings.all_scores[leading.name])
+    covered = "every training example"
+    if len(ranks) > len(data.train):
+        data = replace(data, train=reunited(data.train, data.valid, data.source_ids))
+        covered = "every example, held out or not"
+    text = (
+        f"The ranking is by the score called {leading.name}, which scores.csv has for {covered}. The number under an "
+        "example is its place in the ranking, from 0 for the easiest to 100 for the hardest."
+    )
     parts = [
-        Part(text=f"The ranking is by the score called {leading.name}. scores.csv has it for every training example."),
-        Part("The hardest of all", content=hardest_gallery(leading, data)),
-        Part("Class by class", content=leading.gallery(data, n=data.modality.per_row)),
+        Part(text=text),
+        Part("The hardest of all", content=hardest_gallery(ranks.align(data), data)),
+        Part("Class by class", content=ranks.gallery(data, n=data.modality.per_row)),
     ]
     if "confidence" in scores and "variability" in scores:
         text = (
@@ -127,12 +145,15 @@ def steadiness_in_words(findings: Results) -> str:
             f"Two seeds' rankings by {name} have a Spearman correlation of {correlation:.2f}, "
             f"and share {shared_hardest_tenth(results):.0%} of their hardest tenth."
         )
+    if "seed" not in settings:
+        return f"Heads that learn from two halves of the data give rankings with a correlation of {correlation:.2f}."
     return f"Two independent halves of the models behind {name} have a Spearman correlation of {correlation:.2f}."
 
 
-def glossary(names: Sequence[str]) -> list[Part]:
-    """What the library's scores among these mean, from the first lines of their docstrings."""
-    summaries = {name: (find_function(name).__doc__ or "").partition("\n")[0] for name in names if name in BUILT_IN}
+def glossary(methods: Mapping[str, str]) -> list[Part]:
+    """What the library's scores among these mean, from their docstrings. `methods` has each one's function by name."""
+    functions = {name: find_function(method) for name, method in methods.items() if method in BUILT_IN}
+    summaries = {name: (function.__doc__ or "").partition("\n")[0] for name, function in functions.items()}
     table = pd.DataFrame(summaries.items(), columns=["name", "what it does"])
     return [Part(content=table, folded="What the names of the scores mean")] if summaries else []
 
@@ -140,7 +161,8 @@ def glossary(names: Sequence[str]) -> list[Part]:
 def steadiness(findings: Results) -> list[Part]:
     """That sentence, what the scores are, and their analyses."""
     sentence = Part(text=steadiness_in_words(findings))
-    return [sentence, *glossary(list(findings.scores)), *analysis_parts(OF_SCORES, findings.tables)]
+    methods = {name: scores.provenance.get("method", name) for name, scores in findings.all_scores.items()}
+    return [sentence, *glossary(methods), *analysis_parts(OF_SCORES, findings.tables)]
 
 # %% ../../nbs/pages/report.ipynb #025d78a8
 def gain_cell(row: pd.Series, column: str) -> str:
@@ -197,11 +219,13 @@ def benefit(findings: Results) -> list[Part]:
     comparison = findings.comparison
     analyses = analysis_parts(OF_ACCURACY, findings.tables)
     if comparison is None:
-        return [Part(text="This study has no curricula."), *analyses]
+        return [Part(text=findings._no_verdict), *analyses]
     text = (
         "An arm is one way of training. All have the same number of steps, and for each seed the same initial "
         "weights. Each curriculum has a control, which does the same but in a random order."
     )
+    if comparison.leaks:
+        text += " The table leaves out the validation examples with a copy in training. The learning curves count them."
     if comparison._at_chance(*comparison.table.index):
         text += " Every arm is at chance, so the differences in this section mean nothing."
     is_long = len(comparison.controls) > MOST_ARMS  # the opening has a short verdict whole

@@ -69,7 +69,10 @@ def summary_sentences(inspection: Inspection) -> list[str]:
     first = f"Of {total:,} examples, {counted(distinct, 'is', 'are')} worth a look."
     if not distinct:
         first = f"Of {total:,} examples, none was flagged."
-    sentences = [first, labels_sentence(of_kind["label"], inspection.confusions), copies_sentence(of_kind["copy"])]
+    sentences = [first, labels_sentence(of_kind["label"], inspection.confusions), *inspection.limits]
+    if not inspection.has_judged:
+        sentences = [*inspection.limits, first]
+    sentences += [*inspection.broken_classes, copies_sentence(of_kind["copy"])]
     if not inspection.data.self_validating:
         sentences.append(leaks_sentence(of_kind["leak"]))
     odd = len(of_kind["odd"])

@@ -2,6 +2,7 @@
 from .depth import prediction_depth as prediction_depth
 from .dual_score import dual as dual
 from .formulas import score_dynamics as score_dynamics
+from .frozen_features import feature_difficulty as feature_difficulty
 from .gradients import gradient_alignment as gradient_alignment
 from .holdout import c_score as c_score
 from .holdout import cv_loss as cv_loss

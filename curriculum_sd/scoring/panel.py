@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.stats import rankdata
 
 from curriculum_sd.base.devices import Device
 from curriculum_sd.data.dataset import Data
@@ -94,3 +95,26 @@ def one_opinion(
     _margin, log_odds, _error_norm, _predicted = summarise(logits, torch.tensor(data.train.labels))
     at_the_end = log_odds.double().numpy()
     return -(1 - final_share) * in_training - final_share * at_the_end
+
+# %% ../../nbs/scoring/panel.ipynb #107170b2
+def standard_errors(opinions: np.ndarray, borrowed: int = 4) -> np.ndarray:
+    """The standard error of each example's mean. The typical variance of its band counts as `borrowed` more models."""
+    models, examples = opinions.shape
+    variance = opinions.var(axis=0, ddof=1)
+
+    bands = max(1, min(20, examples // 25))
+    rank = rankdata(opinions.mean(axis=0), "ordinal").astype(int) - 1
+    band = rank * bands // examples
+    band_variance = np.bincount(band, weights=variance) / np.bincount(band)
+
+    blended = (borrowed * band_variance[band] + (models - 1) * variance) / (borrowed + models - 1)
+    return np.sqrt(blended / models)
+
+
+def halves_agreement(opinions: np.ndarray) -> float | None:
+    """The Spearman correlation between the even and the odd models' means, or None if either is constant."""
+    even_ranks = rankdata(opinions[0::2].mean(axis=0))
+    odd_ranks = rankdata(opinions[1::2].mean(axis=0))
+    if even_ranks.std() == 0 or odd_ranks.std() == 0:
+        return None
+    return float(np.corrcoef(even_ranks, odd_ranks)[0, 1])

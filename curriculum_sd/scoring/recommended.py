@@ -14,75 +14,29 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import logit
-from scipy.stats import rankdata
 
 from curriculum_sd.base.checks import check_integer, check_number, notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.forecast import followed_by
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.groups import group_codes
 from curriculum_sd.data.probabilities import read_probabilities
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.features.embedding import embed, suits_pretrained
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
 from curriculum_sd.models.zoo import model_name
+from curriculum_sd.scoring.frozen_features import depths_of, label_log_odds
 from curriculum_sd.scoring.inputs import feature_rows, training_split
 from curriculum_sd.scoring.metering import notes_effort
-from curriculum_sd.scoring.panel import SHORT_FAST, one_opinion, plan_members
+from curriculum_sd.scoring.panel import SHORT_FAST, halves_agreement, one_opinion, plan_members, standard_errors
 from curriculum_sd.scoring.teacher import teacher_features
 from curriculum_sd.training.defaults import settled
-from curriculum_sd.training.dynamics import summarise
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.timing import Work, announce, job_seconds
 
 FASTER = "A smaller budget=, a recipe with fewer epochs, or a sample of the data (data.sample) is faster."
-
-# %% ../../nbs/scoring/recommended.ipynb #107170b2
-def standard_errors(opinions: np.ndarray, borrowed: int = 4) -> np.ndarray:
-    """The standard error of each example's mean. The typical variance of its band counts as `borrowed` more models."""
-    models, examples = opinions.shape
-    variance = opinions.var(axis=0, ddof=1)
-
-    bands = max(1, min(20, examples // 25))
-    rank = rankdata(opinions.mean(axis=0), "ordinal").astype(int) - 1
-    band = rank * bands // examples
-    band_variance = np.bincount(band, weights=variance) / np.bincount(band)
-
-    blended = (borrowed * band_variance[band] + (models - 1) * variance) / (borrowed + models - 1)
-    return np.sqrt(blended / models)
-
-
-def halves_agreement(opinions: np.ndarray) -> float | None:
-    """The Spearman correlation between the even and the odd models' means, or None if either is constant."""
-    even_ranks = rankdata(opinions[0::2].mean(axis=0))
-    odd_ranks = rankdata(opinions[1::2].mean(axis=0))
-    if even_ranks.std() == 0 or odd_ranks.std() == 0:
-        return None
-    return float(np.corrcoef(even_ranks, odd_ranks)[0, 1])
-
-# %% ../../nbs/scoring/recommended.ipynb #a00ffdbb
-def left_out_margins(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each example's margin under a ridge classifier fitted to all the others."""
-    x = (features - features.mean(axis=0)) / np.maximum(features.std(axis=0), 1e-12)
-    x = np.hstack([x, np.ones((len(x), 1), x.dtype)])  # a column for the intercept
-    count, width = x.shape
-    classes = labels.max() + 1
-    inverse = np.linalg.inv((x.T @ x).astype(np.float64) + width * np.eye(width))
-    class_sums = np.zeros((classes, width))
-    np.add.at(class_sums, labels, x)
-    weights = inverse @ class_sums.T
-
-    margins = []
-    for rows in blocks(count, width + classes):
-        leverage = ((x[rows] @ inverse) * x[rows]).sum(axis=1)
-        fitted = x[rows] @ weights
-        fitted[np.arange(len(fitted)), labels[rows]] -= leverage
-        left_out = torch.from_numpy(fitted / (1 - leverage[:, None]))
-        margin, _log_odds, _error_norm, _predicted = summarise(left_out, torch.tensor(labels[rows]))
-        margins.append(margin)
-    return torch.cat(margins).numpy()
 
 # %% ../../nbs/scoring/recommended.ipynb #136f68b3
 def is_for_embed(model: Any) -> bool:
@@ -132,8 +86,13 @@ def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
     """The difficulty that pretrained features give, standardised."""
     if isinstance(features, str | torch.nn.Module):
         features = teacher_features(data, features, device=device)
-    margins = left_out_margins(feature_rows(features, data), data.train.labels)
-    return -standardise(margins)
+    if isinstance(features, Features):
+        depths = depths_of(features.for_data(data), ["train"])
+    else:
+        depths = [feature_rows(features, data)]
+    everyone = np.ones((1, len(data.train)), bool)
+    [log_odds] = label_log_odds(depths, data.train.labels, group_codes(data.train), everyone)
+    return -standardise(log_odds)
 
 
 def blend(values: np.ndarray, standardised: np.ndarray) -> np.ndarray:

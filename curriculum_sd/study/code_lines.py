@@ -96,6 +96,7 @@ def loading_code(source: Mapping[str, Any]) -> str | None:
     classes = options.pop("classes", None)
     subset = options.pop("subset", None)
     subset_seed = options.pop("subset_seed", 0)
+    held_out = options.pop("held_out", None)
     label_noise = options.pop("label_noise", 0)
     noise_seed = options.pop("noise_seed", 0)
     try:
@@ -106,6 +107,8 @@ def loading_code(source: Mapping[str, Any]) -> str | None:
         return None
     if subset is not None:
         calls.append(call("sample", as_code(subset), seed=subset_seed))
+    if held_out is not None:
+        calls.append(call("holding_out", f'np.load({as_code(held_out)})["ids"]'))
     if label_noise:
         calls.append(call("with_label_noise", as_code(label_noise), seed=noise_seed))
     return ".".join(calls)
@@ -114,6 +117,7 @@ def loading_code(source: Mapping[str, Any]) -> str | None:
 def source_words(source: Mapping[str, Any]) -> list[str] | None:
     """The source and then its flags, as a command takes them. None if some option has no flag."""
     options = with_absolute_paths(source)
+    options.pop("held_out", None)  # a decision finds its example on either side of a hold-out
     words = [options.pop("source")]
     if not isinstance(words[0], str):
         return None

@@ -13,7 +13,10 @@ from typing import Any
 
 from curriculum_sd.base.checks import check_integer, notify
 from curriculum_sd.base.output_files import Writer
-from curriculum_sd.cleaning.summary import count_in_words, judge_in_words
+from curriculum_sd.cleaning.summary import count_in_words, judge_in_words, limits_in_words
+from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.scores import Scores
+from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.data.tables import write_table
 from curriculum_sd.scoring.registry import RECOMMENDED, Method, score_over_seeds
 from curriculum_sd.study.command_inputs import (
@@ -50,12 +53,48 @@ def share_options(name: str, score_options: Options, recipe_options: Options) ->
             notify(f"{method.name} trains nothing, so it ignores {', '.join(flags)}.")
     return method, recipe_of_flags(for_recipe)
 
+# %% ../../nbs/study/commands.ipynb #133b00b2
+def from_default_model(data: Data, device: str | None) -> Scores | None:
+    """The difficulty from frozen features, or None where a study too would train whole networks."""
+    from curriculum_sd.features.embedding import suits_pretrained
+    from curriculum_sd.features.model_files import WeightsUnavailableError
+    from curriculum_sd.scoring.frozen_features import feature_difficulty
+
+    if data.name in NAMED or not suits_pretrained(data):
+        return None
+    try:
+        scores = feature_difficulty(data, device=device)
+    except WeightsUnavailableError as error:
+        notify(f"{error} So the examples are scored by networks trained from scratch, which need more of them.")
+        return None
+    print(f"The scores run from 0 (easy) to 1 (hard), and come from the features of {scores.provenance['features']}.")
+    return replace(scores, name=RECOMMENDED)
+
+
+def over_seeds(method: Method, data: Data, recipe: Recipe, seed: int, seeds: int, device: str | None) -> Scores:
+    """The mean of a score over so many seeds, after a line on how long that will take."""
+    from curriculum_sd.analysis.agreement import ensemble
+    from curriculum_sd.scoring.panel import SHORT_FAST
+    from curriculum_sd.scoring.score_limits import check_limits
+
+    if method.name == RECOMMENDED:
+        recipe = settled(recipe, data, fast=SHORT_FAST)
+    else:
+        recipe = settled(recipe, data, fast={})
+    check_limits(method, data, recipe)
+    if method.takes != "data":
+        trainings = check_integer("seeds", seeds) * TRAININGS.get(method.name, 1)
+        estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), FASTER)
+        print(estimate, end="\n" if estimate else "", flush=True)
+    each_seed = score_over_seeds(method, data, recipe, seed, seeds, device)
+    return ensemble(each_seed) if len(each_seed) > 1 else each_seed[0]
+
 # %% ../../nbs/study/commands.ipynb #077723d1
 def score_command(
     source: str,
     *,
     out: str,
-    method: str,
+    method: str | None,
     seed: int,
     seeds: int,
     score_options: Options = NO_OPTIONS,
@@ -68,7 +107,7 @@ def score_command(
     Args:
         source: A data set's name, a folder, a manifest or an `.npz` file.
         out: The CSV file to write.
-        method: A built-in score's name, or `module:function`.
+        method: A built-in score's name, or `module:function`. None takes the recommended one for the data.
         seed: The first of the seeds.
         seeds: How many seeds the score is averaged over.
         score_options: Keyword arguments of the scoring function.
@@ -76,28 +115,16 @@ def score_command(
         recipe_options: Options of `Recipe`, by their names in Python.
         device: Where to train, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
     """
-    from curriculum_sd.analysis.agreement import ensemble
-    from curriculum_sd.scoring.panel import SHORT_FAST
-    from curriculum_sd.scoring.score_limits import check_limits
-
     check_names(source, out)
-    scoring_method, recipe = share_options(method, score_options, recipe_options)
+    scoring_method, recipe = share_options(method or RECOMMENDED, score_options, recipe_options)
     outputs = score_outputs(out)
     outputs.check()
     selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
     options = {"source": source, **data_options} if selects_by_validation else nothing_held_out(source, data_options)
     data = open_data(**options)
-    if scoring_method.name == RECOMMENDED:
-        recipe = settled(recipe, data, fast=SHORT_FAST)
-    else:
-        recipe = settled(recipe, data, fast={})
-    check_limits(scoring_method, data, recipe)
-    if scoring_method.takes != "data":
-        trainings = check_integer("seeds", seeds) * TRAININGS.get(scoring_method.name, 1)
-        estimate = estimate_in_words(trainings * training_seconds(data, recipe, device), FASTER)
-        print(estimate, end="\n" if estimate else "", flush=True)
-    each_seed = score_over_seeds(scoring_method, data, recipe, seed, seeds, device)
-    scores = ensemble(each_seed) if len(each_seed) > 1 else each_seed[0]
+    scores = None if method or score_options or recipe_options else from_default_model(data, device)
+    if scores is None:
+        scores = over_seeds(scoring_method, data, recipe, seed, seeds, device)
     outputs.write({outputs.paths[0]: scores.save})
     print(f"Wrote {len(scores):,} scores to {Path(out).expanduser()}")
     return 0
@@ -158,7 +185,7 @@ def issues_command(
     if gallery:
         writers[outputs.paths[1]] = issue_gallery(issues, data, n=100).save
     outputs.write(writers)
-    print(judge_in_words(issues))
+    print(*limits_in_words(issues), judge_in_words(issues), sep="\n")
     print(f"Flagged {count_in_words(issues)}: {Path(out).expanduser()}")
     if len(planted_ids):
         print(found_in_words(issues, planted_ids))
@@ -224,7 +251,8 @@ def study_command(
         return 0
     findings = study.run(workers=workers, threads=threads, client=scheduler, device=device)
     if findings.issues is not None:
-        print(f"\nFlagged {count_in_words(findings.issues)}. {judge_in_words(findings.issues)}", end="")
+        sentences = [f"Flagged {count_in_words(findings.issues)}.", judge_in_words(findings.issues)]
+        print("\n" + " ".join([*limits_in_words(findings.issues), *sentences]), end="")
     print(f"\n{findings.verdict}")
     if findings.inspection is not None:
         print(f"Review: {findings.report.with_name('review.html')}")

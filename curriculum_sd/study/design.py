@@ -21,17 +21,20 @@ from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Constant
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.scoring.frozen_features import feature_difficulty
+from curriculum_sd.scoring.recommended import difficulty
 from curriculum_sd.scoring.statistical import random
 from curriculum_sd.study.entries import Entry, key_with_weights, read_score, score_identity
 from curriculum_sd.study.options import changed, listed, recipe_label
 from curriculum_sd.study.store import Store
-from curriculum_sd.study.tasks import IssuesTask, RunTask, ScoreTask, Task, task_key
+from curriculum_sd.study.tasks import FeatureScoreTask, IssuesTask, RunTask, ScoreTask, Task, task_key
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.recipe_keys import recipe_identity
 
 AnyTask = TypeVar("AnyTask", RunTask, ScoreTask, IssuesTask)
 
 # %% ../../nbs/study/design.ipynb #fda3dd4b
+RULE_VERSION = 2  # of the flags on features, which take seconds to make again
 DRAWN_BASELINES = {  # what each adds to a run's key
     "vanilla": "{'pacing': Constant(keep=1.0), 'order': 'random', 'draw': 'uniform', 'balance_batches': True}",
     "independent": "independent batches",
@@ -69,7 +72,7 @@ class Design:
 
     With no `data` it can list the work of a study that has not begun. Its keys then name no stored result.
     `trained_on` is what the networks see, where that is not `data` but its features. `store` has the earlier
-    results, if there may be any.
+    results, if there may be any. `has_heads` says that there will be features, where they are not known yet.
     """
 
     def __init__(
@@ -82,11 +85,13 @@ class Design:
         sampling: str,
         trained_on: Data | None = None,
         store: Store | None = None,
+        has_heads: bool = False,
     ) -> None:
         check_choice("baseline", sampling, ["passes", *DRAWN_BASELINES])
         self.data = data
         self.trained_on = trained_on
         self.store = store
+        self.has_heads = has_heads or trained_on is not None
         self.recipe = recipe
         self.seeds = seeds
         self.ensemble = ensemble
@@ -150,6 +155,11 @@ class Design:
         identity = score_identity(entry)
         if isinstance(entry.key, str):
             self.name_function([method.function, *filter(callable, method.options.values())], method.name, entry.key)
+        is_plain = not (method.options or entry.seeds or entry.recipe)
+        if self.has_heads and is_plain and method.function in (difficulty, feature_difficulty):
+            key = task_key(self.fingerprint, "feature_difficulty")
+            self.scores[name] = {"model": [self.add(FeatureScoreTask(key, name, name, method))]}
+            return name
         if method.takes == "data":
             self.scores[name] = {"model": self.data_scores(entry, identity)}
             return name
@@ -203,7 +213,8 @@ class Design:
         else:
             test = self.trained_on.test  # it is judged too, and no fingerprint covers it
             tested = None if test is None else [test.ids, test.labels, by_content(test.inputs())]
-            self.issues = self.add(IssuesTask(task_key(self.fingerprint, "label_issues", tested, seed), None, seed))
+            key = task_key(self.fingerprint, "label_issues", RULE_VERSION, tested, seed)
+            self.issues = self.add(IssuesTask(key, None, seed))
 
     def members(self, name: str, size: int | None = None, group: int = 0) -> list[ScoreTask]:
         """The results that make up a score's usual ensemble, or one of its disjoint ensembles of `size`."""

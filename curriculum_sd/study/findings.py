@@ -22,10 +22,11 @@ from curriculum_sd.analysis.ledger import Ledger, scores_in, scoring_effort
 from curriculum_sd.analysis.outcomes import Outcome, gather
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.effort import Effort
-from curriculum_sd.cleaning.inspection import Inspection
+from curriculum_sd.cleaning.inspection import Inspection, leaked_examples
 from curriculum_sd.cleaning.summary import counted
 from curriculum_sd.curriculum.protocol import with_changes
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.data.sources.named import NAMED
 from curriculum_sd.features.feature_values import Features
 from curriculum_sd.pages.results import Advice
 from curriculum_sd.study.design import ArmRuns, Design
@@ -39,7 +40,7 @@ from curriculum_sd.study.result_tables import (
     order_tables,
     steadiness_tables,
 )
-from curriculum_sd.study.tasks import Context, RunTask, ScoreTask
+from curriculum_sd.study.tasks import Context, FeatureScoreTask, RunTask, ScoreTask
 from curriculum_sd.training.loop import history_table
 from curriculum_sd.training.run import Run
 
@@ -92,7 +93,10 @@ def is_unnamed(arm: ArmRuns) -> bool:
 class StoredResults:
     """The results of a design's tasks. `failed` has the key of each task with no result, and the reason."""
 
-    def __init__(self, design: Design, context: Context, failed: Mapping[str, str]) -> None:
+    def __init__(
+        self, design: Design, context: Context, failed: Mapping[str, str], inspection: Inspection | None
+    ) -> None:
+        self.inspection = inspection
         self.design = design
         self.context = context
         self.failed = failed
@@ -124,10 +128,32 @@ class StoredResults:
         return {name: results for name, results in members.items() if results}
 
     @cached_property
+    def counted(self) -> np.ndarray:
+        """A mask of the validation examples that accuracies count: those with no copy in training."""
+        data = self.context.data
+        if self.inspection is None or data.name in NAMED:
+            return ~leaked_examples(data, self.context.features)
+        leaks = self.inspection.table.query("kind == 'leak' and flagged and split == 'valid'")
+        return ~pd.Index(data.valid.ids).isin(leaks.id)
+
+    def counted_predictions(self, task: RunTask) -> np.ndarray:
+        """A run's probabilities for the examples that count."""
+        return self.context.store.arrays(task.key)["predictions"][self.counted]
+
+    def summary(self, task: RunTask) -> dict[str, Any]:
+        """The run's provenance, and its accuracy on the examples that count. That is NaN if none does."""
+        summary = self.context.store.summary(task.key)
+        if self.counted.all():
+            return summary
+        is_right = self.counted_predictions(task).argmax(axis=1) == self.context.data.valid.labels[self.counted]
+        summary["provenance"].pop("validated", None)  # the time to reach an accuracy would count the leaks
+        return summary | {"accuracy": float(pd.Series(is_right).mean())}
+
+    @cached_property
     def summaries(self) -> dict[str, dict[str, Any]]:
         """The accuracy and the provenance of each finished run, by its key."""
-        keys = [key for key, task in self.design.tasks.items() if isinstance(task, RunTask)]
-        return {key: self.context.store.summary(key) for key in keys if key not in self.failed}
+        runs = [task for task in self.design.tasks.values() if isinstance(task, RunTask)]
+        return {task.key: self.summary(task) for task in runs if task.key not in self.failed}
 
     def outcome(self, task: RunTask) -> Outcome | str:
         """What a comparison needs of one run, or the reason why it has no result."""
@@ -204,7 +230,7 @@ class Findings:
         self._context = context
         self._failed = failed
         self._sizes = sizes
-        self._stored = StoredResults(design, context, failed)
+        self._stored = StoredResults(design, context, failed, inspection)
 
     def __repr__(self) -> str:
         return self.verdict
@@ -212,8 +238,14 @@ class Findings:
     @property
     def verdict(self) -> str:
         """Whether the curricula help, in words."""
-        of_curricula = self.comparison.verdict if self.comparison else "No verdict: there is no curriculum to judge."
+        of_curricula = self.comparison.verdict if self.comparison else self._no_verdict
         return "\n".join([of_curricula, *self._verdict_limits, *self._planted_in_words])
+
+    @property
+    def _no_verdict(self) -> str:
+        if self._design.arms:
+            return "No verdict: every validation example has a copy in training, so accuracy measures only memory."
+        return "No verdict: there is no curriculum to judge."
 
     @property
     def _verdict_limits(self) -> list[str]:
@@ -231,9 +263,10 @@ class Findings:
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        """All the curricula against their controls, on the seeds that they share. None if there are no curricula."""
+        """All the curricula against their controls, on the seeds that they share. None if there is no verdict."""
         controls = {arm.name: arm.control for arm in self._design.arms if arm.control}
-        if not controls:
+        counted = self._stored.counted
+        if not controls or not counted.any():
             return None
         tasks = self._stored.arms
         seeds = {seed for arm in controls for seed in tasks[arm]}
@@ -245,15 +278,26 @@ class Findings:
             controls,
             Ledger(scoring=self._stored.scoring()),
             optimistic=self.recipe.select == "best",
-            valid_labels=self.data.valid.labels,
+            valid_labels=self.data.valid.labels[counted],
+            leaks=int((~counted).sum()),
             descriptions={arm.name: arm_in_words(arm) for arm in self._design.arms},
             unnamed=[arm.name for arm in self._design.arms if is_unnamed(arm)],
         )
 
     @cached_property
     def scores(self) -> dict[str, Scores]:
-        """Each score's ensemble, as `scores.csv` has it."""
+        """Each score's ensemble, for the training examples."""
         return {name: ensemble(results) for name, results in self._stored.members().items()}
+
+    @cached_property
+    def all_scores(self) -> dict[str, Scores]:
+        """The same, as `scores.csv` has them: the difficulty from features also covers the examples held out."""
+        scores = dict(self.scores)
+        for name in scores:
+            task = self._design.members(name)[0]
+            if isinstance(task, FeatureScoreTask):
+                scores[name] = self._context.with_held_out(task)
+        return scores
 
     @cached_property
     def varied_scores(self) -> dict[str, dict[str, list[Scores]]]:
@@ -329,6 +373,9 @@ class Findings:
         tables["failures"] = self.failures
         return {name: table for name, table in tables.items() if len(table)}
 
+    def _counted_predictions(self, arm: str, seed: int) -> np.ndarray:
+        return self._stored.counted_predictions(self._stored.finished_run(arm, seed))
+
     def _curriculum_tables(self, comparison: Comparison, ensembles: pd.DataFrame) -> dict[str, pd.DataFrame]:
         failed_arms = set(comparison.failures) - {UNIFORM}
         runs = self.runs[~self.runs.arm.isin(failed_arms)]
@@ -339,6 +386,7 @@ class Findings:
 
         tables = {"comparison": comparison.table.reset_index()}
         if usual_runs.score.notna().any():
-            tables["late_fusion"] = fusion_table(usual_runs, self.predictions, self.data.valid.labels)
+            labels = self.data.valid.labels[self._stored.counted]
+            tables["late_fusion"] = fusion_table(usual_runs, self._counted_predictions, labels)
             tables |= order_tables(usual_runs)
         return tables | steadiness_tables(runs, ensembles)

@@ -177,6 +177,8 @@ class Adviser:
         """A step whose lines follow those that load the data."""
         loading = loading_code(self.source) if self.source else None
         lines = ["import curriculum_sd as csd", "", f"data = {loading or 'findings.data'}", *lines]
+        if loading and "np.load(" in loading:
+            lines.insert(0, "import numpy as np")
         if any("dataclasses.replace(findings" in line for line in lines):
             lines.insert(0, "import dataclasses")
         if any(re.search(r"[ (]findings\.(data|recipe|features|run)\b", line) for line in lines):

@@ -8,8 +8,10 @@ __all__ = []
 # %% ../../nbs/study/options.ipynb #3e4b16c6
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from curriculum_sd.base.storage import PathLike, read_npz
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.sources.load import load
@@ -37,11 +39,12 @@ def open_data(
     classes: Sequence[Any] | None = None,
     subset: int | None = None,
     subset_seed: int = 0,
+    held_out: PathLike | None = None,
     label_noise: float = 0,
     noise_seed: int = 0,
     **options: Any,
 ) -> Data:
-    """Load a source, pick classes, take a stratified subset, and add label noise."""
+    """Load a source, pick classes, take a subset, hold out the `ids` of an .npz file, and add label noise."""
     if isinstance(options.get("audio"), Mapping):
         options["audio"] = LogMel(**options["audio"])
     data = source if isinstance(source, Data) and not options else load(source, **options)
@@ -49,6 +52,8 @@ def open_data(
         data = data.with_classes(listed(classes))
     if subset is not None:
         data = data.sample(subset, seed=subset_seed)
+    if held_out is not None:
+        data = data.holding_out(read_npz(Path(held_out))["ids"])
     if label_noise:
         data = data.with_label_noise(label_noise, seed=noise_seed)
     return data

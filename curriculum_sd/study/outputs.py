@@ -103,7 +103,7 @@ def write_outputs(findings: Findings, review: Review | None = None) -> None:
         if name in findings.tables:
             writers[folder / "tables" / f"{name}.csv"] = partial(write_table, findings.tables[name])
     if findings.scores:
-        writers[folder / "scores.csv"] = partial(save_scores, findings.scores.values())
+        writers[folder / "scores.csv"] = partial(save_scores, findings.all_scores.values())
     if findings.issues is not None:
         writers[folder / "issues.csv"] = partial(write_table, findings.issues.reset_index())
     if review is not None:

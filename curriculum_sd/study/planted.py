@@ -21,14 +21,20 @@ class Planted(NamedTuple):
 
     data: Data
     ids: np.ndarray
+    clean: Data  # with the labels as they were
+
+
+def noise_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those arguments of `open_data` that plant wrong labels."""
+    return {name: value for name, value in options.items() if name in ("label_noise", "noise_seed")}
 
 
 def open_planted(options: Mapping[str, Any]) -> Planted:
     """What `open_data` gives for these arguments, with the labels that `label_noise` changed."""
-    noise = {name: value for name, value in options.items() if name in ("label_noise", "noise_seed")}
+    noise = noise_options(options)
     clean = open_data(**{name: value for name, value in options.items() if name not in noise})
     noisy = open_data(clean, **noise)
-    return Planted(noisy, noisy.train.ids[noisy.train.labels != clean.train.labels])
+    return Planted(noisy, noisy.train.ids[noisy.train.labels != clean.train.labels], clean)
 
 
 def found_in_words(issues: pd.DataFrame, planted_ids: np.ndarray) -> str:

@@ -50,25 +50,36 @@ def order_tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 # %% ../../nbs/study/result_tables.ipynb #733df5b1
+def on_own_seeds(ranked: pd.DataFrame, arms: Sequence[str]) -> list[tuple[str, int]] | None:
+    """The arm and seed of a run of each arm, or None if the seeds run out. `ranked` has the best runs first."""
+    waiting = list(arms)
+    arm_of_seed: dict[int, str] = {}
+    for arm, seed in zip(ranked.arm, ranked.seed, strict=True):
+        if arm in waiting and seed not in arm_of_seed:
+            waiting.remove(arm)
+            arm_of_seed[seed] = arm
+    return None if waiting else [(arm, seed) for seed, arm in arm_of_seed.items()]
+
+
 def fusion_table(runs: pd.DataFrame, predict: Callable[[str, int], np.ndarray], labels: np.ndarray) -> pd.DataFrame:
     """The late fusion of the best runs. `predict(arm, seed)` gives a run's probabilities for the labelled examples."""
     ranked = runs.sort_values("accuracy", ascending=False, kind="stable")
     best_arms = performance.best_against_baselines(runs).set_index("name").arm
+    names = [name for name in [*performance.PAPER_NAMES.values(), "B1"] if name in best_arms]
+    arms_of_set = {title: list(best_arms[list(members)]) for title, members in every_combination(names).items()}
+    baselines = (runs.arm == UNIFORM).sum()
+    arms_of_set |= {f"B{count}": [UNIFORM] * count for count in (2, 3, 4, 5, baselines) if count > 1}
 
-    curricula = {}
-    for name in performance.PAPER_NAMES.values():
-        if name in best_arms:
-            best_seed = ranked.seed[ranked.arm == best_arms[name]].iloc[0]
-            curricula[name] = predict(best_arms[name], best_seed)
-    baseline_seeds = ranked.seed[ranked.arm == UNIFORM]
-    baselines = {f"B{place}": predict(UNIFORM, seed) for place, seed in enumerate(baseline_seeds, 1)}
-
-    best_baselines = list(baselines)
-    sets = every_combination([*curricula, *best_baselines[:1]])
-    for count in (2, 3, 4, 5, len(baselines)):
-        if 1 < count <= len(baselines):
-            sets[f"B{count}"] = best_baselines[:count]
-    table = late_fusion(curricula | baselines, labels, sets=sets)
+    predictions = {}
+    sets: dict[str, list[str]] = {}
+    for title, arms in arms_of_set.items():
+        for arm, seed in on_own_seeds(ranked, arms) or []:
+            member = f"{arm}, seed {seed}"
+            if member not in predictions:
+                predictions[member] = predict(arm, seed)
+            sets.setdefault(title, []).append(member)
+    table = late_fusion(predictions, labels, sets=sets)
+    table["seeds"] = [" ".join(member.rpartition(" ")[2] for member in members) for members in sets.values()]
     return table.sort_values("models", kind="stable", ignore_index=True)
 
 # %% ../../nbs/study/result_tables.ipynb #e11ae69f

@@ -17,10 +17,10 @@ from torch import nn
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.storage import read_header, read_npz
-from curriculum_sd.cleaning.label_errors import features_for, is_auto
+from curriculum_sd.cleaning.label_errors import is_auto
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.sources.named import NAMED
-from curriculum_sd.features.embedding import embed, suits_pretrained
+from curriculum_sd.features.embedding import embed, features_for, suits_pretrained
 from curriculum_sd.features.feature_values import FEATURES_VERSION, Features
 from curriculum_sd.features.model_files import WeightsUnavailableError
 from curriculum_sd.study.store import FEATURES_FILE, Store
@@ -93,7 +93,7 @@ def default_features(data: Data, store: Store, device: Device) -> Features | Non
 # %% ../../nbs/study/route.ipynb #cd3cd7fa
 def given_features(features: Any, data: Data, device: Device) -> Features:
     """The features that a user asked for: those of a model, or values of their own."""
-    found = features_for(data, features, "all", device)
+    found = features_for(data, features, data.splits, device)
     if found.valid is None:
         raise ValueError("A study needs features for the validation examples too. Give a DataFrame by split and id.")
     return found

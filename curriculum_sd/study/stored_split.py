@@ -7,11 +7,21 @@ __all__ = []
 
 # %% ../../nbs/study/stored_split.ipynb #4f53bda4
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from curriculum_sd.base.checks import notify
+from curriculum_sd.base.storage import atomic
+from curriculum_sd.cleaning.inspection import copy_clusters
+from curriculum_sd.data.assembly import reunited
 from curriculum_sd.data.dataset import Data, ungrouped
-from curriculum_sd.data.groups import without_grouping
+from curriculum_sd.data.groups import group_codes, without_grouping
+from curriculum_sd.data.ids import locate
+from curriculum_sd.data.splitter import Splitter
+from curriculum_sd.features.feature_values import Features
 from curriculum_sd.study.notices import collecting
 from curriculum_sd.study.planted import Planted, open_planted
 from curriculum_sd.study.store import Store
@@ -36,3 +46,29 @@ def open_as_stored(options: Mapping[str, Any], store: Store, has_results: Callab
             "To go on with the stored results, give the study the source and its options in place of a Data."
         )
     return given
+
+# %% ../../nbs/study/stored_split.ipynb #48ca37cb
+def hold_out_file(store: Store, data: Data) -> Path:
+    """Where the study keeps the `ids` that it holds out of this data."""
+    return store.folder / "results" / f"held-out-{data.fingerprint}.npz"
+
+
+def ids_to_hold_out(data: Data, features: Features | None, seed: int) -> np.ndarray:
+    """The ids of a validation split of about the data's own size that parts no near-copies, if there is one."""
+    clusters = copy_clusters(data, features)
+    if not np.isin(clusters[len(data.train) :], clusters[: len(data.train)]).any():
+        return data.valid.ids
+    both = reunited(data.train, data.valid, data.source_ids)
+    places = locate(both.ids, np.concatenate([data.train.ids, data.valid.ids]), "the data")
+    together = group_codes(replace(both, digests=clusters[places].astype(np.uint64)))
+    try:
+        is_held = Splitter(replace(both, groups=together), seed).validation(len(data.valid) / len(both))
+    except ValueError:  # every class is one cluster, so the verdict has to do without the leaks
+        return data.valid.ids
+    return both.ids[is_held]
+
+
+def store_hold_out(store: Store, data: Data, ids: np.ndarray) -> None:
+    """Keep the ids, as plain text or integers."""
+    with atomic(hold_out_file(store, data)) as partial:
+        np.savez(partial, ids=np.array(ids.tolist()))

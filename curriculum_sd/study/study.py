@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
@@ -23,6 +24,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.data.sources.named import NAMED
+from curriculum_sd.features.feature_values import Features
 from curriculum_sd.scoring.score_limits import check_limits
 from curriculum_sd.study.arm_tasks import ArmTasks
 from curriculum_sd.study.design import Design
@@ -33,10 +35,10 @@ from curriculum_sd.study.notices import collecting, stored_notices
 from curriculum_sd.study.options import listed, source_options
 from curriculum_sd.study.outputs import check_folder, make_review, open_folder, write_outputs
 from curriculum_sd.study.plan import describe_plan, plan_table
-from curriculum_sd.study.planted import Planted
+from curriculum_sd.study.planted import Planted, noise_options, open_planted
 from curriculum_sd.study.route import Route, blank_vectors, needs_whole_network
 from curriculum_sd.study.store import Store
-from curriculum_sd.study.stored_split import open_as_stored
+from curriculum_sd.study.stored_split import hold_out_file, ids_to_hold_out, open_as_stored, store_hold_out
 from curriculum_sd.study.tasks import Context, RunTask, Task
 from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
 from curriculum_sd.training.defaults import settled
@@ -117,13 +119,13 @@ def recipe_of(study: "Study", trained_on: Data | None) -> Recipe:
     return settled(recipe, trained_on, fast={} if changes_recipe else study._store.fast_recipe)
 
 
-def design_of(study: "Study", data: Data | None, trained_on: Data | None = None) -> Design:
+def design_of(study: "Study", data: Data | None, trained_on: Data | None = None, has_heads: bool = False) -> Design:
     """The study's tasks."""
     seeds = seed_list(study.seeds)
     ensemble = check_integer("ensemble", study.ensemble)
     groups = check_integer("groups", study.groups, 2)
     recipe = recipe_of(study, trained_on or data)
-    design = Design(data, recipe, seeds, ensemble, groups, study.baseline, trained_on, study._store)
+    design = Design(data, recipe, seeds, ensemble, groups, study.baseline, trained_on, study._store, has_heads)
     design.vary(study.models, study.optimizers, study.cross)
     for entry in listed(study.scores):
         design.add_score(entry)
@@ -145,7 +147,9 @@ def known_design(study: "Study", route: Route) -> Design:
     if not route.has_heads:
         return design_of(study, route.data)
     features = route.known_features()
-    return design_of(study, None) if features is None else design_of(study, route.data, features.as_data())
+    if features is None:
+        return design_of(study, None, has_heads=True)
+    return design_of(study, route.data, features.as_data())
 
 
 def has_results(study: "Study", data: Data) -> bool:
@@ -167,11 +171,37 @@ def check_scores(design: Design) -> None:
             check_limits(task.method, data, task.recipe or design.recipe)
 
 # %% ../../nbs/study/study.ipynb #ad3e2731
+def check_start(design: Design, context: Context) -> None:
+    """Refuse a recipe that cannot be built, and a score that could only fail."""
+    new_model(context.trained_on, design.recipe, 0, pick_device("cpu"))
+    check_scores(design)
+
+
+def divided(study: "Study") -> Planted:
+    """The study's data, with the hold-out that its folder has for it."""
+    loaded, _ = study._opened
+    file = hold_out_file(study._store, loaded.clean)
+    if not file.exists():
+        return loaded
+    return open_planted({"source": loaded.clean, "held_out": file, **noise_options(source_options(study.data))})
+
+
+def settle_hold_out(study: "Study", features: Features | None) -> None:
+    """Store a hold-out that parts no near-copies, unless the splits are given or results rest on them already."""
+    loaded, _ = study._opened
+    clean = loaded.clean
+    if clean.held_out is None or clean.name in NAMED or hold_out_file(study._store, clean).exists():
+        return
+    if not has_results(study, loaded.data):
+        store_hold_out(study._store, clean, ids_to_hold_out(clean, features, clean.held_out.seed))
+
+
 def conclude(
     study: "Study", design: Design, context: Context, failed: Mapping[str, str], route_notices: Sequence[str]
 ) -> Findings:
     """Gather the results and their notices, and write the outputs."""
-    planted, data_notices = study._opened
+    loaded, data_notices = study._opened
+    planted = divided(study)
     task_notices = stored_notices(context.store, [key for key in design.tasks if key not in failed])
     with collecting(shown=False) as review_notices:
         review = make_review(design.issues, context, failed)
@@ -180,6 +210,12 @@ def conclude(
     draws_examples = source.get("subset") or source.get("label_noise")
     if draws_examples and not has_own_split and planted.data.held_out is not None:
         source["valid_fraction"] = planted.data.held_out.fraction  # or `apply` would draw them from all the examples
+    if not np.array_equal(planted.data.valid.ids, loaded.data.valid.ids):
+        source["held_out"] = hold_out_file(context.store, loaded.clean)
+        task_notices.append(
+            f"That hold-out parted near-copies, so the study drew another, of {len(planted.data.valid):,} examples, "
+            "which keeps them on one side."
+        )
     findings = Findings(
         design,
         context,
@@ -212,7 +248,8 @@ class Study:
         optimizers: Likewise, such as `{"optimizer": "sgd", "lr": 0.01}`. Another optimiser drops the recipe's `lr` and
             `weight_decay`.
         cross: Also train each of those models with each of those optimisers.
-        scores: Names, functions, `Scores`, or mappings with options. The first leads the report.
+        scores: Names, functions, `Scores`, or mappings with options. The first leads the report. In a study of
+            heads, `difficulty` with no options is `feature_difficulty`.
         ensemble: How many seeds are averaged for `scores.csv` and for curricula.
         ensemble_sizes: The sizes at which to measure the agreement between disjoint ensembles.
         groups: How many disjoint ensembles there are of each size.
@@ -270,8 +307,7 @@ class Study:
 
     @property
     def _route(self) -> Route:
-        planted, _ = self._opened
-        return Route(self.features, names_a_network(self), planted.data, self._store)
+        return Route(self.features, names_a_network(self), divided(self).data, self._store)
 
     def plan(self) -> pd.DataFrame:
         """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
@@ -321,20 +357,23 @@ class Study:
                     context = replace(context, features=route.features(device))
                 is_timed = is_timed and not heads.is_announced
 
-        design = design_of(self, route.data, None if context.features is None else context.trained_on)
+        if context.features is None and not store.has_begun:  # bad options leave no folder behind
+            check_start(design_of(self, route.data), context)
+        open_folder(store)
+        with collecting(shown=False):
+            settle_hold_out(self, context.features)
+        context = context.for_data(divided(self).data)
+        design = design_of(self, context.data, None if context.features is None else context.trained_on)
         plan = plan_table(design, store)
         done = set(plan.key[plan.status == "done"])
         remaining = [task for key, task in design.tasks.items() if key not in done]
-        if design.varied["seed"][0].key not in done:  # a recipe that cannot be built fails now, and once
-            new_model(context.trained_on, design.recipe, 0, pick_device("cpu"))
         if any(isinstance(task, RunTask) and not task.needs for task in remaining):
-            check_scores(design)
-        open_folder(store)
+            check_start(design, context)
         for key in plan.key[plan.status == "damaged"]:
             notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
         if verbose:
             seconds = seconds_for(remaining, context.trained_on, context, workers) if is_timed else 0
-            lines = [str(route.data), describe_plan(plan), estimate_in_words(seconds, FASTER)]
+            lines = [str(context.data), describe_plan(plan), estimate_in_words(seconds, FASTER)]
             print("\n".join(lines).strip(), flush=True)
 
         ticker = Ticker(store, len(remaining), verbose)

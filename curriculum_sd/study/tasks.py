@@ -17,6 +17,7 @@ import pandas as pd
 from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device
+from curriculum_sd.base.effort import metered
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.storage import Damaged
 from curriculum_sd.cleaning.judgement import Judgement, judge_features, judge_from_scratch, judgement_table
@@ -25,6 +26,7 @@ from curriculum_sd.curriculum.protocol import BaseCurriculum, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.features.feature_values import Features
+from curriculum_sd.scoring.frozen_features import scores_of_features
 from curriculum_sd.scoring.registry import Method
 from curriculum_sd.study.store import RUN_FILE, Store
 from curriculum_sd.training.loop import HISTORY
@@ -69,12 +71,32 @@ class Context:
         is_left_out = self.features is not None and self.features.test is None and self.data.test is not None
         return replace(self.data, test=None) if is_left_out else self.data
 
+    def for_data(self, data: Data) -> "Context":
+        """The context for the same examples, divided in another way."""
+        return replace(self, data=data, features=None if self.features is None else self.features.for_data(data))
+
     def scores(self, task: "ScoreTask") -> Scores:
         """The stored result of a score."""
         arrays = self.store.arrays(task.key)
         summary = self.store.summary(task.key)
         scores = Scores.from_values(arrays["values"], self.data, name=task.name, provenance=summary["provenance"])
         return replace(scores, uncertainty=arrays.get("uncertainty"), effort=summary.get("effort", ()))
+
+    def with_held_out(self, task: "ScoreTask") -> Scores:
+        """The stored scores of the training examples, and then of the held-out ones if those have any."""
+        arrays = self.store.arrays(task.key)
+        if "held_out_values" not in arrays:
+            return self.scores(task)
+        train = self.data.train
+        valid = self.data.valid
+        return replace(
+            self.scores(task),
+            values=np.concatenate([arrays["values"], arrays["held_out_values"]]),
+            uncertainty=np.concatenate([arrays["uncertainty"], arrays["held_out_uncertainty"]]),
+            ids=np.concatenate([train.ids, valid.ids]),
+            labels=np.concatenate([train.labels, valid.labels]),
+            digests=np.concatenate([train.digests, valid.digests]),
+        )
 
     def run(self, task: "RunTask") -> Run:
         """The stored result of a training."""
@@ -154,6 +176,22 @@ class ScoreTask:
         if data is not context.data and context.features is not None:
             provenance["features"] = context.features.model
         return Result({"provenance": provenance, "effort": scores.effort}, arrays)
+
+
+class FeatureScoreTask(ScoreTask):
+    """The difficulty from the study's own features. The examples that the study itself held out get one too."""
+
+    def work(self, context: Context, folder: Path) -> Result:
+        assert context.features is not None
+        names = ["train"] if context.data.held_out is None else ["train", "valid"]
+        with metered() as meter:
+            scores = scores_of_features(context.features, names)
+        arrays = {}
+        for name in ("values", "uncertainty"):
+            arrays[name], of_held_out = np.split(getattr(scores, name), [len(context.data.train)])
+            if len(of_held_out):
+                arrays[f"held_out_{name}"] = of_held_out
+        return Result({"provenance": dict(scores.provenance), "effort": (meter.read(),)}, arrays)
 
 
 @dataclass(frozen=True)

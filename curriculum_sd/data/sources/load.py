@@ -14,11 +14,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few, notify
 from curriculum_sd.base.storage import PathLike, data_root
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.modalities.text import Texts
@@ -130,6 +132,12 @@ def list_tables(
     return with_group_column(rows, pattern)
 
 # %% ../../../nbs/data/sources/load.ipynb #3b0000d6
+def with_row_ids(data: Data, rows: pd.DataFrame) -> Data:
+    """The data, which then knows each example's row in its table. Of several tables, that is the training one."""
+    of_one_table = rows[rows.split == "train"] if rows.row.duplicated().any() else rows
+    return replace(data, row_ids=pd.Series(as_ids(of_one_table.id), of_one_table.row.to_numpy(np.int64)))
+
+
 def data_from_tables(
     tables: dict[Path, pd.DataFrame], source: Path, root: PathLike | None, options: dict[str, Any]
 ) -> Data:
@@ -141,10 +149,10 @@ def data_from_tables(
         check_options(options, OPTIONS["folder of tables" if source.is_dir() else "table of texts"], source)
         check_choice("kind", options.pop("kind", Texts.name), [Texts.name])
         rows = list_tables(tables, partial(list_texts, **take(options, ["text_column"])), options)
-        return data_from_texts(rows, root=root, name=name, **options)
+        return with_row_ids(data_from_texts(rows, root=root, name=name, **options), rows)
     check_options(options, options_by_form()["manifest"], source)
     files = list_tables(tables, partial(list_manifest_in, source, **take(options, ["path_column", "folder"])), options)
-    return data_from_grouped_files(files, root=root, name=name, **options)
+    return with_row_ids(data_from_grouped_files(files, root=root, name=name, **options), files)
 
 
 def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: dict[str, Any]) -> Data:
@@ -158,7 +166,7 @@ def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: 
     if has_pixels:
         check_options(options, OPTIONS["table of pixels"], source)
         rows = list_tables(tables, list_pixels, options)
-        return replace(data_from_pixels(rows, name=source.resolve().name, **options), root=root)
+        return with_row_ids(replace(data_from_pixels(rows, name=source.resolve().name, **options), root=root), rows)
     data = data_from_tables(tables, source, root, options)
     return in_declared_order(data, first_path) if first_path.suffix.lower() in PARQUET_SUFFIXES else data
 

@@ -73,9 +73,10 @@ def list_manifest(
         raise FileNotFoundError(f"folder={str(folder)!r} is not a folder.")
     column = find_path_column(table, path, path_column)
     labels, splits = read_labels(table, path, [column, UNPACKED_ID], label_column, split_column)
+    positions = table.index.get_indexer(labels.index)
     table = table.loc[labels.index]
     files = find_files(table[require_column(table, [column], path, "path_column")], path, base)
-    rows = listing(base, list(zip(files, labels, splits, strict=True)))
+    rows = listing(base, list(zip(files, labels, splits, strict=True))).assign(row=positions)
     if UNPACKED_ID in table:
         rows["id"] = table[UNPACKED_ID].to_numpy()
     if group_column is not None:

@@ -112,10 +112,11 @@ def list_pixels(
     split_column: str | None = None,
     group_column: str | None = None,
 ) -> pd.DataFrame:
-    """List the `id`, `pixels`, `label` and `split` of each labelled row."""
+    """List the `id`, `pixels`, `label`, `split` and position (`row`) of each labelled row."""
     others = table.drop(columns=PIXELS)
     labels, splits = read_labels(others, path, [], label_column, split_column)
     listed = {"id": read_ids(others, path), "pixels": table[PIXELS], "label": labels, "split": splits}
+    listed["row"] = table.index.get_indexer(labels.index)
     if group_column is not None:
         listed["group"] = read_groups(others, path, group_column)
     return pd.DataFrame(listed, index=labels.index, dtype=object).reset_index(drop=True)

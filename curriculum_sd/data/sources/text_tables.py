@@ -124,7 +124,7 @@ def list_texts(
     split_column: str | None = None,
     group_column: str | None = None,
 ) -> pd.DataFrame:
-    """The `id`, `text`, `label` and `split` of each labelled row, and its `place` for messages."""
+    """The `id`, `text`, `label`, `split` and position (`row`) of each labelled row, and its `place` for messages."""
     column = find_text_column(table, path, text_column)
     ids = read_ids(table, path)
     labels, splits = read_labels(table.drop(columns=column), path, [], label_column, split_column)
@@ -134,6 +134,7 @@ def list_texts(
         "text": table[column][others.index],
         "label": labels,
         "split": splits,
+        "row": table.index.get_indexer(others.index),
         "place": [f"{path.name}, row {row}" for row in others.index],
     }
     if group_column is not None:
