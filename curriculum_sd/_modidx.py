@@ -842,8 +842,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                     'curriculum_sd/cleaning/likeness.py'),
                                                  'curriculum_sd.cleaning.likeness.text_sketch': ( 'cleaning/likeness.html#text_sketch',
                                                                                                   'curriculum_sd/cleaning/likeness.py'),
-                                                 'curriculum_sd.cleaning.likeness.whole_spectrogram': ( 'cleaning/likeness.html#whole_spectrogram',
-                                                                                                        'curriculum_sd/cleaning/likeness.py'),
                                                  'curriculum_sd.cleaning.likeness.words_of': ( 'cleaning/likeness.html#words_of',
                                                                                                'curriculum_sd/cleaning/likeness.py')},
             'curriculum_sd.cleaning.noise': { 'curriculum_sd.cleaning.noise.Slips': ( 'cleaning/noise.html#slips',

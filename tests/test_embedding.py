@@ -625,3 +625,43 @@ def test_a_column_of_numbered_ids_is_no_feature(name):
         csd.Features.from_values(backwards.rename(columns={name: "Unnamed: 0"}), data)
     with pytest.raises(ValueError, match="2 columns named 'id'"):
         csd.Features.from_values(backwards.assign(id=range(4)), data)
+
+
+def test_the_earlier_depths_are_the_mean_patches_and_are_cached_and_saved(photos, dino, tmp_path):
+    features = csd.embed(photos, dino)
+    reference = transformers.AutoModel.from_pretrained(dino)
+    first_block = reference(standardised(photos.train.files, (182, 140)), output_hidden_states=True).hidden_states[1]
+    assert_close(features.layers["train"][:, 0], torch.layer_norm(first_block[:, 1:].mean(dim=1), [24]), 1e-2)
+    for again in (csd.embed(photos, dino), csd.Features.load(features.save(tmp_path / "f.npz"), photos)):
+        assert np.array_equal(again.layers["valid"], features.layers["valid"])
+
+
+def test_a_long_text_is_the_mean_of_its_passages(bert, tmp_path):
+    opening, ending = "my card " * 7, "the money " * 7
+    features = csd.embed(load_texts(tmp_path / "t.csv", [opening, ending, opening + ending, "lost"]), bert).train
+    assert_close(features[2], features[:2].mean(axis=0))
+
+
+def test_a_long_clip_is_heard_past_a_loud_opening(whisper, tmp_path, rng):
+    opening = rng.uniform(-0.5, 0.5, 30 * 8000)
+    for name, pitch in {"a": 0.2, "b": 2}.items():
+        (tmp_path / "long" / name).mkdir(parents=True)
+        wave = np.concatenate([opening, 0.1 * np.sin(pitch * np.arange(130 * 8000))])
+        soundfile.write(tmp_path / "long" / name / "clip.wav", wave, 8000)
+    data = csd.load(tmp_path / "long", valid_fraction=0)
+    assert np.ptp(csd.embed(data, whisper).train, axis=0).max() > 0.1
+    assert np.ptp(csd.embed(data, whisper, size=30).train, axis=0).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("texts", "is_english"),
+    [
+        (["@ana my card is lost #sad", "What is the exchange rate?"], True),
+        (["He perdido mi tarjeta", "¿Cuál es el tipo de cambio?"], False),
+        (["I lost my card", "ฉันทำบัตรหาย"], False),
+    ],
+)
+def test_auto_takes_the_text_model_that_reads_the_language(real_weights, tmp_path, texts, is_english):
+    real_weights("sentence-transformers/all-MiniLM-L6-v2")
+    source = embedding.choose_model(load_texts(tmp_path / "texts.csv", texts), "auto")
+    assert ("multilingual" not in source.name) == is_english

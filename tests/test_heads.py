@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.special import expit, logit, softmax
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import normalize, scale
 
 import curriculum_sd as csd
 from curriculum_sd.base import forecast
@@ -172,3 +175,45 @@ def test_the_search_follows_the_test_split_s_features(small, tmp_path):
     assert len(study(vectors["test"]).run(workers=1, verbose=False).issues) == 450
     plan = study(vectors["test"][::-1]).plan()
     assert plan.task[plan.status == "to do"].tolist() == ["label_issues"]
+
+
+def test_the_default_difficulty_covers_held_out_examples_and_learns_nothing_from_them(photos, tmp_path):
+    found = csd.Study(photos, out=tmp_path / "study", seeds=1, scores=["difficulty", "aum"]).run(workers=1)
+    table = pd.read_csv(tmp_path / "study/scores.csv")
+    assert len(table) == 60 and table.difficulty.between(0, 1).all() and table.aum.count() == 48
+    assert set(table.nlargest(2, "difficulty").id) == set(WRONG)
+    assert len(csd.Scores.load(tmp_path / "study/scores.csv", column="aum")) == 48
+    everything = csd.load(photos, valid_fraction=0)
+    assert csd.Scores.load(tmp_path / "study/scores.csv", everything, column="difficulty").uncertainty.shape == (60,)
+    assert "every example, held out or not" in found.report.read_text(encoding="utf-8")
+
+    data = found.data
+    other_labels = replace(data, valid=replace(data.valid, labels=1 - data.valid.labels))
+    again = csd.Study(other_labels, out=tmp_path / "other", seeds=1, scores=["difficulty"], curricula=[]).run(workers=1)
+    assert again.scores["difficulty"].values.tolist() == found.scores["difficulty"].values.tolist()
+
+
+def test_score_takes_the_features_unless_a_method_is_named(photos, tmp_path):
+    assert main(["score", str(photos), "--out", str(tmp_path / "s.csv")]) == 0
+    data = csd.load(photos, valid_fraction=0)
+    scores = csd.Scores.load(tmp_path / "s.csv", data, column="difficulty")
+    np.testing.assert_allclose(scores.values, csd.scoring.feature_difficulty(data).values)
+
+
+def test_feature_difficulty_equals_refitting_without_each_example(rng):
+    labels = np.arange(30) % 3
+    depths = (rng.normal(size=(30, 2, 5)) + np.eye(5)[labels][:, None]).astype(np.float16)
+    data = csd.Data.from_arrays(depths[:, 1].astype(np.float32), labels, valid_fraction=0)
+    features = csd.Features(data=data, train=depths[:, 1], layers={"train": depths[:, :1]})
+    log_odds = []
+    for vectors in depths.astype(float).transpose(1, 0, 2):
+        x = normalize(scale(vectors))
+        outputs = np.zeros((30, 3))
+        for row in range(30):
+            rest = np.arange(30) != row
+            for head in (KernelRidge(alpha=0.3), KernelRidge(alpha=0.5, kernel="rbf", gamma=1.5)):
+                outputs[row] += head.fit(x[rest], np.eye(3)[labels[rest]]).predict(x[[row]])[0]
+        outputs -= outputs.mean(axis=1, keepdims=True)
+        log_odds.append(logit(softmax(outputs / outputs.std(), axis=1)[np.arange(30), labels]))
+    scores = csd.scoring.feature_difficulty(data, features=features)
+    np.testing.assert_allclose(scores.values, expit(-np.mean(log_odds, axis=0)), atol=2e-3)

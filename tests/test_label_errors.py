@@ -298,3 +298,48 @@ def test_bad_arguments_are_refused(small):
         csd.label_issues(small, features=np.ones((300, 2)), probabilities=np.full((300, 10), 0.1))
     with pytest.raises(TypeError, match="only with probabilities"):
         csd.label_issues(small.train.labels)
+
+
+def overlapping(seed, classes=4, distance=1.3, width=32, count=1000):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(classes, size=count)
+    return (rng.normal(size=(count, width)) + distance * np.eye(width)[truth]).astype(np.float32), truth
+
+
+@pytest.mark.parametrize("shape", [{}, {"classes": 3, "distance": 1}, {"classes": 2, "distance": 0.7, "width": 2}])
+@pytest.mark.parametrize("route", ["features", "probabilities"])
+def test_overlapping_classes_are_not_taken_for_wrong_labels(shape, route):
+    for seed in range(3):
+        x, truth = overlapping(seed, **shape)
+        plain = cross_val_predict(LogisticRegression(), x, truth, method="predict_proba")
+        issues = search(x, truth, seed=seed) if route == "features" else csd.label_issues(truth, probabilities=plain)
+        assert issues.flagged.mean() <= 0.015
+        assert issues.attrs["agreement"] > (plain.argmax(axis=1) == truth).mean() - 0.03
+        assert issues.attrs["judge_error"] == pytest.approx(1 - issues.attrs["agreement"], abs=0.06)
+
+
+def test_a_rare_class_that_overlaps_a_common_one_is_left_alone(rng):
+    truth = (rng.random(2000) < 0.1).astype(int)
+    x = rng.normal(size=(2000, 16)) + 1.8 * np.eye(16)[0] * truth[:, None]
+    assert search(x.astype(np.float32), truth).flagged.mean() < 0.005
+
+
+def test_a_class_that_is_often_given_one_other_label_is_found(rng):
+    x, truth = clusters(rng, 1200)
+    labels = np.where((truth == 0) & (rng.random(1200) < 0.3), 1, truth)
+    assert f1_score(labels != truth, search(x, labels).flagged) > 0.9
+
+
+def test_an_audit_says_that_classes_overlap_and_still_ranks_the_labels(rng):
+    x, truth = overlapping(0)
+    labels = swapped(truth, rng)
+    audit = csd.audit(csd.Data.from_arrays(x, labels, valid_fraction=0), features=x)
+    worst = audit.table[audit.table.kind == "label"].head(50)
+    assert "The classes overlap" in audit.summary and (labels != truth)[worst.id].mean() > 0.2
+
+
+def test_an_audit_that_could_judge_nothing_says_so_first(rng, tmp_path):
+    x = rng.normal(size=(200, 32)).astype(np.float32)
+    audit = csd.audit(csd.Data.from_arrays(x, np.arange(200) % 4 == 0, valid_fraction=0), features=x)
+    assert audit.summary.startswith("None of the 200 labels could be judged") and "No label was" not in audit.summary
+    assert "None of the 200 labels could be judged" in audit.save_review(tmp_path / "r.html").read_text("utf-8")

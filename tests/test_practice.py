@@ -8,7 +8,6 @@ import pytest
 import torch
 from helpers import image_folder, labelled
 from scipy.stats import beta, spearmanr
-from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -17,8 +16,7 @@ from curriculum_sd.analysis import search
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.cleaning import trained_judge as issues_module
 from curriculum_sd.cli import main
-from curriculum_sd.scoring.panel import plan_members
-from curriculum_sd.scoring.recommended import left_out_margins, standard_errors
+from curriculum_sd.scoring.panel import plan_members, standard_errors
 
 QUICK = csd.Recipe("fcn-64", epochs=8, batch_size=64)
 
@@ -66,17 +64,9 @@ def test_uncertainty_is_the_spread_of_the_mean_and_follows_its_example(small, rn
     assert csd.ensemble([scores, scores], by="rank").uncertainty is None
 
 
-def test_left_out_margins_equal_refitting(rng, small):
-    features, labels = rng.normal(size=(30, 5)), np.arange(30) % 3
-    x = np.hstack([(features - features.mean(0)) / features.std(0), np.ones((30, 1))])
-    expected = []
-    for row in range(30):
-        rest = np.arange(30) != row
-        output = Ridge(6, fit_intercept=False).fit(x[rest], np.eye(3)[labels[rest]]).predict(x[[row]])[0]
-        expected.append(output[labels[row]] - np.delete(output, labels[row]).max())
-    np.testing.assert_allclose(left_out_margins(features, labels), expected, atol=1e-9)
+def test_features_of_another_length_are_refused(rng, small):
     with pytest.raises(ValueError, match="lengths differ"):
-        csd.scoring.difficulty(small, QUICK, features=features)
+        csd.scoring.difficulty(small, QUICK, features=rng.normal(size=(30, 5)))
 
 
 def planted(digits, kind, rng):

@@ -50,42 +50,43 @@ def sound_sketch(spectrograms: np.ndarray) -> np.ndarray:
     rows, columns = np.triu_indices(bands.shape[1])
     return (bands @ bands.transpose(0, 2, 1))[:, rows, columns]
 
-# %% ../../nbs/cleaning/likeness.ipynb #4138a88b
+# %% ../../nbs/cleaning/likeness.ipynb #a8d0e157
 WHOLE_RATE = 16_000
-LEAST_MATCH = 0.55  # of the details, within a quarter of a second
+LEAST_MATCH = 0.6
 LEAST_MATCHING_TIME = 0.7
 
 
-def whole_spectrogram(examples: Split, position: int) -> np.ndarray:
-    """The spectrogram `(1, frequencies, frames)` of all of a clip's file, or else the stored one."""
-    if examples.files is None or Path(examples.files[position]).suffix.lower() not in LogMel.suffixes:
-        return examples.inputs([position])[0]
-    frames, rate = read_frames(examples.files[position])
-    wave = torch.tensor(np.pad(resample(frames.mean(axis=1), rate, WHOLE_RATE), 512), dtype=torch.float32)
-    spectrum = torch.stft(wave, 512, 128, window=torch.hann_window(512), return_complex=True)
-    return 20 * spectrum.abs().clamp_min(1e-5).log10().numpy()[None]
-
-
 def matching_time(first: np.ndarray, second: np.ndarray) -> float:
-    """The share of their sounding time in which two spectrograms of any lengths have the same details."""
-    length = next_fast_len(first.shape[-1] + second.shape[-1])
-    details = [sound_detail(clip[None])[0] for clip in (first, second)]
-    a, b = (np.pad(values, ((0, 0), (0, length - values.shape[1]))) for values in details)
-    b = np.roll(b, irfft((rfft(a) * rfft(b).conj()).sum(axis=0), length).argmax(), axis=1)
+    """The share of their sounding time in which two waves of any lengths are the same."""
+    length = next_fast_len(len(first) + len(second) + WHOLE_RATE // 2)
+    centred = [wave - wave.mean() for wave in (first, second)]
+    spectra = [rfft(wave / max(np.linalg.norm(wave), 1e-9), length) for wave in centred]
+    power = uniform_filter1d(np.abs(spectra[0]) ** 2 + np.abs(spectra[1]) ** 2, length // 80)
+    evening = (power + 1e-3 * power.max() + 1e-20) ** -0.5
+    of_a, of_b = (evening * spectrum for spectrum in spectra)
+    a = irfft(of_a, 2 * length)  # at twice the rate, so that a lag can be half a sample
+    b = np.roll(irfft(of_b, 2 * length), irfft(of_a * of_b.conj(), 2 * length).argmax())
 
     def by_moment(products: np.ndarray) -> np.ndarray:
-        return uniform_filter1d(products.sum(axis=0, dtype=np.float64), 32, mode="wrap")
+        return uniform_filter1d(products, WHOLE_RATE // 2, mode="wrap")[::100]
 
     energies = np.maximum(by_moment(a * a + b * b) / 2, 0)
     does_match = by_moment(a * b) > LEAST_MATCH * energies
-    loudness = np.sqrt(energies)
-    return float(loudness @ does_match / max(loudness.sum(), 1e-9))
+    loudness = np.sqrt(energies) * (energies > 1e-2 * energies.max())
+    return float(loudness @ does_match / max(loudness.sum(), 1e-20))
 
 
 def confirm_sounds(examples: Split, first: np.ndarray, second: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-    """Whether each pair of clips that begin alike is the same all along."""
-    pairs = zip(first, second, strict=True)
-    shares = [matching_time(whole_spectrogram(examples, a), whole_spectrogram(examples, b)) for a, b in pairs]
+    """Whether each pair of clips that begin alike is the same all along. Without their files, it is taken to be."""
+    files = examples.files
+    if files is None or Path(files[0]).suffix.lower() not in LogMel.suffixes:
+        return np.ones(len(first), bool)
+
+    def wave(position: int) -> np.ndarray:
+        frames, rate = read_frames(files[position])
+        return resample(frames.mean(axis=1), rate, WHOLE_RATE)
+
+    shares = [matching_time(wave(a), wave(b)) for a, b in zip(first, second, strict=True)]
     return np.array(shares) >= LEAST_MATCHING_TIME
 
 # %% ../../nbs/cleaning/likeness.ipynb #e5a694a7
