@@ -18,7 +18,6 @@ from scipy.stats import spearmanr
 
 import curriculum_sd as csd
 from curriculum_sd.features import neighbours
-from curriculum_sd.scoring.recommended import blend, feature_opinion
 from curriculum_sd.training.members import forward_cost
 
 OF_A_RUN = ["aum", "confidence", "el2n", "cum_acc", "first_iteration", "forgetting", "variability"]
@@ -62,19 +61,16 @@ def of_a_run() -> Results:
 
 
 @remembered
-def of_features() -> tuple[np.ndarray, csd.Scores, float]:
+def of_features() -> tuple[csd.Scores, float]:
     with counting() as counts:
         features = csd.scoring.teacher_features(data)
-    return features, csd.scoring.transfer_teacher(data, features=features), sum(counts)
+    return csd.scoring.transfer_teacher(data, features=features), sum(counts)
 
 
 torch.set_num_threads(1)
 results = {"difficulty(Recipe())": of_data("difficulty", recipe=csd.Recipe())}
-features, teacher, cost = of_features()
-best, spent = results["difficulty(Recipe())"]
-blended = replace(best, values=blend(best.values, feature_opinion(data, features, None)))
-results["difficulty(Recipe(), features='resnet18.a1_in1k')"] = (blended, spent + cost)
-results["transfer_teacher"] = (teacher, cost)
+best, _ = results["difficulty(Recipe())"]
+results["transfer_teacher"] = of_features()
 results |= of_a_run()
 results["cv_loss"] = of_data("cv_loss")
 results["c_score(ratios=[0.1, 0.3])"] = of_data("c_score", ratios=[0.1, 0.3])

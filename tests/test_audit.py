@@ -33,9 +33,9 @@ def scene(rng):
     return Image.fromarray(np.clip(128 + 500 * pixels, 0, 255).astype(np.uint8))
 
 
-def recompressed(picture):
+def recompressed(picture, quality=20):
     file = io.BytesIO()
-    picture.save(file, "JPEG", quality=20)
+    picture.save(file, "JPEG", quality=quality)
     return Image.open(file)
 
 
@@ -80,7 +80,7 @@ def test_copies_and_leaks_in_a_folder_of_photos(tmp_path, rng):
     scenes = {f"{split}/{'ab'[n % 2]}/{n}.png": scene(rng) for split in ("train", "test") for n in range(16)}
     scenes["train/b/twin.png"] = scenes["train/a/0.png"]
     scenes["train/a/small.png"] = scenes["train/a/2.png"].resize((48, 48))
-    scenes["test/b/leak.png"] = recompressed(scenes["train/b/1.png"])
+    scenes["test/b/leak.png"] = recompressed(scenes["train/b/1.png"], quality=40)
     scenes["test/b/leak again.png"] = scenes["test/b/leak.png"]
     for name, picture in scenes.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

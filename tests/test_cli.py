@@ -29,6 +29,7 @@ def test_every_score_is_reachable(tmp_path, digits, name):
     np.savez(tmp_path / "c.npz", labels=labels, scores=np.linspace(0, 1, 1797))
     extra = {
         "transfer_teacher": ["--pretrained", tmp_path / "teacher.pth"],
+        "feature_difficulty": ["--option", f"features={np.eye(10)[digits.sample(60).train.labels].tolist()}"],
         "c_score": ["--option", "ratios=[0.5]"],
         "published_c_score": ["--option", f"path={tmp_path / 'c.npz'}"],
     }

@@ -146,6 +146,16 @@ def test_a_study_holds_out_whole_clusters_and_its_advice_does_too(triples, tmp_p
     assert names["data"].fingerprint == found.data.fingerprint
 
 
+def test_a_few_copies_leave_the_training_examples_of_load_in_training(tmp_path, rng):
+    texts = [words(rng, 10) for _ in range(100)]
+    text_data(tmp_path, texts + [f"{text}!" for text in texts[:8]])
+    found = csd.Study(tmp_path / "t.csv", QUICK, out=tmp_path / "s", seeds=2, scores=["aum"]).run(**HERE)
+    loaded = csd.load(tmp_path / "t.csv")
+    parted = set(loaded.valid.ids % 100) & set(loaded.train.ids % 100)
+    assert parted and set(found.data.valid.ids) == {row for row in loaded.valid.ids if row % 100 not in parted}
+    assert len(csd.Scores.load(tmp_path / "s/scores.csv", loaded, column="aum")) == len(loaded.train)
+
+
 @pytest.mark.parametrize("label_issues", [True, False])
 def test_a_verdict_leaves_out_the_leaks_of_given_splits(tmp_path, rng, label_issues):
     texts = [words(rng, 10) for _ in range(100)]

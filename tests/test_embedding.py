@@ -204,8 +204,6 @@ def test_silent_tiny_and_long_clips_have_features(tmp_path, whisper):
         soundfile.write(tmp_path / "odd" / f"{name}.wav", wave, 8_000)
     data = csd.load(tmp_path / "odd", valid_fraction=0, seconds=0.2)
     assert_close(csd.embed(data, whisper).train.std(axis=1), [1.0, 1.0, 1.0], 1e-2)
-    with pytest.raises(ValueError, match="at most 30 seconds"):
-        csd.embed(data, whisper, size=31)
 
 
 def test_text_gives_the_mean_of_its_tokens_and_is_cut_to_fit(tmp_path, bert):

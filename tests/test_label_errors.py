@@ -53,11 +53,17 @@ def test_features_find_slips_and_suggest_the_true_class(digits, share):
     noisy = digits.with_label_noise(share, seed=3)
     issues = csd.label_issues(noisy, features=noisy.train.inputs().reshape(len(noisy.train), -1))
     assert issues.suspicion.is_monotonic_decreasing and issues.attrs["route"] == "features"
-    assert issues.attrs["agreement"] == pytest.approx(1 - share, abs=0.03) and issues.attrs["notices"] == []
+    assert issues.attrs["agreement"] == pytest.approx(1 - share, abs=0.03)
+    assert all("Most labels of these classes" in notice and share > 0.3 for notice in issues.attrs["notices"])
     rows = issues.loc[noisy.train.ids]
     wrong = noisy.train.labels != digits.train.labels
     assert f1_score(wrong, rows.flagged) > 0.9 and roc_auc_score(wrong, rows.suspicion) > 0.995
     assert (rows.suggested.astype(int) == digits.train.labels)[wrong].mean() > 0.9
+
+
+def test_the_rare_mistakes_of_a_strong_judge_are_not_flagged(digits):
+    issues = csd.label_issues(digits, features=digits.train.inputs().reshape(len(digits.train), -1))
+    assert 0.98 < issues.attrs["agreement"] < 0.995 and issues.flagged.sum() <= 4
 
 
 def test_errors_that_follow_the_example_are_flagged_too(rng):
@@ -218,7 +224,7 @@ def test_the_default_route_is_features_where_a_model_suits(photos, small, monkey
         embedded.append((model, {len(split) for split in data.splits.values()}))
         return csd.Features.from_values(data.train.inputs().reshape(len(data.train), -1), data)
 
-    monkeypatch.setattr(label_errors, "embed", embed)
+    monkeypatch.setattr("curriculum_sd.features.embedding.embed", embed)
     assert csd.label_issues(small).attrs["route"] == "scratch"
     monkeypatch.setattr(label_errors, "suits_pretrained", lambda data: True)
     assert csd.label_issues(small, csd.Recipe("fcn-64", epochs=20)).attrs["route"] == "scratch" and not embedded
@@ -230,7 +236,7 @@ def test_without_weights_it_trains_from_scratch_and_says_so(rng, monkeypatch):
     def embed(data, model, device):
         raise WeightsUnavailableError("The model is not on this machine.")
 
-    monkeypatch.setattr(label_errors, "embed", embed)
+    monkeypatch.setattr("curriculum_sd.features.embedding.embed", embed)
     monkeypatch.setattr(label_errors, "suits_pretrained", lambda data: True)
     data = csd.Data.from_arrays(*clusters(rng), valid_fraction=0)
     with pytest.warns(csd.Notice, match="not on this machine.*from scratch"):

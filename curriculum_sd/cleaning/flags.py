@@ -43,7 +43,8 @@ def own_share(logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     mistakes = np.interp(near, NEAR_SHARES[::-1], MISTAKES[::-1]) * (1 + 2 * np.sqrt(classes / count))
     expected_near = np.interp(disagreement, MISTAKES[::-1], NEAR_SHARES[::-1])
     standard_errors = (expected_near - near) / np.sqrt(expected_near / count)
-    return float(min(1, mistakes / disagreement)), float(np.interp(standard_errors, [1, 3], [0, 1]))
+    belief = np.interp(standard_errors, [1, 3], [0, 1]) * np.interp(disagreement, [0.015, 0.04], [0, 1])
+    return float(min(1, mistakes / disagreement)), float(belief)
 
 # %% ../../nbs/cleaning/flags.ipynb #eaec76d3
 FITTED_VALUES = 2**20

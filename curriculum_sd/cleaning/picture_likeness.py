@@ -206,11 +206,22 @@ def close_up(examples: Split, position: int) -> CloseUp:
     return CloseUp(levels if stored.dtype == np.uint8 else 50 * standardised(levels))
 
 
-def strongest_mark(own: Tensor, other: Tensor, inside: Tensor) -> Tensor:
-    """For each pair, the most that a detail of `own` exceeds twice the like detail within two pixels in `other`."""
+def most_within(values: Tensor, reach: int) -> Tensor:
+    """The highest value within that many pixels of each."""
+    width = 2 * reach + 1
+    return F.max_pool2d(F.max_pool2d(values, (width, 1), 1, (reach, 0)), (1, width), 1, (0, reach))
+
+
+def own_marks(own: Tensor, other: Tensor) -> Tensor:
+    """By how much each detail of `own` exceeds twice the like detail within two pixels in `other`."""
     signs = torch.tensor([1, -1]).view(1, 2, 1, 1)
-    nearby = F.max_pool2d(F.max_pool2d((signs * other).clamp(min=0), (5, 1), 1, (2, 0)), (1, 5), 1, (0, 2))
-    return ((signs * own - 2 * nearby) * inside).amax(dim=(1, 2, 3))
+    return (signs * own - 2 * most_within((signs * other).clamp(min=0), 2)).amax(dim=1, keepdim=True)
+
+
+def strongest_elsewhere(marks: Tensor, others: Tensor) -> Tensor:
+    """For each pair, the strongest of `marks` that no mark of the other picture could be covering."""
+    is_covered = most_within(others, 4) >= torch.maximum(marks, torch.tensor(MOST_MARK))
+    return (marks * ~is_covered).amax(dim=(1, 2, 3))
 
 
 def differences(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
@@ -226,7 +237,10 @@ def differences(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     strength_a, strength_b = (torch.linalg.vector_norm(of * inside, dim=(2, 3), keepdim=True) for of in (of_a, of_b))
     of_b *= strength_a / strength_b.clamp(min=1e-3)
     usual = torch.where(inside > 0, (of_a - of_b).abs(), torch.nan).flatten(1).nanmedian(dim=1).values
-    marks = torch.minimum(strongest_mark(of_a, of_b, inside), strongest_mark(of_b, of_a, inside)) / (usual + 0.5)
+    scale = inside / (usual.view(-1, 1, 1, 1) + 0.5)
+    on_a = scale * own_marks(of_a, of_b)
+    on_b = scale * own_marks(of_b, of_a)
+    marks = torch.minimum(strongest_elsewhere(on_a, on_b), strongest_elsewhere(on_b, on_a))
     return marks, usual * (1 - correlation(evened(detail(a), 0.003), evened(detail(b), 0.003), inside))
 
 # %% ../../nbs/cleaning/picture_likeness.ipynb #890381ef

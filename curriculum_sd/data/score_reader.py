@@ -101,7 +101,9 @@ def choose_columns(
 
     if not score_column:
         score_column = "ranks" if from_aucurriculum else only_numeric_column(table, path, [*ids, *labels, INDEX])
-    return Columns(ids=ids, labels=labels, score=require_column(table, [score_column], path, "column"))
+    may_have_gaps = matching_name(score_column, companion.partial) is not None
+    checked = table.head(0) if may_have_gaps else table
+    return Columns(ids=ids, labels=labels, score=require_column(checked, [score_column], path, "column"))
 
 # %% ../../nbs/data/score_reader.ipynb #26fd5491
 def matching_name(column: str, names: Iterable[str]) -> str | None:

@@ -167,7 +167,7 @@ def issues_command(
     recipe = recipe_of_flags(recipe_options) if recipe_options else None
     chosen_features = features_option(features)
     given_probabilities = probabilities_option(probabilities)
-    data, planted_ids = open_planted(nothing_held_out(source, data_options))
+    data, planted_ids, _ = open_planted(nothing_held_out(source, data_options))
     if split is None:
         covers_only_training = given_probabilities is not None and given_probabilities.shape[:1] == (len(data.train),)
         split = "train" if data.self_validating or covers_only_training else "all"

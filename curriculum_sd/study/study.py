@@ -213,8 +213,8 @@ def conclude(
     if not np.array_equal(planted.data.valid.ids, loaded.data.valid.ids):
         source["held_out"] = hold_out_file(context.store, loaded.clean)
         task_notices.append(
-            f"That hold-out parted near-copies, so the study drew another, of {len(planted.data.valid):,} examples, "
-            "which keeps them on one side."
+            f"That hold-out parted near-copies, so the study holds out {len(planted.data.valid):,} examples "
+            "that have no copy in training."
         )
     findings = Findings(
         design,
