@@ -3622,6 +3622,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                          'curriculum_sd/scoring/recommended.py'),
                                                    'curriculum_sd.scoring.recommended.feature_opinion': ( 'scoring/recommended.html#feature_opinion',
                                                                                                           'curriculum_sd/scoring/recommended.py'),
+                                                   'curriculum_sd.scoring.recommended.features_weight': ( 'scoring/recommended.html#features_weight',
+                                                                                                          'curriculum_sd/scoring/recommended.py'),
                                                    'curriculum_sd.scoring.recommended.is_for_embed': ( 'scoring/recommended.html#is_for_embed',
                                                                                                        'curriculum_sd/scoring/recommended.py'),
                                                    'curriculum_sd.scoring.recommended.name_of_features': ( 'scoring/recommended.html#name_of_features',

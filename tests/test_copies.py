@@ -111,6 +111,14 @@ def test_clips_that_share_only_their_opening_are_no_copies(tmp_path, rng):
     assert clusters(csd.load(tmp_path, valid_fraction=0)) == [["a/0.wav", "a/4.wav"]]
 
 
+def test_short_beeps_of_different_pitch_are_no_copies(tmp_path):
+    for number in range(10):
+        (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        beep = np.sin(2 * np.pi * (300 + 40 * (number % 9)) * np.arange(800) / 8000) / (2 + number // 9)
+        soundfile.write(tmp_path / "ab"[number % 2] / f"{number}.wav", beep, 8000)
+    assert clusters(csd.load(tmp_path, valid_fraction=0)) == [["a/0.wav", "b/9.wav"]]
+
+
 @pytest.mark.parametrize(("black", "words"), [([1], "blank in these classes: '1'"), ([0, 1], "blank in every class")])
 def test_a_black_class_is_named(rng, black, words):
     pictures = [scene(rng) // (100 if number % 2 in black else 1) for number in range(20)]

@@ -75,14 +75,14 @@ def test_the_report_opens_with_plain_sentences_and_then_what_to_do(noisy):
     assert not re.search(r"easy_first|dcl-|Step\(|Root\(|balance=|\bnan\b", opening)
 
 
-def test_only_flagged_labels_are_shown_as_suspects(noisy, monkeypatch):
+def test_only_flagged_labels_are_called_wrong(noisy, monkeypatch):
     assert 0 < noisy.issues.flagged.sum() < 20
     gallery = report.label_errors(noisy)[1].content
     assert gallery.html.count("<img") == noisy.issues.flagged.sum()
 
     monkeypatch.setattr(noisy, "issues", noisy.issues.assign(flagged=False, suspicion=0.02))
     words = words_of(report.render_report(noisy))
-    assert "suspect" not in words and "None of the 150 labels that were judged looks wrong" in words
+    assert "None of the 150 labels that were judged can be called wrong" in words and "probably wrong" not in words
     monkeypatch.setattr(noisy, "issues", noisy.issues.assign(judged=False))
     assert "None of the 150 labels could be judged" in report.render_report(noisy)
 
@@ -98,7 +98,8 @@ def test_findings_are_counted_linked_and_every_notice_is_there_once(noisy, monke
     kinds = ["copy"] * 4 + ["leak", "odd", "odd"]
     table = pd.DataFrame({"kind": kinds, "flagged": [True] * 6 + [False]})
     by_class = pd.DataFrame({"examples": 50, "label": 0, "copy": [0, 4], "leak": [1, 0], "odd": [1, 0]}, ["a", "<b>"])
-    inspection = SimpleNamespace(table=table, by_class=by_class, notices=("Of <both>.", "Of the inspection."))
+    notices = ("Of <both>.", "Of the inspection.")
+    inspection = SimpleNamespace(table=table, by_class=by_class, notices=notices, broken_classes=())
     monkeypatch.setattr(noisy, "inspection", inspection)
     monkeypatch.setattr(noisy, "notices", ("Of <both>.", "Of the study.", "Of the judge."))
     monkeypatch.setitem(noisy.issues.attrs, "notices", ["Of the judge."])

@@ -240,6 +240,7 @@ def test_every_score_works_on_audio(tmp_path, name):
     data = clean.with_labels(np.r_[1 - clean.train.labels[0], clean.train.labels[1:]])
     recipe = csd.Recipe(epochs=3, batch_size=8)
     options = {"prediction_depth": {"k": 3}, "c_score": {"ratios": [0.7]}, "transfer_teacher": {"model": nn.Flatten()}}
+    options["feature_difficulty"] = {"features": data.train.inputs().reshape(len(data.train), -1)}
     method = Method.of(name, options.get(name, {}))
     scores = method(data, csd.train(data, recipe) if method.takes == "run" else replace(recipe, epochs=10))
     assert scores.name == name and scores.ids.tolist() == data.train.ids.tolist()

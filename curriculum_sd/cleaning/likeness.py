@@ -65,7 +65,11 @@ def matching_time(first: np.ndarray, second: np.ndarray) -> float:
     evening = (power + 1e-3 * power.max() + 1e-20) ** -0.5
     of_a, of_b = (evening * spectrum for spectrum in spectra)
     a = irfft(of_a, 2 * length)  # at twice the rate, so that a lag can be half a sample
-    b = np.roll(irfft(of_b, 2 * length), irfft(of_a * of_b.conj(), 2 * length).argmax())
+    lag = irfft(of_a * of_b.conj(), 2 * length).argmax()
+    b = np.roll(irfft(of_b, 2 * length), lag)
+    plain_correlation = 2 * irfft(spectra[0] * spectra[1].conj(), 2 * length)[lag]
+    if plain_correlation < LEAST_MATCH / 2:  # two beeps of different pitch share only their clicks
+        return 0.0
 
     def by_moment(products: np.ndarray) -> np.ndarray:
         return uniform_filter1d(products, WHOLE_RATE // 2, mode="wrap")[::100]

@@ -74,7 +74,9 @@ def name_of_features(features: Any) -> str:
     return features if isinstance(features, str) else type(features).__name__
 
 # %% ../../nbs/scoring/recommended.ipynb #e6ec6eb3
-OPINION_WEIGHT = 0.1
+def features_weight(examples: int) -> float:
+    """The share that the features have in the score."""
+    return float(np.interp(np.log(examples), np.log([500, 3000, 50_000]), [0.6, 0.3, 0.2]))
 
 
 def standardise(values: np.ndarray) -> np.ndarray:
@@ -95,12 +97,13 @@ def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
     return -standardise(log_odds)
 
 
-def blend(values: np.ndarray, standardised: np.ndarray) -> np.ndarray:
+def blend(values: np.ndarray, standardised: np.ndarray, weight: float) -> np.ndarray:
     """The values, moved towards another opinion."""
     on_same_scale = values.mean() + values.std() * standardised
-    return (1 - OPINION_WEIGHT) * values + OPINION_WEIGHT * on_same_scale
+    return (1 - weight) * values + weight * on_same_scale
 
 # %% ../../nbs/scoring/recommended.ipynb #3fd62c02
+PROBABILITIES_WEIGHT = 0.1
 SMALLEST_PROBABILITY = 1e-7  # an exact 0 or 1 would have infinite log-odds
 
 
@@ -175,10 +178,11 @@ def difficulty(
         provenance["features"] = name_of_features(features)
     if probabilities is not None:
         provenance["probabilities"] = type(probabilities).__name__
-    for other_opinion in (pretrained_opinion, users_opinion):
+    others = [(pretrained_opinion, features_weight(len(data.train))), (users_opinion, PROBABILITIES_WEIGHT)]
+    for other_opinion, weight in others:
         if other_opinion is not None:
-            values = blend(values, other_opinion)
-            uncertainty = (1 - OPINION_WEIGHT) * uncertainty
+            values = blend(values, other_opinion, weight)
+            uncertainty = (1 - weight) * uncertainty
     scores = Scores.from_values(values, data, name="difficulty", provenance=provenance)
     return replace(scores, uncertainty=uncertainty)
 

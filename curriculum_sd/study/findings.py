@@ -141,13 +141,13 @@ class StoredResults:
         return self.context.store.arrays(task.key)["predictions"][self.counted]
 
     def summary(self, task: RunTask) -> dict[str, Any]:
-        """The run's provenance, and its accuracy on the examples that count. That is NaN if none does."""
+        """The run's provenance, and its accuracy on the examples that count. If none does, it is that on all."""
         summary = self.context.store.summary(task.key)
-        if self.counted.all():
+        if self.counted.all() or not self.counted.any():
             return summary
         is_right = self.counted_predictions(task).argmax(axis=1) == self.context.data.valid.labels[self.counted]
         summary["provenance"].pop("validated", None)  # the time to reach an accuracy would count the leaks
-        return summary | {"accuracy": float(pd.Series(is_right).mean())}
+        return summary | {"accuracy": float(is_right.mean())}
 
     @cached_property
     def summaries(self) -> dict[str, dict[str, Any]]:
