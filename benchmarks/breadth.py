@@ -77,7 +77,7 @@ SETS: dict[str, tuple[Callable[[], Labelled], int]] = {
     "CIFAR-10N worst": (partial(cifar, "worst", 10_000), 0),
     "CIFAR-10N single": (partial(cifar, "single", 10_000), 0),
     "CIFAR-10N majority": (partial(cifar, "majority", 10_000), 0),
-    "MNIST": (lambda: as_published(csd.load("mnist").sample(2000)), 3),
+    "MNIST": (lambda: as_published(csd.load("mnist").sample(2000)), 1),
     "Small Mammals": (lambda: as_published(csd.load("small_mammals")), 5),
     "TrashNet": (lambda: as_published(files("trashnet")), 5),
     "250 TrashNet photos": (partial(two_kinds_of_trash, 0), 10),
@@ -112,8 +112,9 @@ class Judge:
             self.model = embedded.model
             self.features = embedded.train
         self.surveyed = survey(data.modality.name, data.train, self.features, seed=0)
+        self.issues = cache(self.search)
 
-    def issues(self, data: csd.Data, seed: int) -> pd.DataFrame:
+    def search(self, data: csd.Data, seed: int) -> pd.DataFrame:
         if self.from_scratch:
             return csd.label_issues(data, seed=seed).loc[data.train.ids]
         surveyed = self.surveyed._replace(examples=data.train)
@@ -124,7 +125,7 @@ class Judge:
         """Each tool's figures, and the totals for a reliability diagram of `suspicion`."""
         labels = data.train.labels
         wrong = labels != truth
-        issues = self.issues(data, seed=0)
+        issues = self.issues(data, 0)
         probabilities = cross_validated(LogisticRegression(C=10, max_iter=1000), unit_rows(self.features), labels)
         totals = pd.DataFrame({"labels": 1, "suspicion": issues.suspicion.to_numpy(), "wrong": wrong})
         return {
@@ -156,7 +157,7 @@ def measure(name: str) -> dict[str, Any]:
     judge = judge_of(data)
     published = judge.beside_cleanlab(data, truth)
     clusters = clusters_of(judge.surveyed.copies, len(data.train))
-    flags = {"published": judge.flags_by_seed(data)}
+    flags = {} if judge.from_scratch else {"published": judge.flags_by_seed(data)}  # there, a search takes minutes
     draws = []
     for draw in range(1, draw_count + 1):
         clean, true_labels = DRAWN_ANEW[name](draw) if name in DRAWN_ANEW else (data, truth)

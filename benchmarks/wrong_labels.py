@@ -3,20 +3,20 @@
 probabilities  a network's own probabilities of the CIFAR-10 test set, against the errors that people confirmed
 speed [PHOTOS] TrashNet with an empty cache, against the usual script
 scratch [ROWS]  the route that trains networks, on CIFAR-10 from row 10,000: crowd, uniformly wrong and own labels
-curriculum [ROWS]  CIFAR-10N `worst` from scratch: `recommended_curriculum` against uniform sampling
+curriculum [ROWS]  a network from scratch on CIFAR-10N `worst`: `recommended_curriculum` against uniform sampling
 online [ROWS]   the same rows and recipe: `SuperLoss`, with no scoring run, against uniform sampling and its control
 longer [ROWS]   the same for 20 epochs, not 12
 
 The data root must hold trashnet/<class>/ and cifar10-checks.npz. breadth.py has the default route on many sets.
 """
 
-import math
 import sys
 import tempfile
 import warnings
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -31,10 +31,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 import curriculum_sd as csd
 from curriculum_sd.analysis.intervals import paired_interval
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.cleaning.trained_judge import fold_recipe
-from curriculum_sd.data.splitter import Splitter
-from curriculum_sd.training.defaults import settled
-from curriculum_sd.training.members import steady_logits, train_member
+from curriculum_sd.cleaning import judgement
 
 ROOT = data_root()
 FIRST_ROW = 10_000
@@ -137,20 +134,14 @@ def speed(photos: int | None = None) -> None:
 
 @remembered
 def scratch_draw(labels: str, rows: int) -> list[dict[str, Any]]:
-    """Cleanlab gets the same network, test-time flips and total of steps, in plain cross-validation."""
+    """Cleanlab gets the out-of-sample probabilities of the very same networks."""
     data, truth = cifar("own" if labels == "uniform" else labels, rows)
     data = data.with_label_noise(0.4, seed=1) if labels == "uniform" else data
     split = data.train
     wrong = split.labels != truth
-    issues = csd.label_issues(data, features=None).loc[split.ids]
-    recipe = replace(settled(None, data), label_smoothing=0)
-    steps = recipe.budget(rows).steps
-    equal = replace(recipe, epochs=None, steps=math.ceil(steps / 3) + fold_recipe(data, recipe).steps)
-    fold = Splitter(split, seed=0).folds(3)
-    probabilities = np.empty((rows, len(data.classes)))
-    for index in range(3):
-        run = train_member(data, equal, index, None, fold != index)
-        probabilities[fold == index] = softmax(steady_logits(run, split.take(fold == index)), axis=1)
+    with patch.object(judgement, "fit_noise", wraps=judgement.fit_noise) as rule:
+        issues = csd.label_issues(data, features=None).loc[split.ids]
+    probabilities = softmax(rule.call_args.args[0].astype(float), axis=1)
     return [
         {"labels": labels, "tool": "label_issues", **quality(wrong, issues.suspicion, issues.flagged)},
         {"labels": labels, "tool": "cleanlab", **quality(wrong, *cleanlab_verdicts(split.labels, probabilities))},
@@ -164,7 +155,7 @@ def scratch(rows: int = 10_000) -> None:
 
 @remembered
 def crowd_issues(rows: int) -> pd.DataFrame:
-    return csd.label_issues(cifar("worst", rows)[0], csd.Recipe())
+    return csd.label_issues(cifar("worst", rows)[0])
 
 
 @remembered

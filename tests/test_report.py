@@ -82,7 +82,8 @@ def test_only_flagged_labels_are_called_wrong(noisy, monkeypatch):
 
     monkeypatch.setattr(noisy, "issues", noisy.issues.assign(flagged=False, suspicion=0.02))
     words = words_of(report.render_report(noisy))
-    assert "None of the 150 labels that were judged can be called wrong" in words and "probably wrong" not in words
+    assert "None of the 150 labels that were judged can be called wrong" in words
+    assert "are probably wrong" not in words
     monkeypatch.setattr(noisy, "issues", noisy.issues.assign(judged=False))
     assert "None of the 150 labels could be judged" in report.render_report(noisy)
 

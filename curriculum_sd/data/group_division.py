@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/data/group_division.ipynb #f7efe0d1
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -80,22 +82,14 @@ def hold_out_groups(groups: np.ndarray, labels: np.ndarray, quotas: np.ndarray) 
 # %% ../../nbs/data/group_division.ipynb #355416e4
 def deal_groups(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """Each example's fold, of `count`. No fold is empty if there are that many groups."""
-    tallies = tallies_of(groups, labels)
-    class_sizes = np.bincount(labels).tolist()
-    class_counts = [[0] * count for _ in class_sizes]  # by class and then by fold
-    fold_sizes = [0] * count
-    fold_of_group = np.empty(len(tallies), np.int64)
-    for group in np.argsort(-np.bincount(groups), kind="stable").tolist():
-        crowding = [0.0] * count
-        for label, examples in sorted(tallies[group].items()):
-            for fold in range(count):
-                crowding[fold] += class_counts[label][fold] * examples / class_sizes[label] ** 2
-        *_, best = min(zip(crowding, fold_sizes, range(count), strict=True))
-        fold_of_group[group] = best
-        for label, examples in tallies[group].items():
-            class_counts[label][best] += examples
-            fold_sizes[best] += examples
-    return fold_of_group[groups]
+    from sklearn.model_selection import StratifiedGroupKFold  # slow to import
+
+    strata = labels if np.bincount(labels).max() >= count else np.zeros_like(labels)
+    folds = np.empty(len(labels), np.int64)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of small classes, which the callers name
+        for fold, (_, held) in enumerate(StratifiedGroupKFold(count).split(labels, strata, groups)):
+            folds[held] = fold
+    return folds
 
 # %% ../../nbs/data/group_division.ipynb #6937ae35
 def ring_of_groups(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
