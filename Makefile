@@ -30,9 +30,9 @@ lab: $(READY)
 docs: $(READY)
 	@command -v quarto >/dev/null || { echo "make docs needs quarto on PATH: get it from https://quarto.org, or run 'conda install -c conda-forge quarto'."; exit 1; }
 	rm -rf _proc  # its pages would keep docstrings that have changed
-	$(BIN)/nbdev-docs
-	$(BIN)/nbdev-readme
-	$(BIN)/python .ci/tidy_site.py
+	PYTHONPATH="$(CURDIR)" $(BIN)/nbdev-docs
+	PYTHONPATH="$(CURDIR)" $(BIN)/nbdev-readme
+	PYTHONPATH="$(CURDIR)" $(BIN)/python .ci/tidy_site.py
 	@echo "Read it with: python3 -m http.server --directory _docs"
 
 install: $(READY)

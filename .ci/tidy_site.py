@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from curriculum_sd.manual.reference import anchor_of, first_sentence, members_of, short_name
-from curriculum_sd.manual.reference_pages import listed_names
+from site_builder.reference import anchor_of, first_sentence, members_of, short_name
+from site_builder.reference_pages import listed_names
 
 ROOT = Path(__file__).parent.parent
 SITE = ROOT / "_docs"

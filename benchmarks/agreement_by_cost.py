@@ -17,7 +17,7 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 import curriculum_sd as csd
-from curriculum_sd.features import neighbours
+from curriculum_sd.models import neighbours
 from curriculum_sd.training.members import forward_cost
 
 OF_A_RUN = ["aum", "confidence", "el2n", "cum_acc", "first_iteration", "forgetting", "variability"]

@@ -10,7 +10,7 @@ from common import record, timed
 from torch.func import functional_call, grad, vmap
 
 import curriculum_sd as csd
-from curriculum_sd.curriculum.alignment import alignment
+from curriculum_sd.curriculum.dcl import alignment
 
 
 def median_seconds(work: Callable[[], Any], repeats: int) -> float:

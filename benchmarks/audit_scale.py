@@ -15,11 +15,10 @@ from common import peak_gigabytes, record, timed
 from sklearn.metrics import f1_score
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning.copies import bar_for_vectors, gaps, usual_distances
-from curriculum_sd.cleaning.survey import NEIGHBOURS
+from curriculum_sd.auditing.copies import NEIGHBOURS, bar_for_vectors, gaps, usual_distances
 from curriculum_sd.data.arrays import blocks
-from curriculum_sd.features.heads import unit_rows
-from curriculum_sd.features.nearest import Neighbours, exact_search
+from curriculum_sd.models.heads import unit_rows
+from curriculum_sd.models.neighbours import Neighbours, exact_search
 
 WIDTH = 384
 CHECKED_COPIES = 500

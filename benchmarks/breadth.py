@@ -21,11 +21,10 @@ from sklearn.linear_model import LogisticRegression
 from wrong_labels import ROOT, cifar, cleanlab_verdicts, cross_validated, quality
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning.copies import clusters_of
-from curriculum_sd.cleaning.judgement import judge_survey, judgement_table
-from curriculum_sd.cleaning.survey import plain_features, survey
-from curriculum_sd.features.embedding import suits_pretrained
-from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.auditing.copies import clusters_of, plain_features
+from curriculum_sd.auditing.labels import choose_survey, judge_survey, judgement_table
+from curriculum_sd.models.embedding import suits_pretrained
+from curriculum_sd.models.heads import unit_rows
 
 SWAPPED = 0.05
 SEEDS = range(6)
@@ -104,21 +103,17 @@ class Judge:
     """`label_issues` for any labels of some examples. Their survey depends on no label, so it is made once."""
 
     def __init__(self, data: csd.Data) -> None:
-        self.from_scratch = data.modality.name != "vector" and not suits_pretrained(data)
-        self.model = "the inputs"
-        self.features = plain_features(data.train)
-        if suits_pretrained(data):
-            embedded = csd.embed(replace(data, valid=data.train, test=None))
-            self.model = embedded.model
-            self.features = embedded.train
-        self.surveyed = survey(data.modality.name, data.train, self.features, seed=0)
+        data = replace(data, valid=data.train, test=None)
+        self.surveyed = choose_survey(data, {"train": data.train}, "auto", seed=0, device=None)
+        self.from_scratch = self.surveyed.model is None
+        self.features = csd.embed(data).train if suits_pretrained(data) else plain_features(data.train)
         self.issues = cache(self.search)
 
     def search(self, data: csd.Data, seed: int) -> pd.DataFrame:
         if self.from_scratch:
             return csd.label_issues(data, seed=seed).loc[data.train.ids]
         surveyed = self.surveyed._replace(examples=data.train)
-        judgement = judge_survey(data, surveyed, self.model, split="train", seed=seed)
+        judgement = judge_survey(data, surveyed, split="train", seed=seed)
         return judgement_table(data, judgement).loc[data.train.ids]
 
     def beside_cleanlab(self, data: csd.Data, truth: np.ndarray) -> dict[str, Any]:
@@ -170,7 +165,7 @@ def measure(name: str) -> dict[str, Any]:
         "data": name,
         "set_aside": name in SET_ASIDE,
         "examples": len(data.train),
-        "model": "from scratch" if judge.from_scratch else judge.model,
+        "model": "from scratch" if judge.from_scratch else judge.surveyed.model,
         "copies": (np.bincount(clusters)[clusters] > 1).mean(),
         "flags_by_seed": flags,
         "published": published,

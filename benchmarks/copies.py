@@ -25,11 +25,11 @@ from planting import CLIP_KINDS, PHOTO_EDITS, TEXT_EDITS, copy_clip, copy_photo,
 from scipy.fft import dctn
 
 import curriculum_sd as csd
+from curriculum_sd.auditing.flags import weigh_labels
+from curriculum_sd.auditing.judges import feature_logits
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.cleaning.feature_judge import feature_logits
-from curriculum_sd.cleaning.flags import weigh_labels
-from curriculum_sd.features.heads import unit_rows
-from curriculum_sd.features.nearest import nearest
+from curriculum_sd.models.heads import unit_rows
+from curriculum_sd.models.neighbours import nearest
 
 ROOT = data_root()
 TEST_IMAGES = 5_000

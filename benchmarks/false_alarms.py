@@ -16,7 +16,7 @@ from common import record
 
 import curriculum_sd as csd
 from curriculum_sd.analysis import compare as comparing
-from curriculum_sd.base.forecast import IS_ESTIMATED
+from curriculum_sd.training import timing
 
 TRIALS = 2000
 STEPS = 1000
@@ -36,13 +36,12 @@ def declares_a_difference(budget: str, arms: int) -> bool:
         return SimpleNamespace(accuracy=accuracy, history=None, provenance=provenance)
 
     curricula = {f"arm {arm}": csd.Curriculum(scores, csd.pacing.Linear(0.1 * (arm + 1))) for arm in range(arms)}
-    with patch.object(comparing, "train", simulated):
+    with patch.object(comparing, "train", simulated), patch.object(timing, "training_seconds", return_value=0):
         table: pd.DataFrame = csd.compare(data, csd.Recipe(steps=STEPS), curricula, budget=budget).table
     judged = table.loc[list(curricula)]
     return bool(((judged.gain_low > 0) | (judged.gain_high < 0)).any())
 
 
-IS_ESTIMATED.set(True)  # so that no real step is timed
 rows = []
 for budget in ("steps", "compute", "time"):
     for arms in (1, 3):

@@ -22,7 +22,7 @@ from common import native_precision, record, remembered, timed
 from fastai.callback.core import Callback
 
 import curriculum_sd as csd
-from curriculum_sd.training import feedback
+from curriculum_sd.training import learner as feedback
 
 GROWING_SIDES = csd.online.Resolution([19 / 32, 23 / 32, 1])
 WIDER = csd.Recipe.fast(epochs=9, model_options={"width": 48}, augment="flip_shift", validate_every=9)

@@ -14,7 +14,7 @@ from common import record, timed
 PROGRAM = """
 import sys, time
 from curriculum_sd.cli import main
-from curriculum_sd.study import route
+from curriculum_sd.study import inputs as route
 
 def timed_embed(*arguments, embed=route.embed, **options):
     started = time.perf_counter()

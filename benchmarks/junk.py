@@ -31,10 +31,10 @@ from PIL import Image, ImageFilter
 from scipy.ndimage import uniform_filter1d
 
 import curriculum_sd as csd
+from curriculum_sd.auditing.odd import find_odd
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.cleaning.odd_examples import find_odd
-from curriculum_sd.features.embedding import suits_pretrained
-from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.models.embedding import suits_pretrained
+from curriculum_sd.models.heads import unit_rows
 
 ROOT = data_root()
 WORK = Path(__file__).parent / ".work" / "junk"

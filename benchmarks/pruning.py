@@ -14,7 +14,7 @@ from common import record, remembered
 from rankings import difficulty
 
 import curriculum_sd as csd
-from curriculum_sd.analysis.tradeoff import Pruning, pruning_table
+from curriculum_sd.analysis.pruning import Pruning, pruning_table
 
 RECIPE = csd.Recipe.fast(steps=782, validate_every=1000, model_options={"width": 16})
 STRATEGIES = ["random", "window", "dual"]

@@ -19,7 +19,7 @@ from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning.inspection import Inspection
+from curriculum_sd.auditing.findings import Inspection
 
 CLASSES = 10
 KINDS = ["label", "copy", "leak", "odd"]

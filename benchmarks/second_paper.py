@@ -19,8 +19,8 @@ from common import RESULTS, STUDIES, record, write_json
 from PIL import Image
 
 import curriculum_sd as csd
-from curriculum_sd.study.options import open_data
-from curriculum_sd.study.study import source_options
+from curriculum_sd.loading.load import open_data
+from curriculum_sd.study.options import source_options
 
 OTHER_SCRIPTS = ["stddev_direction.py", "statistical_tuned.py", "dcl_tuned.py"]
 

@@ -30,8 +30,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import curriculum_sd as csd
 from curriculum_sd.analysis.intervals import paired_interval
+from curriculum_sd.auditing.flags import fit_noise
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.cleaning import judgement
 
 ROOT = data_root()
 FIRST_ROW = 10_000
@@ -139,7 +139,7 @@ def scratch_draw(labels: str, rows: int) -> list[dict[str, Any]]:
     data = data.with_label_noise(0.4, seed=1) if labels == "uniform" else data
     split = data.train
     wrong = split.labels != truth
-    with patch.object(judgement, "fit_noise", wraps=judgement.fit_noise) as rule:
+    with patch("curriculum_sd.auditing.labels.fit_noise", wraps=fit_noise) as rule:
         issues = csd.label_issues(data, features=None).loc[split.ids]
     probabilities = softmax(rule.call_args.args[0].astype(float), axis=1)
     return [

@@ -8,10 +8,7 @@ __all__ = []
 # %% ../nbs/api.ipynb #fe4f22d6
 import lazy_loader as _lazy_loader
 
-from curriculum_sd.base.moves import keep_old_paths as _keep_old_paths
-
 # %% ../nbs/api.ipynb #3ce92dcc
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
-_keep_old_paths()

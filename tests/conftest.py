@@ -9,7 +9,7 @@ from huggingface_hub import constants as hub
 
 import curriculum_sd as csd
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.features.model_files import find_model
+from curriculum_sd.models.model_files import find_model
 
 REAL_ROOT = data_root()
 REAL_HUB_CACHE = hub.HF_HUB_CACHE

@@ -1,5 +1,8 @@
 """Small files, data and callbacks that several test modules need."""
 
+import importlib
+import pkgutil
+
 import numpy as np
 import soundfile
 from PIL import Image
@@ -70,3 +73,12 @@ class Stop(Callback):
     def after_step(self):
         if self.train_iter + 1 == self.at:
             raise self.error
+
+
+def exported():
+    """Each name that a module or a package lists in `__all__`, by its path."""
+    spaces = {"csd": csd} | {f"csd.{name}": getattr(csd, name) for name in ("pacing", "online", "scoring", "analysis")}
+    for found in pkgutil.walk_packages(csd.__path__, "curriculum_sd."):
+        if not found.ispkg and "._" not in found.name:
+            spaces[found.name] = importlib.import_module(found.name)
+    return {f"{prefix}.{name}": getattr(space, name) for prefix, space in spaces.items() for name in space.__all__}

@@ -9,7 +9,7 @@ from helpers import image_folder, labelled
 from torch.utils.data import Subset, TensorDataset
 
 import curriculum_sd as csd
-from curriculum_sd.data.sources import torch_datasets as datasets
+from curriculum_sd.data import other_libraries as datasets
 
 X = np.random.default_rng(0).integers(256, size=(20, 6, 5, 3), dtype=np.uint8)
 Y = np.arange(20) % 2

@@ -11,12 +11,13 @@ from scipy.ndimage import gaussian_filter
 from sklearn.neighbors import NearestNeighbors
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning import judgement, trained_judge
-from curriculum_sd.cleaning.copies import Pairs, clusters_of, kin_clusters
-from curriculum_sd.cleaning.inspection import inspect_data
-from curriculum_sd.cleaning.picture_likeness import picture_likeness
-from curriculum_sd.features import nearest as search
-from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.auditing import judges
+from curriculum_sd.auditing import labels as label_search
+from curriculum_sd.auditing.copies import Pairs, clusters_of, lookalike_clusters
+from curriculum_sd.auditing.likeness import picture_likeness
+from curriculum_sd.models import neighbours as search
+from curriculum_sd.models.heads import unit_rows
+from curriculum_sd.training import members
 
 
 def clouds(rng, count, classes=3, width=48):
@@ -87,7 +88,7 @@ def test_copies_and_leaks_in_a_folder_of_photos(tmp_path, rng):
         picture.save(tmp_path / name)
     data = csd.load(tmp_path)
     unrelated_features = pd.DataFrame(rng.normal(size=(len(scenes), 32)), index=list(scenes))
-    found = inspect_data(data, features=unrelated_features)
+    found = csd.audit(data, features=unrelated_features)
     copies = flagged(found.table, "copy")
     clusters = [set(rows.id) for _, rows in copies.groupby("cluster")]
     assert clusters[0] == {"train/a/0.png", "train/b/twin.png"} and "different labels" in copies.reason.iloc[0]
@@ -107,7 +108,7 @@ def test_a_trimmed_and_quieter_clip_is_a_copy(tmp_path, rng):
     for number, wave in enumerate([*tunes, 0.3 * tunes[0][500:]]):
         (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
         soundfile.write(tmp_path / "ab"[number % 2] / f"{number}.wav", 0.5 * wave, 8000)
-    table = inspect_data(csd.load(tmp_path, valid_fraction=0), features=rng.normal(size=(25, 32))).table
+    table = csd.audit(csd.load(tmp_path, valid_fraction=0), features=rng.normal(size=(25, 32))).table
     assert set(flagged(table, "copy").id) == {"a/0.wav", "a/24.wav"}
 
 
@@ -117,37 +118,37 @@ def test_a_mistyped_or_cut_text_is_a_copy(tmp_path, rng):
     texts += [texts[0].upper() + "!", texts[1][:-8], texts[2][:20] + "z" + texts[2][21:]]
     pd.DataFrame({"text": texts, "label": np.arange(43) % 2}).to_csv(tmp_path / "t.csv", index=False)
     data = csd.load(tmp_path / "t.csv", text_column="text", valid_fraction=0)
-    copies = flagged(inspect_data(data, features=rng.normal(size=(43, 32))).table, "copy")
+    copies = flagged(csd.audit(data, features=rng.normal(size=(43, 32))).table, "copy")
     assert sorted(sorted(rows.id) for _, rows in copies.groupby("cluster")) == [[0, 40], [1, 41], [2, 42]]
 
 
 @pytest.mark.parametrize("width", [2, 5, 48])
 def test_vectors_that_are_near_by_chance_are_no_copies(rng, width):
     x, labels = clouds(rng, 900, classes=2, width=width)
-    table = inspect_data(csd.Data.from_arrays(x, labels, valid_fraction=0), features=x).table
+    table = csd.audit(csd.Data.from_arrays(x, labels, valid_fraction=0), features=x).table
     assert flagged(table, "copy").empty and set(table.kind) == {"label", "copy", "odd"}
 
 
 def test_a_chain_of_copies_is_one_cluster_but_leaves_the_judge_something_to_learn_from():
     links = np.arange(99)
-    chain = Pairs(links, links + 1, np.full(99, 0.9), bar=0.8, kin_bar=0.8)
-    assert len(set(clusters_of(chain, 100))) == 1 and np.bincount(kin_clusters(chain, 100)).max() == 30
-    repeats = Pairs(np.zeros(99, int), links + 1, np.ones(99), bar=0.8, kin_bar=0.8)
-    assert len(set(kin_clusters(repeats, 100))) == 1
+    chain = Pairs(links, links + 1, np.full(99, 0.9), bar=0.8, lookalike_bar=0.8)
+    assert len(set(clusters_of(chain, 100))) == 1 and np.bincount(lookalike_clusters(chain, 100)).max() == 30
+    repeats = Pairs(np.zeros(99, int), links + 1, np.ones(99), bar=0.8, lookalike_bar=0.8)
+    assert len(set(lookalike_clusters(repeats, 100))) == 1
 
 
 @pytest.mark.parametrize("is_large", [False, True])
-@pytest.mark.parametrize("kin", ["near-copies", "groups"])
-def test_kin_do_not_vouch_for_a_wrong_label(rng, monkeypatch, kin, is_large):
+@pytest.mark.parametrize("groups", ["near-copies", "groups"])
+def test_copies_and_groups_do_not_vouch_for_a_wrong_label(rng, monkeypatch, groups, is_large):
     if is_large:
-        monkeypatch.setattr(judgement, "MANY_EXAMPLES", 10)
+        monkeypatch.setattr(label_search, "MANY_EXAMPLES", 10)
         monkeypatch.setattr(search, "EXACT_PAIRS", 10)
     x, labels = clouds(rng, 200)
     labels[:12] = (labels[:12] + 1) % 3
     source = np.arange(800) // 4
-    spread = 0.1 if kin == "near-copies" else 0.6
+    spread = 0.1 if groups == "near-copies" else 0.6
     x = x[source] + rng.normal(0, spread, (800, 48)).astype(np.float32)
-    data = csd.Data.from_arrays(x, labels[source], valid_fraction=0, groups=source if kin == "groups" else None)
+    data = csd.Data.from_arrays(x, labels[source], valid_fraction=0, groups=source if groups == "groups" else None)
     flags = csd.label_issues(data, features=x).flagged.sort_index().to_numpy()
     assert flags[source < 12].mean() > 0.8 and flags[source >= 12].mean() < 0.02
 
@@ -159,13 +160,13 @@ def test_no_network_judges_an_example_whose_near_copy_it_learnt(rng, monkeypatch
     overlaps = []
 
     def judge(seen, split):
-        overlaps.append(np.isin(split.ids % 60, np.flatnonzero(seen) % 60).sum())
+        overlaps.append(np.isin(split.ids % 60, seen.train.ids % 60).sum())
         return np.eye(3, dtype=np.float32)[split.labels]
 
-    monkeypatch.setattr(trained_judge, "screen", lambda *arguments: np.arange(120) % 7 > 0)
-    monkeypatch.setattr(trained_judge, "train_member", lambda data, recipe, seed, device, seen: seen)
-    monkeypatch.setattr(trained_judge, "steady_logits", judge)
-    assert csd.label_issues(data).attrs["agreement"] == 1
+    monkeypatch.setattr(judges, "screen", lambda *arguments: np.arange(120) % 7 > 0)
+    monkeypatch.setattr(members, "train", lambda seen, recipe, **options: seen)
+    monkeypatch.setattr(members, "steady_logits", judge)
+    assert csd.label_issues(data, features=None).attrs["agreement"] == 1
     assert overlaps == [0, 0, 0]
 
 
@@ -174,7 +175,7 @@ def test_probabilities_for_training_alone_leave_the_other_labels_unjudged(rng):
     probabilities = np.where(np.eye(3)[labels[:120]], 0.96, 0.02)
     labels[5] = 0
     data = csd.Data.from_arrays(x[:120], labels[:120], x[120:], labels[120:])
-    found = inspect_data(data, probabilities=probabilities)
+    found = csd.audit(data, probabilities=probabilities)
     assert flagged(found.table, "label")[["split", "id"]].values.tolist() == [["train", 5]]
     assert found.confusions.values.tolist() == [["0", "2", 1]]
     assert any("no probabilities for valid" in notice for notice in found.notices)
@@ -184,7 +185,7 @@ def test_probabilities_for_training_alone_leave_the_other_labels_unjudged(rng):
 def test_data_that_is_nearly_all_copies_is_audited(rng, distinct):
     x = rng.integers(255, size=(distinct, 20, 20, 3), dtype=np.uint8)[np.arange(12) % distinct]
     data = csd.Data.from_arrays(x, np.arange(12) // 6, valid_fraction=0)
-    found = inspect_data(data, features=x.reshape(12, -1)[:, :30].astype(np.float32))
+    found = csd.audit(data, features=x.reshape(12, -1)[:, :30].astype(np.float32))
     assert flagged(found.table, "copy").cluster.value_counts().tolist() == [12 // distinct] * distinct
 
 
@@ -192,4 +193,4 @@ def test_features_that_leave_out_a_split_are_refused(rng):
     x, labels = clouds(rng, 60)
     data = csd.Data.from_arrays(x[:45], labels[:45], x[45:], labels[45:])
     with pytest.raises(ValueError, match="no features for the valid split"):
-        inspect_data(data, features=x[:45])
+        csd.audit(data, features=x[:45])

@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning import inspection
-from curriculum_sd.cli import DATA_FLAGS, main
-from curriculum_sd.data.sources.load import LoadOptions
-from curriculum_sd.study import outputs
+from curriculum_sd.cli import main
+from curriculum_sd.loading.flags import DATA_FLAGS
+from curriculum_sd.loading.load import LoadOptions
+from curriculum_sd.study import study as outputs
 
 HERE = {"workers": 1, "threads": 1, "verbose": False}
 DECISIONS = "split,id,action,label\ntrain,red/p0_0.png,relabel,blue\ntrain,blue/p9_copy.png,drop,\n"
@@ -127,7 +127,7 @@ def test_a_study_file_and_its_flags_name_groups(photos, monkeypatch):
     for line in ("s.toml", "m.csv --group-column who", r"'my photos' --group-pattern '/(p\d+)_'"):
         with pytest.raises(SystemExit):
             run(f"study {line} --out out --dry-run")
-        data = studies[-1]._route.data
+        data = studies[-1]._inputs()[0].data
         assert len(set(data.valid.groups)) == 2 and not set(data.valid.groups) & set(data.train.groups)
 
 
@@ -142,14 +142,13 @@ def study(photos, monkeypatch):
 
 
 def test_a_study_writes_a_review_from_its_own_label_table(study, monkeypatch):
-    monkeypatch.setattr(inspection, "judge_labels", None)
     findings = study.run(**HERE)
     flagged = pd.read_csv("out/findings.csv").query("flagged")
     assert flagged.query("kind == 'label'").id.tolist() == findings.issues.query("flagged").index.tolist() != []
     assert "blue/p9_copy.png" in set(flagged.query("kind == 'copy'").id)
     assert findings.inspection is not None and "p9_copy.png" in Path("out/review.html").read_text("utf-8")
 
-    monkeypatch.setattr(outputs, "render_review", None)
+    monkeypatch.setattr("curriculum_sd.study.study.render_review", None)
     with pytest.warns(csd.Notice, match="no review page, because making it failed"):
         assert study.run(**HERE).inspection is None
     assert "no review page" in Path("out/report.html").read_text() and Path("out/issues.csv").exists()

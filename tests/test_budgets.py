@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import curriculum_sd as csd
+from curriculum_sd.analysis.comparison import Outcome
 from curriculum_sd.analysis.intervals import seeds_to_show
-from curriculum_sd.analysis.outcomes import Outcome
 
 DENSE = csd.Recipe("fcn-8", steps=12, batch_size=50)
 PACING = csd.pacing.Linear(0.3, 0.5)
@@ -54,7 +54,7 @@ def simulated_attempts(monkeypatch, accuracy, seconds_a_step):
     monkeypatch.setattr(module, "train", Run)
 
 
-def test_at_equal_time_the_rival_gets_the_arm_s_seconds_and_the_scoring_s(small, monkeypatch):
+def test_at_equal_time_the_baseline_gets_the_arm_s_seconds_and_the_scoring_s(small, monkeypatch):
     simulated_attempts(monkeypatch, lambda steps, plan, seed: 0.5 + steps / 100, lambda plan: 0.5 if plan else 1)
     scores = replace(csd.scoring.stddev(small), effort=[(9, 0)])
     result = csd.compare(small, DENSE, {"mine": csd.Curriculum(scores, PACING)}, seeds=2, budget="time")

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,6 @@ import curriculum_sd as csd
 from curriculum_sd.cli import main
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.scoring.registry import BUILT_IN
-from curriculum_sd.study.commands import score_command
 
 
 def run(*arguments):
@@ -111,9 +111,9 @@ def test_flags_are_never_abbreviated_or_ignored_in_silence(tmp_path, capsys):
         with pytest.raises(SystemExit):
             run(*arguments.split(), "--out", tmp_path / "s.csv")
         assert "unrecognized arguments" in capsys.readouterr().err
-    with pytest.warns(csd.Notice, match="ignores --model, --batch-size"):
-        flags = {"model": "cnn8", "batch_size": 5}
-        score_command("digits", out=f"{tmp_path}/s", method="norm", seed=0, seeds=1, recipe_options=flags)
+    with warnings.catch_warnings(action="always"):
+        assert run(*"score digits --method norm --model cnn8 --batch-size 5 --out".split(), tmp_path / "s.csv") == 0
+    assert "ignores --model, --batch-size" in capsys.readouterr().err
 
 
 def test_load_checks_the_kind_and_gets_the_text_column(tmp_path, capsys):

@@ -6,8 +6,10 @@ import pytest
 import soundfile
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from sklearn.datasets import load_sample_image
 
 import curriculum_sd as csd
+from curriculum_sd.study.next_steps import next_steps
 
 QUICK = csd.Recipe("fcn-16", epochs=30)
 HERE = {"workers": 1, "verbose": False}
@@ -150,7 +152,7 @@ def test_a_study_holds_out_whole_clusters_and_its_advice_does_too(triples, tmp_p
     assert any("parted near-copies" in notice for notice in found.notices)
     assert (study.plan().status == "done").all()
     names = {}
-    exec(found._advice[-1].code, names)
+    exec(next_steps(found)[-1].code, names)
     assert names["data"].fingerprint == found.data.fingerprint
 
 
@@ -186,3 +188,19 @@ def test_with_nothing_but_leaks_there_is_no_verdict(tmp_path, rng):
     assert found.comparison is None and "every validation example has a copy" in found.report.read_text("utf-8")
     with pytest.raises(ValueError, match="Every validation example has a copy"):
         csd.compare(data, QUICK, {"aum": csd.Curriculum(found.scores["aum"], csd.pacing.Log())})
+
+
+def test_the_order_of_the_rows_changes_no_pair_s_score(rng):
+    photo = load_sample_image("china.jpg")
+    corners = rng.integers(0, 300, (10, 2)).repeat(2, axis=0) + rng.integers(0, 6, (20, 2))
+    crops = np.stack([photo[top : top + 64, left : left + 64] for top, left in corners])
+    data = csd.Data.from_arrays(crops, np.arange(20) // 10, valid_fraction=0)
+    features = csd.Features.from_values(crops.reshape(20, -1)[:, ::16] / 255, data)
+
+    def scores_of_copies(order):
+        table = csd.audit(data.subset(order), features=features).table
+        return table.query("kind == 'copy' and flagged").set_index("id").score.sort_index()
+
+    forwards, backwards = scores_of_copies(range(20)), scores_of_copies(range(19, -1, -1))
+    assert len(forwards) > 5
+    pd.testing.assert_series_equal(forwards, backwards, atol=1e-5)

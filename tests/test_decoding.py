@@ -17,10 +17,10 @@ from PIL import Image, features
 from torch.utils.data import ConcatDataset, Subset
 
 import curriculum_sd as csd
-from curriculum_sd.data import cache
+from curriculum_sd.data import decoding as cache
 from curriculum_sd.data.modalities import audio, images
-from curriculum_sd.data.sources.torch_datasets import declared_classes
-from curriculum_sd.features.image_encoders import reduced_jpeg
+from curriculum_sd.data.modalities.images import reduced_jpeg
+from curriculum_sd.data.other_libraries import declared_classes
 
 
 def names_of(data):
@@ -118,7 +118,7 @@ def test_white_strokes_on_transparency_stay_visible(tmp_path, mode, suffix):
     first_column = [255] + [128] * 7
     assert data.train.inputs()[0, 0, :, 0].tolist() == first_column
     assert np.asarray(data.modality.original(data.train, 0))[:, 0, 0].tolist() == first_column
-    assert np.asarray(data.modality.render(data, data.train, 0).picture.convert("L"))[:, 0].tolist() == first_column
+    assert np.asarray(data.modality.render(data.train, 0, None).picture.convert("L"))[:, 0].tolist() == first_column
     items = [(Image.open(file), label) for file, label in zip(data.train.files, "aabb", strict=True)]
     assert csd.Data.from_datasets(items, valid_fraction=0).train.inputs()[0, 0, :, 0].tolist() == first_column
 
@@ -173,7 +173,7 @@ def test_a_sound_picture_with_damaged_exif_data_loads(tmp_path, suffix, exif, si
     assert data.train.shape == (3, size[1], size[0]) and data.train.inputs().min() > 250
     assert data.modality.original(data.train, 0).size == size
     if suffix == "jpg":
-        assert reduced_jpeg(data.train.files[0], 8).size == (size[0] // 2, size[1] // 2)
+        assert reduced_jpeg(data.train.files[0], lambda width, height: 0.5).picture.size == (size[0] // 2, size[1] // 2)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import curriculum_sd as csd
-from curriculum_sd.curriculum.alignment import alignment
+from curriculum_sd.curriculum.dcl import alignment
 from curriculum_sd.models.zoo import build_model
 
 RECIPE = csd.Recipe("fcn-8", steps=25, batch_size=32, model_options={"dropout": 0.2})

@@ -29,8 +29,9 @@ from torchvision.transforms import functional
 
 import curriculum_sd as csd
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.features import embedding, encoders, encoding_loop, model_files
-from curriculum_sd.features.embedding import suits_pretrained
+from curriculum_sd.models import embedding, encoders, model_files
+from curriculum_sd.models import encoding as encoding_loop
+from curriculum_sd.models.embedding import suits_pretrained
 
 IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 TINY = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
@@ -309,7 +310,8 @@ def test_equal_bytes_of_another_shape_are_another_example(rng):
 
 KILLED_RUN = """
 import os, signal, sys, torch, curriculum_sd as csd
-from curriculum_sd.features import feature_cache, encoding_loop
+from curriculum_sd.models import embedding as feature_cache
+from curriculum_sd.models import encoding as encoding_loop
 feature_cache.SHARD_SECONDS = 0
 encoding_loop.batch_tokens = lambda device: 3 * 5
 def save_twice(*shard, write=feature_cache.write_shard, saves=[]):

@@ -1,6 +1,5 @@
 """`Recipe.fast`, and the places that choose it."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +9,12 @@ from helpers import Spy, same_weights
 
 import curriculum_sd as csd
 from curriculum_sd.base import devices
+from curriculum_sd.base.storage import write_header, write_text
 from curriculum_sd.cli import main
-from curriculum_sd.models.whitenet import BiasNorm
-from curriculum_sd.training import defaults
+from curriculum_sd.models.small import BiasNorm
+from curriculum_sd.study.store import DEFAULTS
 from curriculum_sd.training.engine import Callback
-from curriculum_sd.training.precision import step_precision
+from curriculum_sd.training.learner import step_precision
 
 NARROW = csd.Recipe.fast(epochs=3, batch_size=50, precision="float32", model_options={"width": 4})
 
@@ -162,20 +162,18 @@ def test_a_new_study_takes_it_and_keeps_it_when_the_default_moves_on(few, tmp_pa
     (tmp_path / "study/study.json").unlink()
     assert (study.plan().status == "done").all()
     study.run(workers=1, verbose=False)
-    monkeypatch.setattr(defaults, "USUAL_FAST", defaults.USUAL_FAST | {"lr": 0.1})
+    monkeypatch.setitem(DEFAULTS, "recipe", DEFAULTS["recipe"] | {"lr": 0.1})
     assert (study.plan().status == "done").all()
     assert set(replace(study, out=tmp_path / "new").plan().key).isdisjoint(study.plan().key)
 
 
 @pytest.mark.parametrize("loses_its_marker", [False, True])
 def test_a_study_from_before_it_goes_on_with_the_plain_recipe(few, tmp_path, loses_its_marker):
+    write_text(tmp_path / "study/study.json", write_header("study", 1))
     small_study(few, tmp_path / "study", recipe=csd.Recipe()).run(workers=1, verbose=False)
-    marker = tmp_path / "study/study.json"
-    header = json.loads(marker.read_text())
-    del header["fast_recipe"]
-    marker.write_text(json.dumps(header))
     if loses_its_marker:
-        marker.unlink()
+        for marker in list(tmp_path.rglob("study.json")):
+            marker.unlink()
     study = small_study(few, tmp_path / "study")
     assert (study.plan().status == "done").all()
     assert study.run(workers=1, verbose=False).recipe == csd.Recipe()

@@ -14,10 +14,9 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 import curriculum_sd as csd
 from curriculum_sd.analysis.search import tuning_data
-from curriculum_sd.base.checks import Notice
+from curriculum_sd.base.notices import Notice
 from curriculum_sd.base.seeds import id_noise
-from curriculum_sd.data.dataset import ungrouped
-from curriculum_sd.data.groups import group_codes, without_grouping
+from curriculum_sd.data.split import group_codes
 from curriculum_sd.data.splitter import Splitter
 from curriculum_sd.scoring.holdout import hold_out_plan
 
@@ -140,19 +139,6 @@ def test_copies_of_files_stay_on_one_side(tmp_path):
     assert np.bincount(data.valid.labels).tolist() == [6, 6]
     assert not set(data.valid.digests) & set(data.train.digests)
     assert data.train.groups is None
-
-
-def test_the_division_of_a_stored_study_can_be_had(tmp_path):
-    folder = doubled_folder(tmp_path / "pets")
-    with without_grouping():
-        stored = csd.load(folder)
-    assert ungrouped(csd.load(folder)).fingerprint == stored.fingerprint != csd.load(folder).fingerprint
-
-    everything = csd.load(folder, valid_fraction=0).train
-    distinct = replace(everything, digests=np.arange(len(everything)))
-    assert stored.valid.ids.tolist() == everything.ids[Splitter(distinct, 0).validation(0.2)].tolist()
-    in_a_worker = pickle.loads(pickle.dumps(stored.with_label_noise(0.1, seed=0).sample(40))).train
-    assert np.array_equal(every_mask(in_a_worker), every_mask(replace(in_a_worker, digests=np.arange(40))))
 
 
 def test_given_splits_that_overlap_are_kept_and_named_once(tmp_path):

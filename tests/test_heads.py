@@ -13,11 +13,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import normalize, scale
 
 import curriculum_sd as csd
-from curriculum_sd.base import forecast
 from curriculum_sd.cli import main
-from curriculum_sd.features import encoding_loop
-from curriculum_sd.features.model_files import WeightsUnavailableError
-from curriculum_sd.study import duration, route
+from curriculum_sd.models.model_files import WeightsUnavailableError
+from curriculum_sd.study import design as duration
 
 QUICK = {"seeds": 2, "scores": ["aum", "stddev"]}
 WRONG = {"red/0.png": "blue", "blue/1.png": "red"}
@@ -58,7 +56,8 @@ def no_embedding(monkeypatch, error=AssertionError):
     def embed(*arguments, **options):
         raise error("No weights.")
 
-    monkeypatch.setattr(route, "embed", embed)
+    monkeypatch.setattr("curriculum_sd.models.embedding.embed", embed)
+    monkeypatch.setattr("curriculum_sd.study.inputs.embed", embed)
 
 
 def test_a_study_of_photos_trains_heads_says_so_and_opens_without_the_model(photos, tmp_path, monkeypatch):
@@ -73,7 +72,7 @@ def test_a_study_of_photos_trains_heads_says_so_and_opens_without_the_model(phot
     assert findings.scores["stddev"].values.tolist() == csd.scoring.stddev(findings.data).values.tolist()
     assert csd.Scores.load(tmp_path / "study/scores.csv", csd.load(photos), column="aum").provenance["members"]
     report = findings.report.read_text(encoding="utf-8")
-    assert "This verdict is about a head on the frozen features" in report and "They predict 97% of the given" in report
+    assert "This verdict is about a head on the frozen features" in report and "These predict 97% of them" in report
 
     no_embedding(monkeypatch)
     shutil.rmtree(tmp_path / "root")
@@ -107,7 +106,7 @@ def test_a_folder_that_began_from_scratch_goes_on_so(photos, tmp_path, monkeypat
     ],
 )
 def test_which_studies_train_heads(photos, tmp_path, options, heads):
-    assert replace(csd.Study(photos, out=tmp_path / "study"), **options)._route.has_heads == heads
+    assert replace(csd.Study(photos, out=tmp_path / "study"), **options)._inputs()[1].has_heads == heads
 
 
 def test_new_files_are_embedded_with_the_folder_s_own_model(photos, model_folder, tmp_path, monkeypatch):
@@ -116,8 +115,10 @@ def test_new_files_are_embedded_with_the_folder_s_own_model(photos, model_folder
     Image.new("RGB", (48, 48), "red").save(photos / "red/new.png")
     monkeypatch.setattr(type(first.data.modality), "pretrained", "another/default")
     monkeypatch.chdir(model_folder.parent)  # the stand-in's name then finds it, as a hub name would
+    assert len(replace(study).run(workers=1, verbose=False).issues) == 60  # the study keeps its examples
+    (photos / "red/1.png").unlink()
     second = replace(study).run(workers=1, verbose=False)
-    assert len(second.issues) == 61 and second.features.model == first.features.model
+    assert "red/new.png" in second.issues.index and second.features.model == first.features.model
 
 
 def test_a_study_takes_a_table_of_features_in_any_order(small, tmp_path):
@@ -134,7 +135,7 @@ def test_issues_and_score_hold_nothing_out_and_say_who_judged(photos, tmp_path, 
     assert main(["issues", str(photos), "--out", str(tmp_path / "issues.csv")]) == 0
     table = pd.read_csv(tmp_path / "issues.csv")
     assert set(table.id[table.flagged]) == set(WRONG) and len(table) == 60
-    assert "heads on the frozen features" in capsys.readouterr().out
+    assert "small classifiers on top of" in capsys.readouterr().out
 
     assert main(["score", str(photos), "--method", "norm", "--out", str(tmp_path / "norm.csv")]) == 0
     assert len(pd.read_csv(tmp_path / "norm.csv")) == 60
@@ -153,14 +154,6 @@ def test_a_long_study_gives_one_estimate_with_the_faster_option(small, tmp_path,
     assert capsys.readouterr().out.count("The whole job will take about 6 minutes. A subset (--subset)") == 1
     study.run(workers=1)
     assert "will take" not in capsys.readouterr().out
-
-
-def test_an_embedding_s_estimate_includes_the_heads(photos, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(duration, "training_seconds", lambda *arguments: 60)
-    monkeypatch.setattr(encoding_loop.Forecast, "count", lambda self, examples: self.announce(4 * 60))
-    with pytest.warns(csd.Notice, match="The whole job will take about 10 minutes"):
-        csd.Study(photos, out=tmp_path / "study", **QUICK).run(workers=1)
-    assert "will take" not in capsys.readouterr().out and forecast.LATER_WORK.get() is None
 
 
 def test_the_search_follows_the_test_split_s_features(small, tmp_path):

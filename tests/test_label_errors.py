@@ -1,6 +1,5 @@
 """The routes of `label_issues`, its flag rule, and a user's own probabilities."""
 
-import json
 import tracemalloc
 import warnings
 
@@ -13,12 +12,12 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning import feature_judge, label_errors
-from curriculum_sd.cleaning.flags import weigh_labels
-from curriculum_sd.cleaning.judgement import Judgement, judge_features, judgement_table
-from curriculum_sd.features.model_files import WeightsUnavailableError
+from curriculum_sd.auditing import judges
+from curriculum_sd.auditing.flags import weigh_labels
+from curriculum_sd.models.model_files import WeightsUnavailableError
 
 pytestmark = pytest.mark.filterwarnings("ignore:No validation split", "ignore:.*resized")
 NAMES = np.array(["cat", "dog", "fox", "hen"])
@@ -125,8 +124,8 @@ def test_features_that_say_nothing_flag_nothing(x):
 
 
 def test_the_judges_memory_is_not_quadratic(rng, monkeypatch):
-    monkeypatch.setattr(feature_judge, "MAX_LANDMARKS", 50)
-    monkeypatch.setattr(feature_judge, "MAX_NEIGHBOURS", 6000)
+    monkeypatch.setattr(judges, "MAX_LANDMARKS", 50)
+    monkeypatch.setattr(judges, "MAX_NEIGHBOURS", 6000)
     x, truth = clusters(rng, 12_000, width=4)
     labels = swapped(truth, rng)
     tracemalloc.start()
@@ -194,17 +193,6 @@ def test_examples_that_were_held_out_are_judged_from_rows_of_the_source(pets, rn
         csd.label_issues(data, features=data.train.inputs(), split="all")
 
 
-def test_a_judgement_survives_being_stored(rng, tmp_path):
-    x, truth = clusters(rng)
-    data = csd.Data.from_arrays(x, swapped(truth, rng), valid_fraction=0)
-    judgement = judge_features(data, csd.Features.from_values(x, data))
-    np.savez(tmp_path / "a.npz", **judgement.arrays)
-    stored = Judgement(dict(np.load(tmp_path / "a.npz")), json.loads(json.dumps(judgement.summary)))
-    expected = csd.label_issues(data, features=x)
-    pd.testing.assert_frame_equal(judgement_table(data, stored), expected)
-    assert judgement_table(data, stored).attrs | {"effort": expected.attrs["effort"]} == expected.attrs
-
-
 @pytest.fixture
 def photos(tmp_path):
     folder = image_folder(tmp_path / "photos", ("a", "b"), count=20)
@@ -224,26 +212,45 @@ def test_the_default_route_is_features_where_a_model_suits(photos, small, monkey
         embedded.append((model, {len(split) for split in data.splits.values()}))
         return csd.Features.from_values(data.train.inputs().reshape(len(data.train), -1), data)
 
-    monkeypatch.setattr("curriculum_sd.features.embedding.embed", embed)
+    monkeypatch.setattr("curriculum_sd.models.embedding.embed", embed)
     assert csd.label_issues(small).attrs["route"] == "scratch"
-    monkeypatch.setattr(label_errors, "suits_pretrained", lambda data: True)
+    monkeypatch.setattr("curriculum_sd.models.embedding.suits_pretrained", lambda data: True)
     assert csd.label_issues(small, csd.Recipe("fcn-64", epochs=20)).attrs["route"] == "scratch" and not embedded
     assert csd.label_issues(small).attrs["route"] == "features"
     assert embedded == [("auto", {300})]  # the validation split is not embedded for nothing
 
 
-def test_without_weights_it_trains_from_scratch_and_says_so(rng, monkeypatch):
+def test_without_weights_it_trains_from_scratch_and_says_so(small, monkeypatch):
+    data = small
+
     def embed(data, model, device):
         raise WeightsUnavailableError("The model is not on this machine.")
 
-    monkeypatch.setattr("curriculum_sd.features.embedding.embed", embed)
-    monkeypatch.setattr(label_errors, "suits_pretrained", lambda data: True)
-    data = csd.Data.from_arrays(*clusters(rng), valid_fraction=0)
+    monkeypatch.setattr("curriculum_sd.models.embedding.embed", embed)
+    monkeypatch.setattr("curriculum_sd.models.embedding.suits_pretrained", lambda data: True)
     with pytest.warns(csd.Notice, match="not on this machine.*from scratch"):
         issues = csd.label_issues(data)
     assert issues.attrs["route"] == "scratch" and "from scratch" in issues.attrs["notices"][0]
     with pytest.raises(WeightsUnavailableError):
         csd.label_issues(data, features="facebook/dinov2-small")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_confusion_that_the_judge_has_learnt_is_still_found(digits, seed):
+    truth = digits.train.labels
+    slips = np.random.default_rng(seed).random(len(truth)) < 0.3
+    labels = np.select([slips & (truth == 8), slips & (truth == 7)], [3, 1], truth)
+    pixels = digits.train.inputs().reshape(len(truth), -1)
+    probabilities = cross_val_predict(KNeighborsClassifier(15), pixels, labels, method="predict_proba")
+    assert f1_score(labels != truth, csd.label_issues(labels, probabilities=probabilities).sort_index().flagged) > 0.7
+
+
+def test_vectors_are_their_own_features_whatever_the_units_of_their_columns(rng):
+    x, truth = clusters(rng)
+    labels = swapped(truth, rng)
+    in_other_units = x * 10.0 ** rng.integers(-4, 5, x.shape[1])
+    issues = csd.label_issues(csd.Data.from_arrays(in_other_units, labels, valid_fraction=0)).sort_index()
+    assert issues.attrs["route"] == "features" and f1_score(labels != truth, issues.flagged) > 0.9
 
 
 def test_probabilities_need_only_the_labels_and_are_joined_by_name(pets):

@@ -1,4 +1,4 @@
-"""The folders of well-known data sets and exports, in miniature. Each loads, or a message gives a line that does."""
+"""The folders of well-known data sets and exports, in miniature. Each loads, or a message names what to load it by."""
 
 import re
 import warnings
@@ -50,6 +50,10 @@ def follow(message, **options):
     return eval(line, {"load": lambda source, **given: csd.load(source, valid_fraction=0, **given | options)})
 
 
+def whole(source, **options):
+    return csd.load(source, valid_fraction=0, **options)
+
+
 def labels(data, split="train"):
     part = data.splits[split]
     return {name: data.classes[code] for name, code in zip(part.ids, part.labels, strict=True)}
@@ -93,16 +97,16 @@ def test_oxford_pets(top):
     lines(top / "annotations/test.txt", [f"{stem} 1 1 1" for stem in stems if stem[-1] == "2"])
     message = said(top)
     assert "examples and their annotations" in message and "annotations/test.txt" in message
-    data = follow(message)
+    data = whole(top, label_pattern=r"images/(.+)_\d+")
     assert labels(data) == {f"images/{stem}.jpg": stem[:-2] for stem in stems}
-    assert "test_list='annotations/test.txt'" in data.notes[-1]
-    data = follow(data.notes[-1])
+    assert "test_list='annotations/test.txt'" in data.notes[0]
+    data = follow(data.notes[0], exclude="trimaps")
     assert data.valid.ids.tolist() == ["images/Abyssinian_2.jpg", "images/great_pyrenees_2.jpg"] and not data.notes
 
 
 def test_oxford_flowers_and_stanford_dogs_name_their_matlab_files(top):
     make(top / "flowers", ["jpg/image_00001.jpg", "jpg/image_00002.jpg", "imagelabels.mat", "setid.mat"])
-    assert re.search("one class only.*'imagelabels.mat', 'setid.mat'.*table of path", said(top / "flowers"))
+    assert re.search("one class only.*'imagelabels.mat', 'setid.mat'.*to a table", said(top / "flowers"))
     make(
         top / "dogs", [f"Images/n0-{pet}/n0_{pet}.jpg" for pet in PETS] + ["Annotation/n0-cat/n0_cat", "test_list.mat"]
     )
@@ -152,7 +156,8 @@ def test_eurosat_with_a_table_for_each_split(top):
     for offset, split in enumerate(["train", "validation", "test"]):
         rows = [f"7,{name},{code},{name[:3]}" for code, name in enumerate(names[offset::3])]
         lines(top / f"{split}.csv", [",Filename,Label,ClassName", *rows])
-    data = follow(said(top))
+    assert "'train.csv'" in said(top)
+    data = whole(top, label_column="ClassName")
     assert [split.ids.tolist() for split in data.splits.values()] == [names[0::3], names[1::3], names[2::3]]
 
 
@@ -162,8 +167,8 @@ def test_gtsrb(top):
     lines(top / "Train.csv", ["Width,ClassId,Path", *(f"{row},{name[6]},{name}" for row, name in enumerate(names))])
     lines(top / "Test.csv", ["Width,ClassId,Path", "1,7,Test/00000.png", "2,0,Test/00001.png"])
     message = said(top)
-    assert labels(follow(message), "valid") == {"Test/00000.png": "7", "Test/00001.png": "0"}
-    assert "frames of one sign" in message
+    assert "'Test.csv'" in message and "frames of one sign" in message
+    assert labels(whole(top, label_column="ClassId"), "valid") == {"Test/00000.png": "7", "Test/00001.png": "0"}
 
 
 def test_ham10000(top):
@@ -176,15 +181,16 @@ def test_ham10000(top):
     assert labels(csd.load(top, label_column="dx", valid_fraction=0)) == dict(zip(names, truth, strict=True))
     table.rename(top / "lesions.csv")
     message = said(top)
-    assert "not named like classes" in message
-    assert labels(follow(message)) == dict(zip(names, truth, strict=True))
+    assert "not named like classes" in message and "'lesions.csv'" in message
+    assert labels(whole(top / "lesions.csv", label_column="dx")) == dict(zip(names, truth, strict=True))
 
 
 def test_isic_with_its_ground_truth(top):
     make(top, [f"ISIC_2019_Training_Input/ISIC_00{row}.jpg" for row in range(4)])
     rows = [f"ISIC_00{row},{row % 2}.0,{1 - row % 2}.0,0.0" for row in range(4)]
-    lines(top / "ISIC_2019_Training_GroundTruth.csv", ["image,MEL,NV,UNK", *rows])
-    assert list(labels(follow(said(top))).values()) == ["NV", "MEL"] * 2
+    table = lines(top / "ISIC_2019_Training_GroundTruth.csv", ["image,MEL,NV,UNK", *rows])
+    assert table.name in said(top)
+    assert list(labels(whole(table)).values()) == ["NV", "MEL"] * 2
 
 
 @pytest.mark.parametrize(("train", "test"), [("train", "test1"), ("train/train", "test1/test1"), ("train", "test")])
@@ -192,9 +198,9 @@ def test_dogs_vs_cats(top, train, test):
     names = make(top, [f"{train}/{pet}.{row}.jpg" for pet in PETS for row in range(2)])
     make(top, [f"{test}/1.jpg"])
     lines(top / "sampleSubmission.csv", ["id,label", "1,0"])
-    with pytest.raises(ValueError, match="label_pattern") as refusal:
+    with pytest.raises(ValueError, match="label_pattern"):
         csd.load(top)
-    data = follow(str(refusal.value))
+    data = whole(top, label_pattern=r"(cat|dog)\.")
     assert labels(data) == dict(zip(names, ["cat", "cat", "dog", "dog"], strict=True))
     assert len(data.notes) == 1 and "do not match label_pattern" in data.notes[0]
 
@@ -218,14 +224,16 @@ def test_esc50_and_urbansound(top):
     rows = [f"{name},{name[0]},{name[-5]},{PETS[row // 2]},False,{name[2:5]}" for row, name in enumerate(names)]
     table = lines(top / "esc/meta/esc50.csv", ["filename,fold,target,category,esc10,src_file", *rows])
     assert f"folder={(top / 'esc').as_posix()!r}" in said(table)
-    data = follow(said(top / "esc"))
+    assert "meta/esc50.csv" in said(top / "esc")
+    data = whole(table, folder=top / "esc", label_column="category")
     assert data.classes == PETS and "group_column='src_file'" in data.notes[-1]
 
     names = make(top / "urban/audio", [f"fold{1 + row // 2}/{row // 2}00-{row % 2}-0-{row}.wav" for row in range(4)])
     rows = [f"{name[6:]},{name[6:9]},{name[4]},{row % 2},{PETS[row % 2]}" for row, name in enumerate(names)]
-    lines(top / "urban/metadata/UrbanSound8K.csv", ["slice_file_name,fsID,fold,classID,class", *rows])
+    table = lines(top / "urban/metadata/UrbanSound8K.csv", ["slice_file_name,fsID,fold,classID,class", *rows])
     for source in (top / "urban", top / "urban/audio"):
-        data = follow(said(source))
+        assert table.name in said(source)
+        data = whole(table, folder=source, label_column="class")
         assert list(labels(data).values()) == [*PETS, *PETS] and "'fsID', 'fold'" in data.notes[-1]
 
 
@@ -241,15 +249,16 @@ def test_ravdess(top):
     make(top, [f"Actor_0{actor}/03-01-0{mood}-01-01-01-0{actor}.wav" for actor in (1, 2) for mood in (3, 4)])
     message = said(top)
     assert "'Actor_01', 'Actor_02'" in message and "clips of one actor" in message
-    assert list(labels(follow(message)).values()) == ["03", "04"] * 2
+    assert list(labels(whole(top, label_pattern=r"/\d+-\d+-(\d+)")).values()) == ["03", "04"] * 2
 
 
 def test_fsd50k_is_multi_label(top):
     make(top, ["FSD50K.dev_audio/64760.wav", "FSD50K.dev_audio/16399.wav", "FSD50K.dev_audio/16401.wav"])
     rows = ['64760,"Guitar,Plucked,Music",train', '16399,"Piano,Music",train', '16401,"Bark,Dog",val']
-    lines(top / "FSD50K.ground_truth/dev.csv", ["fname,labels,split", *rows])
+    table = lines(top / "FSD50K.ground_truth/dev.csv", ["fname,labels,split", *rows])
+    assert "dev.csv" in said(top)
     with pytest.raises(ValueError, match="Multi-label"):
-        follow(said(top))
+        whole(table, folder=top)
 
 
 def test_imdb_and_newsgroups(top):
@@ -311,13 +320,12 @@ def test_caffe_lists(top):
     assert labels(data, "valid") == {"val/a 1.jpg": "0", "val/b.jpg": "1"}
 
 
-def test_a_table_beside_class_folders_is_named_unless_it_adds_nothing(top):
+def test_a_table_beside_class_folders_is_named_unless_it_is_our_own_result(top):
     names = make(top, [f"{pet}/{pet}{row}.png" for pet in PETS for row in range(2)])
-    lines(top / "list.csv", ["path,label", *(f"{name},{name[0]}" for name in names)])
     csd.scoring.stddev(quietly(top)).save(top / "scores.csv")
     assert not quietly(top).notes
-    lines(top / "list.csv", ["path,label", *(f"{name},{name[-5]}" for name in names)])
-    assert list(labels(follow(said(top))).values()) == ["0", "1", "0", "1"]
+    table = lines(top / "list.csv", ["path,label", *(f"{name},{name[-5]}" for name in names)])
+    assert "'list.csv'" in said(top) and list(labels(whole(table)).values()) == ["0", "1", "0", "1"]
 
 
 @pytest.mark.parametrize(

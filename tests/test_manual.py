@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 from conftest import REAL_ROOT
-from signatures import exported
+from helpers import exported
 
 from curriculum_sd.cli import parser
-from curriculum_sd.manual.flag_tables import subcommands
-from curriculum_sd.manual.reference import subject_of
-from curriculum_sd.manual.reference_pages import COMMAND, NAME, listed_names
+from site_builder.flag_tables import subcommands
+from site_builder.reference import subject_of
+from site_builder.reference_pages import COMMAND, NAME, listed_names
 
 NOTEBOOKS = Path(__file__).parent.parent / "nbs"
 LISTED = listed_names(NOTEBOOKS / "reference")

@@ -14,11 +14,11 @@ from PIL import Image
 import curriculum_sd as csd
 from curriculum_sd.base.identity import call_text
 from curriculum_sd.base.storage import write_text
-from curriculum_sd.data.cache import cache_path
+from curriculum_sd.data.decoding import cache_path
 from curriculum_sd.data.modalities.catalogue import MODALITIES
 from curriculum_sd.data.modalities.images import Pixels
 from curriculum_sd.data.modalities.modality import Modality, View
-from curriculum_sd.data.sources.load import OPTIONS, LoadOptions
+from curriculum_sd.loading.load import LoadOptions, options_by_form
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Series(Modality):
     def decoder(self, probes, gain=1.0):
         return Readings(probes.min(), gain)
 
-    def render(self, data, split, position):
+    def render(self, split, position, audio):
         return View(text=f"starts at {split.inputs([position])[0, 0]:g}")
 
 
@@ -159,5 +159,5 @@ def test_the_cache_keeps_the_first_releases_names(decoder, key):
 
 
 def test_every_option_of_load_is_explained_and_typed():
-    options = {name for names in OPTIONS.values() for name in names}
+    options = {name for names in options_by_form().values() for name in names}
     assert set(re.findall(r"- `(\w+)`: ", csd.load.__doc__)) == options == set(LoadOptions.__annotations__)

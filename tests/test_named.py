@@ -15,7 +15,7 @@ import torchvision
 from helpers import write_image, write_tone
 
 import curriculum_sd as csd
-from curriculum_sd.data.sources import named
+from curriculum_sd.loading import named
 
 
 @pytest.fixture
@@ -126,7 +126,8 @@ def test_fsdd_is_fetched_and_split_by_take(tmp_path, server, monkeypatch):
 
 
 def test_unavailable_sets_and_weights_name_the_address_and_the_folder(tmp_path, server, monkeypatch):
-    from curriculum_sd.models import panns, zoo
+    from curriculum_sd.models import libraries as panns
+    from curriculum_sd.models import zoo
 
     monkeypatch.setattr(torchvision.datasets.CIFAR10, "url", f"{server[0]}/c.tar.gz")
     monkeypatch.setitem(named.MNIST_URLS, "MNIST", server[0])

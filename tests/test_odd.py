@@ -8,9 +8,9 @@ from PIL import Image, ImageFilter
 from sklearn.datasets import load_sample_image
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning import odd_distances
-from curriculum_sd.cleaning.odd_examples import find_odd
-from curriculum_sd.features.heads import unit_rows
+from curriculum_sd.auditing import odd
+from curriculum_sd.auditing.odd import find_odd
+from curriculum_sd.models.heads import unit_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::curriculum_sd.Notice", "error::RuntimeWarning")
 RATE = 8000
@@ -140,9 +140,9 @@ def flagged_vectors(vectors, labels):
 
 
 @pytest.mark.parametrize(("strays", "exact"), [(1, False), (8, False), (40, True)])
-@pytest.mark.parametrize("most_witnesses", [10_000, 200])
-def test_strays_do_not_vouch_for_each_other(rng, monkeypatch, strays, exact, most_witnesses):
-    monkeypatch.setattr(odd_distances, "MOST_WITNESSES", most_witnesses)
+@pytest.mark.parametrize("most_references", [10_000, 200])
+def test_strays_do_not_vouch_for_each_other(rng, monkeypatch, strays, exact, most_references):
+    monkeypatch.setattr(odd, "MOST_REFERENCES", most_references)
     vectors, labels = clusters(rng, [100, 100, 100, strays])
     labels[300:] = np.arange(strays) % 3
     if exact:

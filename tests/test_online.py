@@ -14,11 +14,9 @@ from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
 import curriculum_sd as csd
-from curriculum_sd.curriculum.online import InfoBatch, Resolution, SelfPaced, SuperLoss
-from curriculum_sd.curriculum.superloss import lambert_w
-from curriculum_sd.study.code_lines import as_code
+from curriculum_sd.curriculum.online import InfoBatch, Resolution, SelfPaced, SuperLoss, lambert_w
 from curriculum_sd.study.design import ArmRuns
-from curriculum_sd.study.next_steps import curriculum_lines
+from curriculum_sd.study.next_steps import as_code, curriculum_lines
 from curriculum_sd.study.tasks import RunTask
 from curriculum_sd.training.engine import DataLoaders, Learner
 

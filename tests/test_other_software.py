@@ -5,7 +5,6 @@ import hashlib
 import http.server
 import pickle
 import threading
-import urllib.request
 import warnings
 from types import SimpleNamespace
 
@@ -17,18 +16,18 @@ from torch import nn
 from torchvision import datasets, models
 
 import curriculum_sd as csd
-from curriculum_sd.base import downloads
-from curriculum_sd.data.sources import named
-from curriculum_sd.models import libraries, panns
+from curriculum_sd.base import storage as downloads
+from curriculum_sd.loading import named
+from curriculum_sd.models import libraries
+from curriculum_sd.models import libraries as panns
+from curriculum_sd.models.libraries import numpy_globals, read_weights
 from curriculum_sd.models.probes import pool_representation
 from curriculum_sd.models.small import GlobalMaxPool
-from curriculum_sd.models.weights import numpy_globals, read_weights
 from curriculum_sd.models.zoo import build_model
-from curriculum_sd.training import precision
+from curriculum_sd.training import learner as precision
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner
 from curriculum_sd.training.learner import suits_channels_last
 from curriculum_sd.training.optim import make_optimizer
-from curriculum_sd.training.tensors import read_tensors
 
 fastai = pytest.importorskip("fastai.vision.all")
 
@@ -65,8 +64,8 @@ def server(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "checked", "cause"),
     [
-        ("cut.pth", False, "400 of 1,000 bytes"),
-        ("chunked.pth", False, "IncompleteRead"),
+        ("cut.pth", False, "400 bytes read, 600 more"),
+        ("chunked.pth", False, "ended prematurely"),
         ("unannounced.pth", True, "published checksum"),
         ("unannounced.zip", False, "not a whole ZIP"),
     ],
@@ -82,11 +81,11 @@ def test_a_cut_download_is_not_kept(tmp_path, server, name, checked, cause):
 def test_https_never_gives_way_to_http(tmp_path, server):
     with pytest.raises(FileNotFoundError, match="SSL"):  # the server speaks only plain HTTP
         downloads.download(f"https://{server}/whole", tmp_path / "a.pth")
-    request = urllib.request.Request(f"https://{server}/moved")
-    redirects = downloads.SecureRedirects()
-    assert redirects.redirect_request(request, None, 302, "Found", {}, f"https://{server}/whole").type == "https"
+    secure, plain = (f"{scheme}://{server}/whole" for scheme in ("https", "http"))
+    for target in (secure, "/whole"):
+        downloads.refuse_insecure_redirect(SimpleNamespace(url=secure, headers={"Location": target}))
     with pytest.raises(OSError, match="not secure"):
-        redirects.redirect_request(request, None, 302, "Found", {}, f"http://{server}/whole")
+        downloads.refuse_insecure_redirect(SimpleNamespace(url=secure, headers={"Location": plain}))
 
     addresses = [*named.MNIST_URLS.values(), named.FSDD_URL, named.DCASE_URL, *panns.CHECKPOINTS.values()]
     assert all(url.startswith("https://") for url in [*addresses, datasets.CIFAR10.url, datasets.CIFAR100.url])
@@ -161,7 +160,6 @@ def test_a_run_of_mnasnet_keeps_its_best_state_and_opens_again(tmp_path, rng):
     run = csd.train(data, csd.Recipe("torchvision:mnasnet0_5", epochs=2, select="best"))
     again = csd.Run.load(run.save(tmp_path / "run.safetensors"), data)
     assert run.other_state and np.array_equal(again.predict(state="final"), run.predict(state="final"))
-    assert read_tensors(tmp_path / "run.safetensors", "run", 1)[1]["format_version"] == 1
 
 
 # ---- Optimisers and compilation
@@ -351,8 +349,6 @@ def test_a_run_of_ones_own_learner_is_scored_saved_and_opened_whatever_it_gives(
     nn.init.zeros_(fresh.model[0].weight)
     with pytest.raises(ValueError, match="model=learn"):
         csd.Run.load(path, run.data)
-    with pytest.raises(ValueError, match="format version 2"):
-        read_tensors(path, "run", 1)
     again = csd.Run.load(path, csd.Data.from_dls(fresh.dls), model=fresh)
     assert not fresh.model[0].weight.any() and again.history.equals(run.history)
     for each in (run, again):

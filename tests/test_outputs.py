@@ -1,9 +1,10 @@
-"""No command loses a file of the user's, and a command's outputs change together or not at all."""
+"""No command loses a file of the user's, or leaves half of an output."""
 
 import errno
 import os
 import shutil
 import threading
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -13,13 +14,13 @@ import pytest
 from helpers import image_folder
 
 import curriculum_sd as csd
-from curriculum_sd.base import output_files
-from curriculum_sd.base.output_files import Outputs
+from curriculum_sd.base import outputs as output_files
+from curriculum_sd.base.outputs import Outputs
 from curriculum_sd.base.storage import write_text
 from curriculum_sd.cli import main
 
 NAMES = ["out/report.html", "out/scores.csv", "out/tables/runs.csv", "out/tables/failures.csv", "elsewhere/page.html"]
-STEPS = ["replace", "rename", "symlink", "link", "unlink", "fsync"]
+STEPS = ["replace", "rename", "unlink", "fsync"]
 HERE = {"workers": 1, "threads": 1, "verbose": False}
 STORED = Path(__file__).parent / "fixtures/format1"
 
@@ -67,69 +68,43 @@ def sabotage(patch, step, error):
     return tried
 
 
-def without_links(patch):
-    def refuse(*args, **options):
-        raise OSError(errno.EPERM, "Operation not permitted")
-
-    patch.setattr(os, "symlink", refuse)
-    patch.setattr(os, "link", refuse)
-
-
 @pytest.mark.parametrize(
-    ("seed", "error", "has_links"),
-    [
-        (0, Killed(), True),
-        (1, Killed(), True),
-        (2, Killed(), False),
-        (3, OSError(errno.EIO, "Input/output error"), True),
-        (4, OSError(errno.EIO, "Input/output error"), False),
-        (5, KeyboardInterrupt(), False),
-    ],
+    ("seed", "error"),
+    [(0, Killed()), (1, Killed()), (2, Killed()), (3, OSError(errno.ENOSPC, "No space")), (4, KeyboardInterrupt())],
 )
-def test_a_stop_at_any_step_leaves_the_old_outputs_or_the_new(tmp_path, monkeypatch, seed, error, has_links):
+def test_a_stop_at_any_step_leaves_whole_files_that_the_next_run_replaces(tmp_path, monkeypatch, seed, error):
     rng = np.random.default_rng(seed)
     old = random_contents(rng, "old") if seed else {}
     new = random_contents(rng, "new")
+    third = random_contents(rng, "third")
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr(output_files, "FileLock", lambda path: threading.Lock())  # a real kill would free it
-    if not has_links:
-        without_links(monkeypatch)
-    endings = []
     for step in count():
         folder = tmp_path / str(step)
         if old:
             write(folder, old)
-        with monkeypatch.context() as patch:
+        with monkeypatch.context() as patch, suppress(type(error)):
             tried = sabotage(patch, step, error)
-            try:
-                write(folder, new)
-            except type(error):
-                pass
+            write(folder, new)
         if len(tried) <= step:
             break
         left = read(folder)
-        if has_links or isinstance(error, KeyboardInterrupt):
-            assert left in (old, new)
-        else:
-            assert left.items() <= old.items() or left.items() <= new.items()
-            assert NAMES[0] not in left or left in (old, new)
+        assert left.items() <= old.items() | new.items()
+        assert left == new or left.get(NAMES[0]) == old.get(NAMES[0])  # the main output changes last
         outputs_in(folder).check()
-        endings.append(read(folder))
-        assert endings[-1] in (old, new) and (not has_links or endings[-1] == left)
-        assert not [path for path in folder.rglob("*") if path.is_symlink() or path.name.startswith(".partial")]
-    assert endings[0] == old and endings[-1] == new and read(folder) == new
+        write(folder, third)
+        assert read(folder) == third
+    assert step > 5 and read(folder) == new
 
 
-def test_an_edit_after_a_kill_is_kept_even_if_the_folder_has_moved(tmp_path, monkeypatch):
+def test_an_edit_is_kept_even_if_the_folder_has_moved(tmp_path):
     write(tmp_path / "a", dict.fromkeys(NAMES[:3], "old"))
-    with monkeypatch.context() as patch:
-        patch.setattr(output_files, "finish_swap", lambda folder: None)
-        write(tmp_path / "a", dict.fromkeys(NAMES[:3], "new"))
     moved = (tmp_path / "a").rename(tmp_path / "b")
+    outputs_in(moved).check()
     (moved / NAMES[1]).write_text("edited")
     with pytest.raises(ValueError, match="'scores.csv' would be overwritten .edited"):
         outputs_in(moved).check()
-    assert list(read(moved).values()) == ["new", "edited", "new"] and not (moved / NAMES[1]).is_symlink()
+    assert list(read(moved).values()) == ["old", "edited", "old"]
 
 
 def test_a_failed_write_names_its_file(tmp_path):
@@ -150,7 +125,7 @@ def test_writers_that_race_leave_the_outputs_of_one(tmp_path):
     for thread in threads:
         thread.join()
     assert list(read(tmp_path)) == NAMES and len(set(read(tmp_path).values())) == 1
-    assert set(outputs_in(tmp_path).owners().values()) == {"command"}
+    outputs_in(tmp_path).check()
 
 
 def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(tmp_path):
@@ -206,11 +181,6 @@ def test_a_command_replaces_only_its_own_untouched_files(tmp_path, monkeypatch, 
     capsys.readouterr()
     assert run(*command) == 2 and Path(name).read_text() == edited
     assert capsys.readouterr().out == ""
-
-    for record in Path().glob(".*.curriculum_sd-*"):  # an earlier release kept none
-        shutil.rmtree(record)
-    assert run(*command) == run(*command) == 0
-    assert [path.read_text() for path in Path().glob(f"earlier-outputs*/{name}")] == [edited]
 
 
 @pytest.mark.parametrize("name", ["scores.csv", "study.json", "tables/runs.csv", "results/features.npz"])

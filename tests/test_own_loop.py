@@ -16,7 +16,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import curriculum_sd as csd
-from curriculum_sd.adapters.own_history import OwnHistory
+from curriculum_sd.integrations.fastai_callbacks import OwnHistory
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner
 
 fastai = pytest.importorskip("fastai.vision.all")
@@ -241,9 +241,9 @@ def test_the_plain_recorder_equals_the_formulas(rng):
     recorder.update([0], buffer[:1])
     recorder.end_epoch()
     own = np.take_along_axis(logits, labels[None, :, None], 2)[..., 0]
-    rival = np.where(np.arange(4) == labels[:, None], -np.inf, logits).max(2)
-    np.testing.assert_allclose(recorder.scores("aum").values, (rival - own).mean(0), atol=1e-6)
-    np.testing.assert_allclose(recorder.scores("cum_acc").values, (rival > own).mean(0))
+    baseline = np.where(np.arange(4) == labels[:, None], -np.inf, logits).max(2)
+    np.testing.assert_allclose(recorder.scores("aum").values, (baseline - own).mean(0), atol=1e-6)
+    np.testing.assert_allclose(recorder.scores("cum_acc").values, (baseline > own).mean(0))
 
 
 def test_the_plain_recorder_names_its_faults():

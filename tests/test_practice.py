@@ -14,23 +14,24 @@ from torch.utils.flop_counter import FlopCounterMode
 import curriculum_sd as csd
 from curriculum_sd.analysis import search
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.cleaning import trained_judge as issues_module
 from curriculum_sd.cli import main
-from curriculum_sd.scoring.panel import plan_members, standard_errors
+from curriculum_sd.scoring.inputs import standard_errors
+from curriculum_sd.scoring.recommended import plan_members
+from curriculum_sd.training import members
 
 QUICK = csd.Recipe("fcn-64", epochs=8, batch_size=64)
 
 
 def test_difficulty_is_its_formula_and_ignores_the_validation_split(small):
     recipe = replace(QUICK, epochs=3, augment="flip")
-    scores, opinions = csd.scoring.difficulty(small, recipe, seed=2), []
+    scores, estimates = csd.scoring.difficulty(small, recipe, seed=2), []
     for member in range(4):
         run = csd.train(small, recipe, seed=derive(2, "difficulty", member))
         x = run.prepare(torch.from_numpy(small.train.inputs()))
         p = ((run.model(x) + run.model(x.flip(3))) / 2).double().softmax(1)[range(300), small.train.labels.tolist()]
-        opinions.append(-0.75 * run.dynamics.log_odds.mean(0) - 0.25 * p.logit().detach().numpy())
-    np.testing.assert_allclose(scores.values, np.mean(opinions, 0), atol=1e-5)
-    assert scores.reliability == pytest.approx(spearmanr(sum(opinions[::2]), sum(opinions[1::2]))[0], abs=1e-4)
+        estimates.append(-0.75 * run.dynamics.log_odds.mean(0) - 0.25 * p.logit().detach().numpy())
+    np.testing.assert_allclose(scores.values, np.mean(estimates, 0), atol=1e-5)
+    assert scores.reliability == pytest.approx(spearmanr(sum(estimates[::2]), sum(estimates[1::2]))[0], abs=1e-4)
     blind = replace(small, valid=small.valid.take(np.arange(5)))
     assert np.array_equal(csd.scoring.difficulty(blind, recipe, seed=2).values, scores.values)
 
@@ -51,8 +52,8 @@ def test_the_budget_bounds_the_arithmetic_really_done(digits, budget, model):
 
 def test_uncertainty_is_the_spread_of_the_mean_and_follows_its_example(small, rng, tmp_path):
     truth = np.linspace(0, 50, 4000)
-    opinions = truth + rng.normal(size=(2, 4000)) * (0.1 + truth / 100)
-    errors = (opinions.mean(0) - truth) / standard_errors(opinions)
+    estimates = truth + rng.normal(size=(2, 4000)) * (0.1 + truth / 100)
+    errors = (estimates.mean(0) - truth) / standard_errors(estimates)
     assert 0.95 < errors.std() < 1.15
 
     scores = csd.scoring.difficulty(small, replace(QUICK, epochs=2))
@@ -95,14 +96,14 @@ def test_planted_errors_are_found(digits, rng, kind, least):
 
 
 def test_clean_labels_are_left_alone_and_judged_by_models_that_never_saw_them(digits, monkeypatch):
-    judged, real = [], issues_module.steady_logits
+    judged, real = [], members.steady_logits
 
     def spy(run, split):
         assert not set(run.data.train.ids) & set(split.ids)
         judged.extend(split.ids)
         return real(run, split)
 
-    monkeypatch.setattr(issues_module, "steady_logits", spy)
+    monkeypatch.setattr(members, "steady_logits", spy)
     issues = csd.label_issues(digits, QUICK)
     assert issues.flagged.mean() < 0.01 and set(judged) == set(digits.train.ids)
     with pytest.raises(ValueError, match="other data"):

@@ -3,7 +3,7 @@
 import ast
 import copy
 import pickle
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,6 @@ import curriculum_sd as csd
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.study import tasks
 from curriculum_sd.training.engine import Callback, DataLoaders, Learner
-from curriculum_sd.training.recipe_keys import checkpoint_identity, recipe_identity
 
 RECIPE = csd.Recipe("fcn-8", epochs=3, batch_size=50)
 
@@ -263,13 +262,7 @@ def test_no_code_outside_the_layer_asks_what_kind_a_curriculum_is():
     assert asking == []
 
 
-def test_a_new_field_or_another_repr_changes_no_key(small, tmp_path, monkeypatch):
-    @dataclass(frozen=True, repr=False)
-    class Later(csd.Recipe):
-        warm_up: int = field(default=0, kw_only=True)
-
-    for identity in (recipe_identity, checkpoint_identity):
-        assert identity(Later()) == identity(csd.Recipe()) != identity(Later(warm_up=5))
+def test_another_repr_changes_no_key(small, tmp_path, monkeypatch):
     mine = study(small, tmp_path, [{"orders": ["easy_first", "dcl+"]}], baseline="vanilla")
     before = mine.plan().key.tolist()
     for kind in (csd.pacing.Log, csd.pacing.Constant, csd.Recipe, csd.Curriculum, csd.DynamicCurriculum):

@@ -16,10 +16,10 @@ import torch
 from helpers import image_folder, same_weights, sound_folder
 
 import curriculum_sd as csd
-from curriculum_sd.cli import DATA_FLAGS
-from curriculum_sd.pages import report
-from curriculum_sd.study import code_lines
-from curriculum_sd.study.options import open_data
+from curriculum_sd.loading.flags import command_line
+from curriculum_sd.loading.load import open_data
+from curriculum_sd.study import next_steps as code_lines
+from curriculum_sd.study import report
 
 RECIPE = csd.Recipe("fcn-32", epochs=8, batch_size=32, lr=0.02)
 AWKWARD = "it's $HOME & <b> 猫"
@@ -169,13 +169,9 @@ def test_the_printed_line_loads_the_same_data_from_any_folder(tmp_path, monkeypa
     assert {line: eval(line, {"csd": csd}).fingerprint for line in lines} == lines
 
 
-def test_the_flags_are_those_of_the_command_line():
-    assert set(code_lines.FLAGGED_OPTIONS) == set(DATA_FLAGS)
-
-
 @pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
 def test_a_shell_reads_a_command_back_word_for_word():
     words = [AWKWARD, "--group-pattern=^(\\w+)-*", "`id`", ""]
-    line = code_lines.command_line(["printf", "%s\\n", *words])
+    line = command_line(["printf", "%s\\n", *words])
     assert subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout.splitlines() == words
     assert shlex.split(line)[2:] == words

@@ -18,11 +18,10 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning.inspection import Inspection
+from curriculum_sd.auditing import review
+from curriculum_sd.auditing.findings import Inspection
+from curriculum_sd.auditing.review import MEDIA, fitted_clip, image_media, page_bytes
 from curriculum_sd.data.tables import read_table, write_table
-from curriculum_sd.pages import audit as audit_module
-from curriculum_sd.pages import review
-from curriculum_sd.pages.review_media import MEDIA, fitted_clip, image_media, page_bytes
 
 MATERIALS = ("glass", "metal", "paper")
 KINDS = ["label", "copy", "leak", "odd"]
@@ -362,7 +361,7 @@ def test_the_widgets_decisions_reach_python(page, tmp_path, monkeypatch):
     data = numbered()
     audit = made_up(data, [{"id": 4, "suggested": "1"}, {"id": 9}])
     assert audit._repr_mimebundle_() == {} and "A &lt;i&gt;notice" in audit._repr_html_()
-    monkeypatch.setattr(audit_module, "ipython", lambda: SimpleNamespace(kernel=None))
+    monkeypatch.setattr("curriculum_sd.auditing.audit.ipython", lambda: SimpleNamespace(kernel=None))
     bundle = audit._repr_mimebundle_()
     assert "application/vnd.jupyter.widget-view+json" in bundle and len(json.dumps(bundle)) < 2000
 
@@ -418,7 +417,7 @@ def test_the_media_keep_to_the_budget(modality, tmp_path, rng, monkeypatch):
     budget = review.PAGE_BYTES // 1000
     monkeypatch.setattr(review, "PAGE_BYTES", budget)
     monkeypatch.setattr(review, "LEAST_MEDIA_BYTES", 0)
-    monkeypatch.setattr("curriculum_sd.pages.review_findings.LEADING_FINDINGS", 0)
+    monkeypatch.setattr("curriculum_sd.auditing.review.LEADING_FINDINGS", 0)
     audit = made_up(data, [{"id": name} for name in data.train.ids[::4]])
     text = audit.save_review(tmp_path / "review.html").read_text(encoding="utf-8")
     content, media = map(json.loads, re.findall(r'type="application/json">(.*)</script>', text))

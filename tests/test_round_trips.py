@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import write_image
+from scipy.special import expit
 
 import curriculum_sd as csd
-from curriculum_sd.cleaning.label_errors import issue_table
 from curriculum_sd.data.probabilities import read_probabilities
 from curriculum_sd.data.scores import save_scores
 from curriculum_sd.data.tables import read_table, write_table
@@ -45,6 +45,12 @@ def test_score_files(tmp_path, seed):
             assert read.to_frame().equals(scores.to_frame())
 
 
+def issue_table(data, odds, suggested):
+    names = np.array(data.classes, dtype=object)
+    columns = {"suspicion": expit(odds), "given": names[data.train.labels], "suggested": names[suggested]}
+    return pd.DataFrame(columns | {"flagged": odds > 0}, pd.Index(data.train.ids, name="id"))
+
+
 @each_seed
 def test_tables_of_issues(tmp_path, seed):
     rng = np.random.default_rng(seed)
@@ -75,7 +81,7 @@ def test_tables_that_plain_pandas_has_read(tmp_path, rng, classes):
     path = write_table(table.reset_index(), tmp_path / "p.csv")
     annotated = write_table(table.rename_axis("ID").reset_index().assign(note="seen"), tmp_path / "annotated.csv")
     for given in (path, annotated, pd.read_csv(path), table.rename_axis("ID ").reset_index()):
-        assert np.allclose(read_probabilities(given, data).values, values)
+        assert np.allclose(read_probabilities(given, data), values)
 
 
 def test_names_that_pandas_has_made_alike_are_refused(tmp_path):
@@ -136,7 +142,7 @@ def test_the_single_column_of_a_binary_model(rng):
     data = csd.Data.from_arrays(np.eye(6), ["cat", "dog"] * 3, ids=list("abcdef"), valid_fraction=0)
     cat = pd.Series(rng.random(6), list("abcdef"), name="cat")
     for given in (cat[::-1], cat.to_frame(), (1 - cat).rename("dog").rename_axis("id").reset_index()):
-        assert np.allclose(read_probabilities(given, data).values, np.column_stack([cat, 1 - cat]))
+        assert np.allclose(read_probabilities(given, data), np.column_stack([cat, 1 - cat]))
     for given in (cat.to_numpy(), cat.to_numpy()[:, None], cat.rename("score"), cat.rename(None)):
         with pytest.raises(ValueError, match="If p is the probability of 'dog'.*logit"):
             read_probabilities(given, data)

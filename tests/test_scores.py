@@ -146,6 +146,7 @@ def test_positions_never_stand_in_for_ids_in_silence(tmp_path):
     data = labelled(LABELS)
     assert csd.Scores.from_values(pd.Series([8, 7, 6, 5], [3, 2, 1, 0]), data).values.tolist() == [5, 6, 7, 8]
     assert csd.Scores.from_values(pd.Series([8, 7, 6, 5], IDS[::-1]), DATA).values.tolist() == [5, 6, 7, 8]
-    assert csd.Scores.from_values(pd.Series([5, 6]), data.subset([1, 0])).values.tolist() == [5, 6]
+    with pytest.raises(ValueError, match="could hold the examples' ids or the labels of a table's rows"):
+        csd.Scores.from_values(pd.Series([5, 6]), data.subset([1, 0]))
     with pytest.raises(ValueError, match="no ids, and 5 rows for 4 examples"):
         load(tmp_path, "s\n1\n2\n3\n4\n5", None, higher_is="harder").align(data)

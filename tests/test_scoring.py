@@ -19,9 +19,11 @@ from sklearn.svm import SVC
 from torch import nn
 
 import curriculum_sd as csd
-from curriculum_sd.features import model_files, svm
-from curriculum_sd.features.neighbours import knn_votes
-from curriculum_sd.scoring import depth, holdout, recommended
+from curriculum_sd.models import model_files
+from curriculum_sd.models.neighbours import knn_votes
+from curriculum_sd.scoring import network as depth
+from curriculum_sd.scoring import recommended
+from curriculum_sd.scoring import teacher as svm
 from curriculum_sd.scoring.registry import BUILT_IN, Method
 from curriculum_sd.training.engine import Callback
 
@@ -124,7 +126,7 @@ def test_no_example_is_scored_by_a_model_that_trained_on_it(digits, monkeypatch,
 
         return SimpleNamespace(logits=logits)
 
-    monkeypatch.setattr(holdout, "train", train)
+    monkeypatch.setattr("curriculum_sd.training.members.train", train)
     scores = getattr(csd.scoring, name)(data, csd.Recipe("fcn-8", steps=3), **options)
     assert len(calls) == models
     results = {at: {} for at in data.train.ids}  # by example, then by the size of the training subset
@@ -288,11 +290,11 @@ def test_features_are_joined_by_id(pictures, rng, name, options):
 def test_difficulty_blends_in_probabilities(pictures, rng):
     of_cat = rng.uniform(0.05, 0.95, size=30)
     array = np.column_stack([of_cat, 1 - of_cat])
-    opinion = stats.zscore(-logit(array[np.arange(30), pictures.train.labels]))
+    estimate = stats.zscore(-logit(array[np.arange(30), pictures.train.labels]))
     table = pd.DataFrame(array, index=pictures.train.ids, columns=["cat", "dog"]).iloc[::-1]
     for features in (None, rng.normal(size=(30, 4))):
         without = csd.scoring.difficulty(pictures, BRIEF, features=features)
-        expected = 0.9 * without.values + 0.1 * (without.values.mean() + without.values.std() * opinion)
+        expected = 0.9 * without.values + 0.1 * (without.values.mean() + without.values.std() * estimate)
         for probabilities in (array, table):
             scores = csd.scoring.difficulty(pictures, BRIEF, features=features, probabilities=probabilities)
             np.testing.assert_allclose(scores.values, expected)
@@ -303,8 +305,8 @@ def test_difficulty_blends_in_probabilities(pictures, rng):
     assert np.isfinite(csd.scoring.difficulty(pictures, BRIEF, probabilities=array).values).all()
 
 
-def test_difficulty_refuses_other_opinions_before_it_trains(pictures, monkeypatch):
-    monkeypatch.setattr(recommended, "one_opinion", lambda *args: pytest.fail("It trained."))
+def test_difficulty_refuses_other_estimates_before_it_trains(pictures, monkeypatch):
+    monkeypatch.setattr(recommended, "one_estimate", lambda *args: pytest.fail("It trained."))
     with pytest.raises(ValueError, match="pass their softmax"):
         csd.scoring.difficulty(pictures, BRIEF, probabilities=np.full((30, 2), 3.0))
     with pytest.raises(ValueError, match="'atuo' is not valid"):
@@ -332,7 +334,7 @@ def test_auto_does_without_features_that_do_not_suit_or_cannot_be_had(pictures, 
 
     monkeypatch.setattr(model_files, "downloaded", lambda name, commit: None)
     monkeypatch.setattr(model_files, "download", offline)
-    with pytest.warns(csd.Notice, match="without pretrained features.*dinov2-small could not be downloaded"):
+    with pytest.warns(csd.Notice, match="dinov2-small could not be downloaded.*without pretrained features"):
         unavailable = csd.scoring.difficulty(pictures, BRIEF, features="auto")
     with warnings.catch_warnings(action="error", category=csd.Notice):
         unsuited = csd.scoring.difficulty(small, BRIEF, features="auto")

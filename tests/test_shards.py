@@ -17,7 +17,7 @@ from PIL import Image
 from torch import nn
 
 import curriculum_sd as csd
-from curriculum_sd.features import model_files, shards
+from curriculum_sd.models import model_files
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.filterwarnings("ignore::curriculum_sd.Notice")
@@ -117,7 +117,7 @@ def test_the_cluster_and_a_local_run_share_one_cache(client, photos):
     csd.embed(photos.sample(10), Summary(), size=32)
     csd.embed(photos, Summary(), size=32, client=client)
     csd.embed(photos, Summary(), size=32)
-    assert sum(PASSES) == 40 and shards.LOADED == {}
+    assert sum(PASSES) == 40
 
 
 def test_a_worker_without_the_weights_says_so(client, photos):

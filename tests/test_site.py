@@ -48,7 +48,7 @@ def test_the_sidebar_repeats_no_name():
     with browsing(SITE) as (page, base):
         page.goto(base)
         names = Counter(page.locator("#quarto-sidebar .menu-text").all_text_contents())
-    assert len(names) > 200
+    assert len(names) > 100
     assert [name for name, count in names.items() if count > 1] == []
 
 

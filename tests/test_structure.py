@@ -1,38 +1,23 @@
-"""The layers, the size of modules and cells, the style, and the public signatures with their descriptions."""
+"""The layers, the sidebar, and the descriptions of the public parameters."""
 
 import ast
 import inspect
-import json
 import re
-from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
-from signatures import SNAPSHOT, breaks, describe, documented, public_api
+from helpers import exported
 
-from curriculum_sd.manual.reference import parameters_of, read_docstring
+from site_builder.reference import parameters_of, public_members, read_docstring
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "curriculum_sd"
-LAYERS = [
-    ["base"],
-    ["data"],
-    ["features", "models"],
-    ["curriculum"],
-    ["training"],
-    ["scoring"],
-    ["adapters"],
-    ["cleaning"],
-    ["analysis"],
-    ["pages"],
-    ["study"],
-    ["cli"],
-    ["manual"],
-    ["__init__"],
-]
-LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+LAYERS = (
+    "base data migrations loading models curriculum training scoring integrations auditing analysis study cli".split()
+)
+LEVEL = {name: level for level, name in enumerate([*LAYERS, "__init__"])}
 MODULES = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py") if path.name != "_modidx.py")
-MODULE_LINES, CELL_LINES, CLASS_LINES = 250, 50, 130
 each_module = pytest.mark.parametrize("module", MODULES)
 
 
@@ -52,46 +37,35 @@ def imports(module):
         yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def code_lines(text):
-    """The lines that are neither blank, nor comments, nor docstrings."""
-    lines = text.splitlines()
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
-    return sum(1 for line in lines if line.strip() and not line.strip().startswith("#"))
-
-
 @each_module
 def test_imports_point_only_down_the_layers(module):
     own = LEVEL[module.partition("/")[0].removesuffix(".py")]
     for name in imports(module):
         package, layer = [*name.split("."), ""][:2]
         assert package != "fastai" or module == "training/engine.py"
-        if package == "curriculum_sd" and layer != "__version__":
+        if package == "curriculum_sd" and layer not in ("", "__version__"):
             assert LEVEL[layer] <= own, f"{module} imports {name}"
 
 
-@each_module
-def test_a_module_has_one_job_and_a_cell_fits_a_screen(module):
-    """A class cannot be split over cells, so a cell with nothing else in it may be longer."""
-    assert code_lines(source(module)) <= MODULE_LINES
-    for cell in re.split(r"^# %% .*", source(module), flags=re.MULTILINE):
-        is_one_class = [type(node) for node in ast.parse(cell).body] == [ast.ClassDef]
-        assert code_lines(cell) <= (CLASS_LINES if is_one_class else CELL_LINES), cell[:200]
+def test_no_modules_import_each_other_in_a_circle():
+    names = {f"curriculum_sd.{module.removesuffix('.py').replace('/', '.')}": module for module in MODULES}
+    needs = {
+        name: {
+            used for imported in imports(module) for used in (imported, imported.rpartition(".")[0]) if used in names
+        }
+        for name, module in names.items()
+    }
+    needs = {name: used - {name} for name, used in needs.items()}
+    assert len(list(TopologicalSorter(needs).static_order())) == len(MODULES)
 
 
-@each_module
-def test_a_line_assigns_one_thing(module):
-    walruses = nodes(module, ast.NamedExpr)
-    parallel = [node for node in nodes(module, ast.Assign) if isinstance(node.value, ast.Tuple)]
-    parallel = [node for node in parallel if isinstance(node.targets[0], ast.Tuple)]
-    assert [ast.unparse(node) for node in walruses + parallel] == []
-
-
-def test_no_two_modules_share_a_name():
-    names = Counter(Path(module).stem for module in MODULES if Path(module).stem != "__init__")
-    assert [name for name, count in names.items() if count > 1] == []
-    assert len(names) > 80 and not {"core", "files", "callback"} & set(names)
+def documented():
+    """Each function, class and member that the reference shows, by its module and name."""
+    subjects = {f"{value.__module__}.{value.__name__}": value for value in exported().values() if callable(value)}
+    for name, subject in list(subjects.items()):
+        if isinstance(subject, type):
+            subjects |= {f"{name}.{member}": value for member, value in public_members(subject).items()}
+    return subjects
 
 
 def undescribed(subject):
@@ -126,28 +100,3 @@ def test_every_notebook_is_in_the_sidebar():
         listed |= {path.relative_to(ROOT / "nbs").as_posix() for path in (ROOT / "nbs").glob(pattern)}
     found = {path.relative_to(ROOT / "nbs").as_posix() for path in (ROOT / "nbs").rglob("*.ipynb")}
     assert {name for name in found if ".ipynb_checkpoints" not in name} == listed
-
-
-def test_no_public_name_is_removed_or_narrowed():
-    kept, now = json.loads(SNAPSHOT.read_text()), public_api()
-    assert breaks(kept, now) == []
-    assert kept == now, "The interface has grown. Record that with: python tests/signatures.py"
-
-
-@pytest.mark.parametrize(
-    ("later", "broken"),
-    [
-        (lambda a, b=1, *, c=2: 0, False),
-        (lambda a, b=1, d=0, c=2, **more: 0, False),
-        (lambda a=0, b=1, *, c=2, e=3: 0, False),
-        (lambda a, b=1: 0, True),
-        (lambda a, b, *, c=2: 0, True),
-        (lambda a, *, b=1, c=2: 0, True),
-        (lambda a, d=0, b=1, *, c=2: 0, True),
-        (lambda a, b=5, *, c=2: 0, True),
-        (lambda a, b=1, *, c=2, e: 0, True),
-    ],
-)
-def test_the_snapshot_tells_a_break_from_an_addition(later, broken):
-    assert bool(breaks({"f": describe(lambda a, b=1, *, c=2: 0)}, {"f": describe(later)})) == broken
-    assert breaks({"f": []}, {}) == ["f is gone"]

@@ -225,7 +225,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(finished, tmp_path, monk
     study, fsync = replace(finished[0], out=tmp_path / "out"), os.fsync
 
     def fill(descriptor):
-        if len(list(tmp_path.glob("out/results/*"))) == 2:
+        if len(list(tmp_path.glob("out/results/*/result.json"))) == 2:
             raise OSError(errno.ENOSPC, "No space left on device")
         fsync(descriptor)
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import cloudpickle
 import numpy as np
@@ -11,12 +12,14 @@ import pytest
 from helpers import image_folder
 
 import curriculum_sd as csd
-from curriculum_sd.base.checks import notify
-from curriculum_sd.base.storage import write_header, write_text
+from curriculum_sd.base import workers
+from curriculum_sd.base.notices import notify
 from curriculum_sd.cli import main
-from curriculum_sd.data.groups import without_grouping
-from curriculum_sd.scoring import depth, recommended, registry
-from curriculum_sd.study import entries, tasks, workers
+from curriculum_sd.models import embedding
+from curriculum_sd.scoring import network as depth
+from curriculum_sd.scoring import registry
+from curriculum_sd.study import options as entries
+from curriculum_sd.study import tasks
 from curriculum_sd.study.store import Store
 
 HERE = {"workers": 1, "threads": 1, "verbose": False}
@@ -27,13 +30,13 @@ SMALLEST = {"seeds": 1, "curricula": [], "label_issues": False}
 @pytest.fixture(autouse=True)
 def plain_report(monkeypatch):
     """Drawing the report is most of a tiny study's time."""
-    monkeypatch.setattr("curriculum_sd.study.outputs.render_report", lambda findings: "\n".join(findings.notices))
+    monkeypatch.setattr("curriculum_sd.study.study.render_report", lambda findings: "\n".join(findings.notices))
 
 
 def test_notices_reach_every_run_whatever_the_filters(tmp_path):
     def doubtful(data):
         notify("This score is a guess.")
-        notify("Downloading a model (1 MB) to a folder. This happens once.")
+        notify("Downloading a model (1 MB) to a folder. This happens once.", kind="progress")
         return csd.scoring.norm(data)
 
     folder = image_folder(tmp_path / "d")
@@ -57,35 +60,11 @@ def with_copies(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("as_data", [False, True])
-def test_a_stored_study_keeps_its_hold_out_and_its_folds(with_copies, tmp_path, as_data):
-    with without_grouping():
-        earlier = csd.load(with_copies)
-    write_text(tmp_path / "out/study.json", write_header("study", 1))
-    options = {"out": tmp_path / "out", "scores": ["aum"], **SMALLEST}
-    csd.Study(earlier, RECIPE, **options).run(**HERE)
-
-    study = csd.Study(csd.load(with_copies) if as_data else with_copies, RECIPE, **options)
-    assert (study.plan().status == "done").all()
-    findings = replace(study, scores=["cv_loss"]).run(**HERE)
-    assert findings.data.valid.ids.tolist() == earlier.valid.ids.tolist()
-    assert np.array_equal(findings.scores["cv_loss"].values, csd.scoring.cv_loss(earlier, RECIPE).values)
-    assert any("exact copies of training examples" in notice for notice in findings.notices)
-
-
 def test_a_new_study_keeps_copies_together_on_every_run(with_copies, tmp_path):
     study = csd.Study(with_copies, RECIPE, out=tmp_path / "out", scores=["norm"], **SMALLEST)
     data = study.run(**HERE).data
     assert not np.isin(data.valid.digests, data.train.digests).any()
     assert (replace(study).plan().status == "done").all()
-
-
-def test_data_with_no_stored_result_is_not_divided_again(with_copies, tmp_path):
-    write_text(tmp_path / "out/study.json", write_header("study", 1))
-    noisy = csd.load(with_copies).with_label_noise(0.5, seed=0)
-    with pytest.warns(csd.Notice, match="began with a hold-out that parted exact copies"):
-        findings = csd.Study(noisy, RECIPE, out=tmp_path / "out", scores=["norm"], **SMALLEST).run(**HERE)
-    assert findings.data.fingerprint == noisy.fingerprint
 
 
 def test_difficulty_from_offline_is_computed_again_once_the_weights_arrive(small, tmp_path, monkeypatch):
@@ -96,14 +75,14 @@ def test_difficulty_from_offline_is_computed_again_once_the_weights_arrive(small
             if not self.is_reachable:
                 raise csd.WeightsUnavailableError("No weights.")
 
-        def embed(self, data, device):
+        def features(self, data, *arguments):
             self.load()
             return csd.Features.from_values(data.train.inputs().reshape(len(data.train), -1), data)
 
     hub = Hub()
-    for module in (recommended, entries):
+    for module in (embedding, entries):
         monkeypatch.setattr(module, "suits_pretrained", lambda data: True)
-    monkeypatch.setattr(recommended, "embed", hub.embed)
+    monkeypatch.setattr(embedding, "features_for", hub.features)
     monkeypatch.setattr(entries, "choose_model", lambda data, model: hub)
     scores = [{"method": "difficulty", "features": "auto"}]
     study = csd.Study(small.sample(40), RECIPE, out=tmp_path, scores=scores, **SMALLEST)
@@ -163,6 +142,6 @@ def test_a_worker_that_cannot_see_the_data_says_where_to_put_it(small, tmp_path)
     with distributed.Client(
         processes=False, protocol="tcp", n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as client:
-        with workers.on_cluster(context, client) as submit:
-            error = submit(tasks.RunTask("key", "a run", RECIPE, 0)).exception()
+        with workers.on_cluster(partial(tasks.execute, context), client) as pool:
+            error = pool.submit(tasks.RunTask("key", "a run", RECIPE, 0)).exception()
     assert f"This worker cannot see the data in {file}" in str(error)

@@ -164,7 +164,8 @@ def test_loading_checks_the_data_the_function_and_the_bytes(small, digits, tmp_p
     with pytest.raises(ValueError, match="model="):
         csd.Run.load(path, small)
     with pytest.raises(ValueError, match="other data"):
-        csd.Run.load(path, digits, model=tiny)
+        csd.Run.load(path, digits.sample(200), model=tiny)
+    assert csd.Run.load(path, digits, model=tiny).data.fingerprint == small.fingerprint
     again = csd.Run.load(path, small, model=tiny)
     assert again.recipe == run.recipe and again.learner.validate()[1] == pytest.approx(run.accuracy)
     content = path.read_bytes()

@@ -17,10 +17,9 @@ from scipy.stats import binomtest
 from test_plots import NAMES, PLOTS
 
 import curriculum_sd as csd
-from curriculum_sd.analysis import glyphs
-from curriculum_sd.analysis.chance import Chance
-from curriculum_sd.base.forecast import already_estimated
-from curriculum_sd.curriculum.pacing_names import PACINGS
+from curriculum_sd.analysis import plots as glyphs
+from curriculum_sd.analysis.intervals import Chance
+from curriculum_sd.curriculum.pacing import PACINGS
 from curriculum_sd.training import timing
 
 QUICK = csd.Recipe("fcn-8", steps=10, batch_size=32)
@@ -44,8 +43,8 @@ def names_a_winner(verdict):
 @pytest.fixture
 def no_plots(monkeypatch):
     """They take most of a small study's time."""
-    monkeypatch.setattr("curriculum_sd.pages.report.analysis_parts", lambda *arguments: [])
-    monkeypatch.setattr("curriculum_sd.pages.report.learning_curves", lambda *arguments: [])
+    monkeypatch.setattr("curriculum_sd.study.report.analysis_parts", lambda *arguments: [])
+    monkeypatch.setattr("curriculum_sd.study.report.learning_curves", lambda *arguments: [])
 
 
 @pytest.fixture(scope="module")
@@ -251,11 +250,10 @@ def test_a_long_job_gives_one_estimate_and_the_same_result(name, small, monkeypa
         timed.append(really_time(*arguments))
         return 600
 
+    expected = job(small, recipe)
     monkeypatch.setattr(timing, "training_seconds", ten_minutes)
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
-        with already_estimated():
-            expected = job(small, recipe)
         np.testing.assert_array_equal(job(small, recipe), expected)
     (estimate,) = [str(notice.message) for notice in said if "will take" in str(notice.message)]
     assert f"makes {trainings} trainings. The whole job will take about {10 * trainings} minutes." in estimate

@@ -1,5 +1,5 @@
 # What `curriculum_sd.analysis` offers. lazy_loader imports each name on first use, and type checkers read this file.
-from .fusion import late_fusion as late_fusion
+from .performance import late_fusion as late_fusion
 from .performance import best_against_baselines as best_against_baselines
 from .performance import order_by_pacing as order_by_pacing
 from .performance import plot_order_by_pacing as plot_order_by_pacing
@@ -10,12 +10,12 @@ from .performance import robustness_correlation as robustness_correlation
 from .plots import plot_agreement as plot_agreement
 from .plots import plot_curves as plot_curves
 from .plots import plot_data_map as plot_data_map
-from .tradeoff import plot_pruning as plot_pruning
-from .trust import ensemble_agreement as ensemble_agreement
-from .trust import granularity as granularity
-from .trust import plot_ensemble_agreement as plot_ensemble_agreement
-from .trust import plot_granularity as plot_granularity
-from .trust import plot_robustness as plot_robustness
-from .trust import plot_score_agreement as plot_score_agreement
-from .trust import robustness as robustness
-from .trust import score_agreement as score_agreement
+from .pruning import plot_pruning as plot_pruning
+from .agreement import ensemble_agreement as ensemble_agreement
+from .agreement import granularity as granularity
+from .agreement import plot_ensemble_agreement as plot_ensemble_agreement
+from .agreement import plot_granularity as plot_granularity
+from .agreement import plot_robustness as plot_robustness
+from .agreement import plot_score_agreement as plot_score_agreement
+from .agreement import robustness as robustness
+from .agreement import score_agreement as score_agreement

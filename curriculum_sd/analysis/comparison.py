@@ -5,21 +5,109 @@
 # %% auto #0
 __all__ = ['Comparison']
 
-# %% ../../nbs/analysis/comparison.ipynb #1383ba42
+# %% ../../nbs/analysis/comparison.ipynb #83f89f21
 import html
-from collections.abc import Collection, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.analysis.chance import Chance
-from curriculum_sd.analysis.figures import Plot
-from curriculum_sd.analysis.intervals import Interval, gain_interval, seeds_to_show
-from curriculum_sd.analysis.ledger import Ledger
-from curriculum_sd.analysis.plots import plot_curves
+from curriculum_sd.analysis.intervals import Chance, Interval, gain_interval, seeds_to_show
+from curriculum_sd.analysis.plots import Plot, plot_curves
+from curriculum_sd.base.effort import Effort, total_effort
+from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names
+from curriculum_sd.data.scores import Scores
 
+# %% ../../nbs/analysis/comparison.ipynb #4ee79ec7
+def scores_in(curriculum: BaseCurriculum) -> list[Scores]:
+    """The scores among the curriculum's options."""
+    options = (getattr(curriculum, name) for name in option_names(curriculum) or vars(curriculum))
+    return [option for option in options if isinstance(option, Scores)]
+
+
+def scoring_effort(scores: Iterable[Scores]) -> Effort | None:
+    """What some scores took together, or None if that is not known of each."""
+    efforts = [each.effort for each in scores]
+    return total_effort(piece for effort in efforts for piece in effort) if all(efforts) else None
+
+
+def scoring_of(curricula: Mapping[str, BaseCurriculum]) -> dict[str, Effort | None]:
+    """The scoring of each curriculum that has scores."""
+    return {name: scoring_effort(scores_in(each)) for name, each in curricula.items() if scores_in(each)}
+
+# %% ../../nbs/analysis/comparison.ipynb #fbb7788d
+NOTABLE_SECONDS = 10
+
+# %% ../../nbs/analysis/comparison.ipynb #5ccce6f1
+@dataclass(frozen=True)
+class Costs:
+    """What a comparison's arms were given and took. Each mapping goes by the arm's name."""
+
+    budget: str = "steps"  # or "compute", "time", or "own" where the user's function trained
+    uniform_operations: float = math.nan  # of one training
+    scoring: Mapping[str, Effort | None] = field(default_factory=dict)  # of the arms that have scores
+    baselines: Mapping[str, str] = field(default_factory=dict)  # the longer or shorter uniform arm that each must beat
+    baseline_steps: Mapping[str, int] = field(default_factory=dict)
+    seconds: Mapping[str, float] = field(default_factory=dict)  # of one run, as a mean over seeds
+    seconds_to_uniform: Mapping[str, float] = field(default_factory=dict)
+
+    def scoring_cost(self, arm: str) -> float:
+        """The arithmetic of the arm's scoring, in uniform trainings. It is NaN if that is not known."""
+        if arm not in self.scoring:
+            return 0.0
+        effort = self.scoring[arm]
+        return math.nan if effort is None else effort.operations / self.uniform_operations
+
+    def times(self) -> pd.DataFrame:
+        """The table of `Comparison.times`."""
+        table = pd.DataFrame({"training": pd.Series(self.seconds, dtype=float)}).rename_axis("arm")
+        efforts = [self.scoring.get(arm, Effort(0, 0)) for arm in table.index]
+        table["scoring"] = [math.nan if effort is None else effort.seconds for effort in efforts]
+        table["to_uniform"] = table.scoring.fillna(0) + pd.Series(self.seconds_to_uniform, dtype=float)
+        return table
+
+    def scoring_in_words(self, arm: str) -> str:
+        """What the scoring of an arm with scores cost, as the end of a sentence."""
+        effort = self.scoring[arm]
+        if effort is None:
+            return "had a cost that is not known, so it is not counted"
+        trainings = self.scoring_cost(arm)
+        if self.budget == "time" or math.isnan(trainings):
+            return f"took {effort.seconds:,.1f} s"
+        if effort.operations:
+            return f"cost as much as {trainings:,.1f} trainings"
+        return "trained no network" + (
+            f", and took {effort.seconds:,.0f} s" if effort.seconds > NOTABLE_SECONDS else ""
+        )
+
+    def in_words(self, arms: list[str], title: Callable[[str], str]) -> list[str]:
+        """A line on the scoring of these arms, if any has scores, and a line on the budget."""
+        arms_by_cost: dict[str, list[str]] = {}
+        for arm in arms:
+            if arm in self.scoring:
+                arms_by_cost.setdefault(self.scoring_in_words(arm), []).append(arm)
+        lines = []
+        for cost, alike in arms_by_cost.items():
+            whose = f" for {title(alike[0])}" if len(alike) == 1 else f" for each of {len(alike)} curricula"
+            lines.append(f"The scoring{'' if len(arms) == 1 else whose} {cost}.")
+        return [*lines, *self.budget_in_words(arms, title, has_scores=bool(lines))]
+
+    def budget_in_words(self, arms: list[str], title: Callable[[str], str], *, has_scores: bool) -> list[str]:
+        if self.budget == "own":
+            return ["The runs are your own function's, so an equal budget is up to it."]
+        if self.budget == "steps":
+            return ["Ordinary training was not given that extra time."] if has_scores else []
+        resource = "time" if self.budget == "time" else "arithmetic"
+        steps = "; ".join(
+            f"{self.baseline_steps[arm]:,} steps against {title(arm)}" for arm in arms if arm in self.baselines
+        )
+        return [f"Uniform sampling got as much {resource} as each curriculum took, with any scoring: {steps}."]
+
+# %% ../../nbs/analysis/comparison.ipynb #1383ba42
 UNIFORM = "uniform"
 LEAST_GAIN_OF_INTEREST = 0.005
 MOST_UNCLEAR_ARMS = 5  # the verdict sums up more than these in one line
@@ -30,13 +118,13 @@ GAIN_COLUMNS = ["accuracy", "gain", "gain_low", "gain_high", "order_gain", "orde
 
 
 def gain_table(
-    accuracies: pd.DataFrame, controls: Mapping[str, str], rivals: Mapping[str, str] | None = None
+    accuracies: pd.DataFrame, controls: Mapping[str, str], baselines: Mapping[str, str] | None = None
 ) -> pd.DataFrame:
-    """A row for each arm, with its mean accuracy and its two gains. An arm's rival takes the place of `uniform`."""
+    """A row for each arm, with its mean accuracy and its two gains. An arm's baseline takes the place of `uniform`."""
     judged_arms = max(1, len(controls))
     rows = {}
     for arm, accuracy in accuracies.items():
-        baseline = accuracies[(rivals or {}).get(arm, UNIFORM)]
+        baseline = accuracies[(baselines or {}).get(arm, UNIFORM)]
         gain = Interval(0.0) if arm == UNIFORM else gain_interval(accuracy, baseline, judged_arms)
         order_gain = Interval(np.nan)
         if arm in controls:
@@ -126,7 +214,7 @@ class Comparison:
         descriptions: What each arm does, as its curriculum's `in_words` gives it. The verdict adds that.
         unnamed: The arms whose names were made up from their options. The verdict calls those by their description.
         leaks: How many validation examples the accuracies leave out, because they have a copy in training.
-        ledger: Internal. The budget, and what each arm's scoring and training took.
+        spent: Internal. The budget, and what each arm's scoring and training took.
     """
 
     accuracies: pd.DataFrame
@@ -140,7 +228,7 @@ class Comparison:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     unnamed: Collection[str] = ()
     leaks: int = 0
-    ledger: Ledger = field(default_factory=Ledger)
+    spent: Costs = field(default_factory=Costs)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -153,10 +241,10 @@ class Comparison:
         """
         arms = self.accuracies.columns
         finished = [arm for arm in arms if arm not in self.failures]
-        table = gain_table(self.accuracies[finished].reindex(columns=arms), self.controls, self.ledger.rivals)
+        table = gain_table(self.accuracies[finished].reindex(columns=arms), self.controls, self.spent.baselines)
         table["cost"] = pd.Series({arm: self.costs.get(arm) for arm in finished}, dtype=float)
         table["steps_to_uniform"] = pd.Series({arm: self._steps_to_uniform(arm) for arm in finished}, dtype=float)
-        table["scoring_cost"] = pd.Series({arm: self.ledger.scoring_cost(arm) for arm in finished}, dtype=float)
+        table["scoring_cost"] = pd.Series({arm: self.spent.scoring_cost(arm) for arm in finished}, dtype=float)
         return table
 
     @property
@@ -166,7 +254,7 @@ class Comparison:
         The last is the time, with the scoring, until a validation reaches that seed's final accuracy under `uniform`.
         It is NaN if a seed never does.
         """
-        return self.ledger.times()
+        return self.spent.times()
 
     @property
     def verdict(self) -> str:
@@ -205,7 +293,7 @@ class Comparison:
         return f"{words} [{arm}]" if is_shared else words
 
     def _rival(self, arm: str) -> str:
-        return self.ledger.rivals.get(arm, UNIFORM)
+        return self.spent.baselines.get(arm, UNIFORM)
 
     def _unclear(self) -> list[str]:
         return [arm for arm in self.controls if interval_in(self.table.loc[arm], "gain").holds_zero]
@@ -254,7 +342,7 @@ class Comparison:
 
     def _failed_controls(self) -> list[str]:
         controls = [arm for arm in self.failures if arm not in [UNIFORM, *self.controls]]
-        controls = [arm for arm in controls if arm not in self.ledger.rivals.values()]
+        controls = [arm for arm in controls if arm not in self.spent.baselines.values()]
         return [f"A run of a control failed: {self._title(arm)}. {self.failures[arm]}" for arm in controls]
 
     def _caveats(self) -> list[str]:
@@ -263,7 +351,7 @@ class Comparison:
         if not judged or self._at_chance(*self.table.index):
             return []
         seed_counts = sorted(set(self.accuracies[judged].count()))
-        lines = [*self._seeds_to_settle(), *self.ledger.in_words(judged, self._title), TERMS]
+        lines = [*self._seeds_to_settle(), *self.spent.in_words(judged, self._title), TERMS]
         if self.table.gain_low[judged].notna().any():
             seeds = " or ".join(map(str, seed_counts))
             intervals = f"The intervals, corrected for {len(arms)} arms," if len(arms) > 1 else "The intervals"
@@ -276,7 +364,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         table = self.table.to_string(float_format="{:.4f}".format, na_rep="")
-        if self.ledger.budget == "time":
+        if self.spent.budget == "time":
             table += f"\n\nSeconds\n{self.times.to_string(float_format='{:.1f}'.format, na_rep='')}"
         return f"{self.verdict}\n\n{table}"
 
@@ -284,9 +372,107 @@ class Comparison:
         # The class keeps a notebook from taking a name with dollar signs for a formula.
         blocks = [f'<p class="tex2jax_ignore">{html.escape(line)}</p>' for line in self.verdict.splitlines()]
         blocks.append(self.table.to_html(float_format="{:.4f}".format, na_rep="", classes="tex2jax_ignore"))
-        if self.ledger.budget == "time":
+        if self.spent.budget == "time":
             times = self.times.rename_axis(columns="seconds")
             blocks.append(times.to_html(float_format="{:.1f}".format, na_rep="", classes="tex2jax_ignore"))
         if len(self.curves):
             blocks.append(f'<img alt="Learning curves" style="max-width:100%" src="{self.plot().uri()}">')
         return "".join(blocks)
+
+# %% ../../nbs/analysis/comparison.ipynb #ec7ebbc5
+def judged_arms(comparison: Comparison) -> pd.DataFrame:
+    """The rows of the curricula that have a verdict."""
+    arms = [arm for arm in comparison.controls if not comparison._at_chance(arm, UNIFORM)]
+    return comparison.table.loc[arms].dropna(subset="gain_low")
+
+
+def winner(comparison: Comparison | None) -> str | None:
+    """Of the curricula that are clearly better than uniform sampling, the one with the largest gain."""
+    if comparison is None:
+        return None
+    judged = judged_arms(comparison)
+    gains = judged.gain[judged.gain_low > 0]
+    return str(gains.idxmax()) if len(gains) else None
+
+# %% ../../nbs/analysis/comparison.ipynb #d8ca8095
+class Outcome(NamedTuple):
+    """What a comparison needs of one run. A user's own function gives only the accuracy and the seconds."""
+
+    accuracy: float
+    history: pd.DataFrame | None = None
+    cost: float = math.nan
+    operations: float = math.nan
+    seconds: float = math.nan
+    validated: Mapping[str, float] = {}  # the seconds up to each validated step
+
+    @classmethod
+    def of(cls, accuracy: float, history: pd.DataFrame, provenance: Mapping[str, Any]) -> Self:
+        """From a run of `train`. A fact that its provenance lacks stays unknown."""
+        known = {name: provenance[name] for name in ("operations", "seconds", "validated") if name in provenance}
+        return cls(accuracy, history, provenance.get("cost", 1.0), **known)
+
+    def after(self, seconds: float) -> Self:
+        """The outcome, had the run begun with so many seconds of other work."""
+        validated = {step: moment + seconds for step, moment in self.validated.items()}
+        return self._replace(seconds=self.seconds + seconds, validated=validated)
+
+    def seconds_to(self, accuracy: float) -> float:
+        """The time up to the first validation with that accuracy, or NaN if there is none."""
+        if self.history is None:
+            return self.seconds if self.accuracy >= accuracy else math.nan
+        reached = self.history.index[self.history.valid_accuracy >= accuracy]
+        return self.validated.get(str(reached[0]), math.nan) if len(reached) else math.nan
+
+
+Outcomes = Mapping[str, Mapping[int, Outcome | str]]  # by arm and seed; text is the reason why a run failed
+
+
+def curve_points(history: pd.DataFrame) -> pd.DataFrame:
+    """The steps at which a run was validated or its pool changed."""
+    says_something = history.valid_accuracy.notna() | (history.pool.diff() != 0)
+    return history[says_something].reset_index()
+
+
+def finished(by_seed: Mapping[int, Outcome | str]) -> dict[int, Outcome]:
+    """The runs that did not fail."""
+    return {seed: outcome for seed, outcome in by_seed.items() if not isinstance(outcome, str)}
+
+# %% ../../nbs/analysis/comparison.ipynb #2b838739
+def filled_costs(spent: Costs, outcomes: Outcomes) -> Costs:
+    """The spent, with what the runs took."""
+    uniform = finished(outcomes[UNIFORM])
+    seconds = {}
+    to_uniform = {}
+    for arm, by_seed in outcomes.items():
+        runs = {seed: outcome for seed, outcome in finished(by_seed).items() if seed in uniform}
+        if runs:
+            seconds[arm] = float(np.mean([run.seconds for run in runs.values()]))
+            to_uniform[arm] = float(np.mean([run.seconds_to(uniform[seed].accuracy) for seed, run in runs.items()]))
+    operations = pd.Series([run.operations for run in uniform.values()], dtype=float).mean()
+    return replace(spent, uniform_operations=operations, seconds=seconds, seconds_to_uniform=to_uniform)
+
+
+def gather(outcomes: Outcomes, controls: Mapping[str, str], spent: Costs, **context: Any) -> Comparison:
+    """A comparison from each arm's outcome on each seed, and any further fields."""
+    accuracies: dict[str, dict[int, float]] = {arm: {} for arm in outcomes}
+    curves = []
+    failures = {}
+    costs = {}
+    for arm, by_seed in outcomes.items():
+        for seed, outcome in by_seed.items():
+            if isinstance(outcome, str):
+                failures[arm] = outcome
+                continue
+            accuracies[arm][seed] = outcome.accuracy
+            costs[arm] = outcome.cost
+            if outcome.history is not None:
+                curves.append(curve_points(outcome.history).assign(arm=arm, seed=seed))
+    return Comparison(
+        pd.DataFrame(accuracies, dtype=float).rename_axis("seed"),
+        controls,
+        curves=pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(),
+        failures=failures,
+        costs=costs,
+        spent=filled_costs(spent, outcomes),
+        **context,
+    )

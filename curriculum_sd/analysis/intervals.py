@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/analysis/intervals.ipynb #f3ee2762
-from typing import NamedTuple
+# %% ../../nbs/analysis/intervals.ipynb #e5c5d7b7
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t, ttest_1samp
+from scipy.stats import binom, t, ttest_1samp
 
 # %% ../../nbs/analysis/intervals.ipynb #5c14b4f8
 class Interval(NamedTuple):
@@ -76,3 +77,34 @@ def correlation_interval(correlations: pd.Series) -> Interval:
     almost_one = np.nextafter(1, 0)  # the z of a perfect correlation is infinite
     fisher_z = np.arctanh(correlations.clip(-almost_one, almost_one))
     return Interval(*np.tanh(paired_interval(fisher_z)))
+
+# %% ../../nbs/analysis/intervals.ipynb #3d2e46c1
+REMEDY = "Train for longer, use a better network or more examples, or check the labels."
+
+# %% ../../nbs/analysis/intervals.ipynb #5a01c756
+class Chance(NamedTuple):
+    """What guessing scores on some examples."""
+
+    guessing: float  # the accuracy of always naming the commonest class
+    ceiling: float  # the highest accuracy that luck explains
+    examples: int
+
+    @classmethod
+    def of(cls, labels: np.ndarray, tried: int = 1) -> Self:
+        """For examples with these labels, on which so many different trainings are judged."""
+        count = len(labels)
+        guessing = np.unique(labels, return_counts=True)[1].max() / count
+        ceiling = binom.ppf(1 - 0.05 / tried, count, guessing) / count
+        return cls(float(guessing), float(ceiling), count)
+
+    def explains(self, accuracies: Iterable[float]) -> bool:
+        """Whether all the accuracies are at chance. NaNs are passed over, and there must be another."""
+        known = [accuracy for accuracy in accuracies if not np.isnan(accuracy)]
+        return bool(known) and max(known) <= self.ceiling + 1e-6  # an accuracy may have been a float32
+
+    def in_words(self, highest: float) -> str:
+        """Why the highest of some accuracies is at chance, and what to do."""
+        return (
+            f"The highest accuracy is {highest:.1%}. Always guessing the commonest class gives {self.guessing:.1%}, "
+            f"and on {self.examples:,} examples luck can make that {self.ceiling:.1%}. {REMEDY}"
+        )

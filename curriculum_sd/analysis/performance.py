@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['order_by_pacing', 'plot_order_by_pacing', 'best_against_baselines', 'plot_ranking', 'robustness_against_accuracy',
-           'robustness_correlation', 'plot_robustness_against_accuracy']
+           'robustness_correlation', 'plot_robustness_against_accuracy', 'late_fusion']
 
-# %% ../../nbs/analysis/performance.ipynb #5db52d33
-from collections.abc import Sequence
+# %% ../../nbs/analysis/performance.ipynb #dece98c8
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from curriculum_sd.analysis.comparison import UNIFORM
-from curriculum_sd.analysis.figures import (
+from curriculum_sd.analysis.plots import (
     ACCURACY_RANGE,
     FROM_BOUNDS,
     PALETTE,
@@ -28,7 +29,9 @@ from curriculum_sd.analysis.figures import (
     swatch,
     with_bounds,
 )
+from curriculum_sd.base.checks import check_choice
 
+# %% ../../nbs/analysis/performance.ipynb #5db52d33
 PAPER_NAMES = {"easy_first": "CL", "random": "RCL", "hard_first": "ACL"}  # what Rampp et al. call each order
 
 # %% ../../nbs/analysis/performance.ipynb #633b1ef7
@@ -180,3 +183,45 @@ def plot_robustness_against_accuracy(table: pd.DataFrame) -> Plot:
         accuracy_axis(ax, ylabel="Spearman between ensembles")
         legend(figure, {score: swatch(color, **line) for score, color in colors.items()})
     return figure
+
+# %% ../../nbs/analysis/performance.ipynb #f56bde7d
+def every_combination(names: Sequence[str]) -> dict[str, Sequence[str]]:
+    """Each set of one or more of the names, the smallest first, under a name such as "a + b"."""
+    sets: dict[str, Sequence[str]] = {}
+    for size in range(1, len(names) + 1):
+        for members in combinations(names, size):
+            sets[" + ".join(members)] = members
+    return sets
+
+# %% ../../nbs/analysis/performance.ipynb #753c7cee
+def late_fusion(
+    predictions: Mapping[str, np.ndarray], labels: np.ndarray, *, sets: Mapping[str, Sequence[str]] | None = None
+) -> pd.DataFrame:
+    """The accuracy of the mean prediction of each set of runs (Figure 3 of Rampp et al.).
+
+    Args:
+        predictions: Each run's name and its probabilities, of shape `(examples, classes)`, as `Run.predict` gives them.
+        labels: The class number of each of those examples, such as `data.valid.labels`.
+        sets: A name for each set to fuse, and the names of its runs. None fuses every combination, of at most 10 runs.
+
+    Returns:
+        A row for each set: its `name`, its number of `models`, its `accuracy`, and their mean `member_accuracy`.
+    """
+    shapes = {np.shape(probabilities) for probabilities in predictions.values()}
+    fit_labels = all(len(shape) == 2 and shape[0] == len(labels) for shape in shapes)
+    if len(shapes) != 1 or not fit_labels:
+        raise ValueError(f"Every prediction must have one shape, (N, C), with N = {len(labels):,} as the labels have.")
+    if sets is None:
+        if len(predictions) > 10:
+            raise ValueError("More than 10 runs have over a thousand combinations. Choose some with sets=.")
+        sets = every_combination(list(predictions))
+
+    rows = []
+    for name, members in sets.items():
+        for member in members:
+            check_choice("A member", member, predictions)
+        stacked = np.array([predictions[member] for member in members])
+        fused_is_right = stacked.mean(axis=0).argmax(axis=1) == labels
+        member_is_right = stacked.argmax(axis=2) == labels
+        rows.append((name, len(members), fused_is_right.mean(), member_is_right.mean()))
+    return pd.DataFrame(rows, columns=["name", "models", "accuracy", "member_accuracy"])

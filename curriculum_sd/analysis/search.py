@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.analysis.chance import Chance
-from curriculum_sd.base.checks import check_choice, notify, progress
+from curriculum_sd.analysis.intervals import Chance
+from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.devices import Device
+from curriculum_sd.base.notices import notify, progress
 from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names, with_changes
 from curriculum_sd.data.dataset import Data

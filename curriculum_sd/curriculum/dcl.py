@@ -5,26 +5,173 @@
 # %% auto #0
 __all__ = ['DynamicCurriculum']
 
-# %% ../../nbs/curriculum/dcl.ipynb #22bc0f88
+# %% ../../nbs/curriculum/dcl.ipynb #e13abacc
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import torch
 from torch import nn
+from torch.autograd import forward_ad
+from torch.func import functional_call
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
-from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer, first_few
 from curriculum_sd.base.identity import keyed_fields, tensor_checksum
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import stream
-from curriculum_sd.curriculum.alignment import RULES, alignment, as_difficulty
 from curriculum_sd.curriculum.ordering import BALANCES, balance_classes
-from curriculum_sd.curriculum.pacing import Constant, Pacing
-from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_identity, pacing_in_words, pacing_label
-from curriculum_sd.curriculum.passes import Pass, whole_batches
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, option_names, with_changes
+from curriculum_sd.curriculum.pacing import Constant, Pacing, is_pacing, pacing_identity, pacing_in_words, pacing_label
+from curriculum_sd.curriculum.protocol import (
+    BaseCurriculum,
+    Batch,
+    Pass,
+    Policy,
+    Setup,
+    option_names,
+    whole_batches,
+    with_changes,
+)
+from curriculum_sd.models.probes import evaluating
 
+# %% ../../nbs/curriculum/dcl.ipynb #b34ddd4f
+Weights = dict[str, torch.Tensor]
+
+# %% ../../nbs/curriculum/dcl.ipynb #815657f0
+def unit_direction(weights: Weights, target: Mapping[str, torch.Tensor]) -> Weights | None:
+    """The direction from `weights` to `target`, with length 1, or None if they are equal."""
+    unfit = [name for name, value in weights.items() if name not in target or target[name].shape != value.shape]
+    if unfit:
+        raise ValueError(
+            f"The reference is another network: it lacks {first_few(unfit)}, or has them in another shape."
+        )
+    steps = {}
+    for name, value in weights.items():
+        destination = torch.empty_like(value).copy_(target[name].detach())  # in the weight's type, device and layout
+        steps[name] = destination.sub_(value)
+    length = sum(float(step.square().sum()) for step in steps.values()) ** 0.5
+    if length == 0:
+        return None
+    return {name: step.div_(length) for name, step in steps.items()}
+
+# %% ../../nbs/curriculum/dcl.ipynb #a166173d
+def value_and_tangent(tensor: torch.Tensor | None) -> tuple[Any, Any]:
+    """The two parts of a forward-mode tensor. A constant has None as its tangent, and a missing bias for both."""
+    if tensor is None:
+        return None, None
+    return forward_ad.unpack_dual(tensor)
+
+
+class ConstantInputs(TorchFunctionMode):
+    """In this mode, a linear or convolutional layer whose input has no tangent takes two products, not three."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (F.linear, F.conv2d) and len(args) > 2 and not kwargs:
+            x, x_tangent = value_and_tangent(args[0])
+            weight, weight_tangent = value_and_tangent(args[1])
+            bias, bias_tangent = value_and_tangent(args[2])
+            settings = args[3:]  # a convolution's stride, padding and so on
+            if x_tangent is None and weight_tangent is not None:
+                value = function(x, weight, bias, *settings)
+                tangent = function(x, weight_tangent, bias_tangent, *settings)
+                return forward_ad.make_dual(value, tangent)
+        return function(*args, **(kwargs or {}))
+
+# %% ../../nbs/curriculum/dcl.ipynb #c45dfec8
+def forward_slopes(
+    model: nn.Module, weights: Weights, direction: Weights, x: torch.Tensor, y: torch.Tensor
+) -> torch.Tensor:
+    """Each example's loss, differentiated along `direction`, by one forward-mode product."""
+    with warnings.catch_warnings(), forward_ad.dual_level():
+        warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")  # PyTorch's own call, on first use
+        duals = {name: forward_ad.make_dual(value, direction[name]) for name, value in weights.items()}
+        with ConstantInputs():
+            output = functional_call(model, duals, (x,))
+        logits, tangent = forward_ad.unpack_dual(output)
+    if tangent is None:  # no trainable weight reaches the logits
+        return logits.new_zeros(len(y))
+    mean_tangent = (logits.softmax(1) * tangent).sum(1)
+    label_tangent = tangent.gather(1, y[:, None])[:, 0]
+    return mean_tangent - label_tangent
+
+
+def backward_slopes(
+    model: nn.Module, weights: Weights, direction: Weights, x: torch.Tensor, y: torch.Tensor
+) -> torch.Tensor:
+    """Each example's loss, differentiated along `direction`, from one gradient at a time."""
+    leaves = {name: value.detach().requires_grad_() for name, value in weights.items()}
+    slopes = []
+    for example, label in zip(x.split(1), y.split(1), strict=True):
+        with torch.enable_grad():
+            logits = functional_call(model, leaves, (example,))
+            loss = F.cross_entropy(logits, label)
+        gradients = torch.autograd.grad(loss, list(leaves.values()), materialize_grads=True)
+        products = [(gradient * step).sum() for gradient, step in zip(gradients, direction.values(), strict=True)]
+        slopes.append(torch.stack(products).sum())
+    return torch.stack(slopes)
+
+# %% ../../nbs/curriculum/dcl.ipynb #bc3626f1
+def lacks_forward_rule(error: RuntimeError) -> bool:
+    """Whether PyTorch raised this error because a layer cannot be differentiated in forward mode."""
+    return any(words in str(error) for words in ("forward AD", "forward mode AD", "jvp", "functorch"))
+
+
+def alignment(
+    model: nn.Module, target: Mapping[str, torch.Tensor], batches: Iterable[tuple[torch.Tensor, torch.Tensor]]
+) -> np.ndarray:
+    """Measure how far each example's descent step goes towards the target weights.
+
+    Args:
+        model: The network, at its current weights.
+        target: The weights to move towards, as a `state_dict` of the same network.
+        batches: Pairs of the model's inputs and their labels, on its device.
+
+    Returns:
+        ρ for each example, in the batches' order. It is positive where a descent step moves towards `target`.
+    """
+    weights = {name: value.detach() for name, value in model.named_parameters() if value.requires_grad}
+    direction = unit_direction(weights, target)
+    if direction is None:
+        return np.zeros(sum(len(y) for _, y in batches))
+
+    dtype = next(iter(weights.values())).dtype
+    find_slopes = forward_slopes
+    slopes = []
+    with evaluating(model):
+        for x, y in batches:
+            try:
+                batch_slopes = find_slopes(model, weights, direction, x.to(dtype), y)
+            except RuntimeError as error:
+                if not lacks_forward_rule(error):
+                    raise
+                cause = str(error)[:200]
+                notify(
+                    f"A layer has no forward-mode rule, so ρ takes a backward pass for each example: {cause}",
+                    kind="progress",
+                )
+                find_slopes = backward_slopes
+                batch_slopes = find_slopes(model, weights, direction, x.to(dtype), y)
+            slopes.append(batch_slopes.cpu())
+    return -torch.cat(slopes).double().numpy()
+
+# %% ../../nbs/curriculum/dcl.ipynb #69f536b9
+RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "magnitude": lambda rho: -np.abs(rho),
+    "aligned": np.negative,
+    "printed": np.positive,
+}
+
+
+def as_difficulty(rho: np.ndarray, rule: str) -> np.ndarray:
+    """Turn ρ into a difficulty, whose lowest value is served first."""
+    check_choice("rule", rule, RULES)
+    return RULES[rule](rho)
+
+# %% ../../nbs/curriculum/dcl.ipynb #22bc0f88
 PAPER_OPTIONS = ["keep", "reverse", "rule"]
 SORTED_BATCHES_HURT = (
     "DCL serves sorted batches, as its paper does, and those can cost a CNN tens of points of accuracy. "

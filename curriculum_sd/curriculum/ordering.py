@@ -16,17 +16,22 @@ import numpy as np
 from curriculum_sd.base.checks import check_choice, check_flag, check_integer
 from curriculum_sd.base.identity import keyed_fields
 from curriculum_sd.base.seeds import id_noise, rank_in_class
-from curriculum_sd.curriculum.pacing import Pacing
-from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_in_words, pacing_label
-from curriculum_sd.curriculum.passes import BatchPlan
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Policy, Setup, option_identity, option_names, with_changes
-from curriculum_sd.curriculum.uniform import PlannedPolicy
+from curriculum_sd.curriculum.pacing import Pacing, is_pacing, pacing_in_words, pacing_label
+from curriculum_sd.curriculum.protocol import (
+    BaseCurriculum,
+    BatchPlan,
+    PlannedPolicy,
+    Policy,
+    Setup,
+    option_identity,
+    option_names,
+    with_changes,
+)
 from curriculum_sd.data.scores import TIES, Scores
 
 ORDERS = ("easy_first", "hard_first", "random")
 BALANCES = ("proportional", "equal", "none")
 DRAWS = ("passes", "full_passes", "uniform")
-ALWAYS_KEYED = ("pacing", "order", "balance", "draw", "balance_batches", "ties", "tie_seed")
 ORDER_WORDS = {
     "easy_first": "the easiest examples first (ranked by {score})",
     "hard_first": "the hardest examples first (ranked by {score})",
@@ -140,7 +145,8 @@ class Curriculum(BaseCurriculum):
     def settings(self) -> dict[str, Any]:
         """The options that shape the batches, the scores aside."""
         unused = ("scores", "ties", "tie_seed") if self.order == "random" else ("scores",)
-        return {option: value for option, value in keyed_fields(self, ALWAYS_KEYED).items() if option not in unused}
+        options = keyed_fields(self, option_names(Curriculum))
+        return {option: value for option, value in options.items() if option not in unused}
 
     def start(self, setup: Setup) -> Policy:
         """Internal. As in `BaseCurriculum`."""

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Pacing', 'Linear', 'Root', 'Quadratic', 'Log', 'Exp', 'Step', 'FixedExp', 'Constant']
 
-# %% ../../nbs/curriculum/pacing.ipynb #d11fe93a
+# %% ../../nbs/curriculum/pacing.ipynb #f4637f91
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from curriculum_sd.base.checks import check_integer, check_number
+from curriculum_sd.base.identity import call_text, keyed_fields, literal
 
 # %% ../../nbs/curriculum/pacing.ipynb #35eb94d2
 class Pacing(ABC):
@@ -224,3 +225,54 @@ class Constant(Pacing):
     def in_words(self) -> str:
         """Internal. As `Pacing.in_words`."""
         return f"keeping to {percent(self.keep)} of the examples"
+
+# %% ../../nbs/curriculum/pacing.ipynb #6d842e6d
+class Spelling(NamedTuple):
+    """A built-in pacing function's name, and the fields that every key of it holds."""
+
+    name: str
+    fields: tuple[str, ...] = ("start", "saturate", "end")
+
+
+SPELLINGS: dict[type, Spelling] = {
+    Log: Spelling("Log"),
+    Root: Spelling("Root"),
+    Linear: Spelling("Linear"),
+    Quadratic: Spelling("Quadratic"),
+    Exp: Spelling("Exp"),
+    Step: Spelling("Step"),
+    FixedExp: Spelling("FixedExp", ("start", "inc", "step_length")),
+    Constant: Spelling("Constant", ("keep",)),
+}
+PACINGS = {spelling.name.lower(): kind for kind, spelling in SPELLINGS.items()}
+
+
+def is_pacing(value: Any) -> bool:
+    """Whether the value can serve as a pacing function."""
+    return not isinstance(value, type) and callable(getattr(value, "size", None))
+
+
+def pacing_label(pace: Any) -> str:
+    """A short name for a pacing function, to show to a reader."""
+    if type(pace) not in SPELLINGS:
+        prints_its_address = type(pace).__repr__ is object.__repr__
+        return type(pace).__name__ if prints_its_address else repr(pace)
+    spelling = SPELLINGS[type(pace)]
+    values = [f"{getattr(pace, name):g}" for name in spelling.fields if name != "end"]
+    if getattr(pace, "end", 1) < 1:
+        values.append(f"end={pace.end:g}")
+    return f"{spelling.name}({', '.join(values)})"
+
+
+def pacing_in_words(pace: Any) -> str:
+    """How a pacing function grows the pool. One that does not say is named."""
+    words = pace.in_words() if isinstance(pace, Pacing) else ""
+    return words or f"at the pace of your own {pacing_label(pace)}"
+
+# %% ../../nbs/curriculum/pacing.ipynb #117d91cd
+def pacing_identity(pace: Any, steps: int, n: int) -> str:
+    """What a key holds of a pacing function, in a training of so many steps and examples."""
+    if type(pace) not in SPELLINGS:
+        return literal([pace.size(step, steps, n) for step in range(steps)])
+    spelling = SPELLINGS[type(pace)]
+    return pacing_label(pace) + call_text(spelling.name, keyed_fields(pace, spelling.fields))

@@ -5,23 +5,148 @@
 # %% auto #0
 __all__ = ['Setup', 'Batch', 'Policy', 'BaseCurriculum']
 
-# %% ../../nbs/curriculum/protocol.ipynb #328e2a03
+# %% ../../nbs/curriculum/protocol.ipynb #8f8db2f0
+import math
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from curriculum_sd.base.checks import check_number, first_few
+from curriculum_sd.base.checks import check_integer, check_number, first_few
 from curriculum_sd.base.identity import by_content
-from curriculum_sd.base.seeds import stream
-from curriculum_sd.curriculum.pacing_names import is_pacing, pacing_identity
-from curriculum_sd.curriculum.passes import BatchPlan, PlanReader
+from curriculum_sd.base.seeds import rank_in_class, stream
+from curriculum_sd.curriculum.pacing import Constant, Pacing, Saturating, is_pacing, pacing_identity
 from curriculum_sd.data.arrays import to_numpy
 from curriculum_sd.data.scores import Scores
 
+# %% ../../nbs/curriculum/protocol.ipynb #c3c05b17
+def spread_classes(shuffled: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A shuffled pool, rearranged so that every stretch of it has about the pool's class shares."""
+    codes = labels[shuffled]
+    class_sizes = np.bincount(codes)
+    offsets = rng.random(len(class_sizes))
+    share_of_class = (rank_in_class(codes) + offsets[codes]) / class_sizes[codes]
+    return shuffled[np.argsort(share_of_class, kind="stable")]
+
+# %% ../../nbs/curriculum/protocol.ipynb #2a22423d
+def index_by_class(queued_labels: np.ndarray) -> np.ndarray:
+    """The sorted numbers class × N + place."""
+    codes = np.unique(queued_labels, return_inverse=True)[1]
+    return np.sort(codes * len(codes) + np.arange(len(codes)))
+
+
+def draw_by_class(index: np.ndarray, pool: int, batch_size: int, rng: np.random.Generator) -> np.ndarray:
+    """The places in the queue of one batch, which has the pool's class shares to within one example."""
+    total = len(index)
+    class_floors = np.arange(0, index[-1] + 1, total)
+    starts = index.searchsorted(class_floors)
+    in_pool = index.searchsorted(class_floors + pool) - starts
+    boundaries = (in_pool.cumsum() * batch_size + rng.integers(pool)) // pool  # rounded up or down at random
+    quotas = np.diff(boundaries, prepend=0)
+    drawn = [starts[code] + rng.choice(in_pool[code], quotas[code], replace=False) for code in quotas.nonzero()[0]]
+    return rng.permutation(index[np.concatenate(drawn)] % total)
+
+# %% ../../nbs/curriculum/protocol.ipynb #31295110
+class Pass(NamedTuple):
+    """Consecutive steps whose batches come from one shuffle of one pool."""
+
+    first_step: int
+    length: int
+    pool: int
+
+
+def whole_batches(examples: np.ndarray, batch_size: int) -> np.ndarray:
+    """The examples as rows of `batch_size`. The last row is filled from the front."""
+    missing = -len(examples) % batch_size
+    return np.concatenate([examples, examples[:missing]]).reshape(-1, batch_size)
+
+# %% ../../nbs/curriculum/protocol.ipynb #4706ff0b
+@dataclass(frozen=True)
+class BatchPlan:
+    """Every batch of one training. The defaults give uniform sampling: reshuffled passes over all of `queue`."""
+
+    queue: np.ndarray
+    steps: int
+    batch_size: int
+    seed: int
+    pacing: Pacing = Constant(1)
+    draw: str = "passes"
+    labels: np.ndarray | None = None  # given when each batch is to be balanced
+    horizon: int | None = None  # the steps that the pacing spans, where those are not `steps`
+
+    def pool_sizes(self) -> np.ndarray:
+        """The pool that the pacing asks for at each step, from one batch up to all the data."""
+        total = len(self.queue)
+        asked = (self.pacing.size(step, self.horizon or self.steps, total) for step in range(self.steps))
+        sizes = [check_integer("A pacing function's size", size, 0) for size in asked]
+        return np.clip(sizes, self.batch_size, total)
+
+    def saturated_pool(self) -> int:
+        """The pool at saturation: all the data, unless the pacing ends short of it."""
+        total = len(self.queue)
+        final = self.pacing.size(1, 1, total) if isinstance(self.pacing, Saturating) else total
+        return min(total, max(self.batch_size, final))
+
+    @cached_property
+    def passes(self) -> list[Pass]:
+        """The passes, in order. Between them they cover every step once."""
+        pools = self.pool_sizes()
+        saturated = self.saturated_pool()
+        passes = []
+        step = 0
+        while step < self.steps:
+            pool = int(pools[step])
+            length = 1 if self.draw == "uniform" else min(math.ceil(pool / self.batch_size), self.steps - step)
+            if self.draw == "passes" and pool < saturated:
+                is_saturated = pools[step : step + length] == saturated
+                if is_saturated.any():
+                    length = int(is_saturated.argmax())
+            passes.append(Pass(step, length, pool))
+            step += length
+        return passes
+
+    @cached_property
+    def class_index(self) -> np.ndarray:
+        return index_by_class(np.asarray(self.labels)[self.queue])
+
+    def batches_of(self, current: Pass) -> np.ndarray:
+        """A row of positions for each step of the pass, and perhaps more."""
+        rng = stream(self.seed, "order", current.first_step)
+        if self.draw == "uniform":
+            if self.labels is None:
+                places = rng.choice(current.pool, self.batch_size, replace=False)
+            else:
+                places = draw_by_class(self.class_index, current.pool, self.batch_size, rng)
+            return self.queue[places][None]
+        shuffled = rng.permutation(np.sort(self.queue[: current.pool]))
+        if self.labels is not None:
+            shuffled = spread_classes(shuffled, self.labels, rng)
+        return whole_batches(shuffled, self.batch_size)
+
+# %% ../../nbs/curriculum/protocol.ipynb #2c38fede
+class PlanReader:
+    """Gives the batches of a plan, a step at a time."""
+
+    def __init__(self, plan: BatchPlan) -> None:
+        self.plan = plan
+        self.current = Pass(0, 0, 0)
+        self.batches = np.empty((0, plan.batch_size), np.int64)
+
+    def read(self, step: int) -> tuple[np.ndarray, int]:
+        """The positions of the step's batch, and the size of the pool that it came from."""
+        if step >= self.plan.steps:
+            self.plan = replace(self.plan, steps=2 * step, horizon=self.plan.horizon or self.plan.steps)
+        if not 0 <= step - self.current.first_step < self.current.length:
+            passes = self.plan.passes
+            self.current = passes[bisect_right(passes, step, key=lambda each: each.first_step) - 1]
+            self.batches = self.plan.batches_of(self.current)
+        return self.batches[step - self.current.first_step], self.current.pool
+
+# %% ../../nbs/curriculum/protocol.ipynb #328e2a03
 if TYPE_CHECKING:
     import torch
 
@@ -329,3 +454,33 @@ def known_or_type(value: Any, setup: Setup) -> Any:
         return option_identity(value, setup)
     except TypeError:
         return getattr(value, "__name__", type(value).__name__)
+
+# %% ../../nbs/curriculum/protocol.ipynb #735b283d
+class PlannedPolicy(Policy):
+    """Serves the batches of a plan. It needs no state, since they depend on the seed and the step alone."""
+
+    def __init__(self, curriculum: BaseCurriculum, setup: Setup, plan: BatchPlan, *, is_uniform: bool = False) -> None:
+        super().__init__(curriculum, setup)
+        self._reader = PlanReader(plan)
+        self._is_uniform = is_uniform
+
+    @property
+    def shows_every_example(self) -> bool:
+        return self._is_uniform
+
+    def _checkpoint_identity(self) -> Any:
+        plan = self._reader.plan
+        return [plan.queue, plan.passes, plan.labels]
+
+
+class Uniform(BaseCurriculum):
+    """Reshuffled passes over all the data."""
+
+    key = ""
+
+    def start(self, setup: Setup) -> Policy:
+        plan = BatchPlan(np.arange(setup.n), setup.steps, setup.batch_size, setup.seed)
+        return PlannedPolicy(self, setup, plan, is_uniform=True)
+
+    def control(self) -> "Uniform":
+        return self

@@ -13,8 +13,13 @@ from typing import Any, Self
 import numpy as np
 
 from curriculum_sd.base.checks import check_integer
-from curriculum_sd.curriculum.passes import BatchPlan  # noqa: F401  (Learners exported by 0.1 look for it here)
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Setup, checked_batch
+from curriculum_sd.curriculum.protocol import (
+    BaseCurriculum,
+    Batch,
+    BatchPlan,  # noqa: F401  (Learners exported by 0.1 look for it here)
+    Setup,
+    checked_batch,
+)
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.scores import Scores
 

@@ -6,15 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/data/arrays.ipynb #5205cde5
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, first_few, notify
+from curriculum_sd.base.checks import check_choice, first_few, plain_text
 from curriculum_sd.base.identity import as_numpy_can_read
-from curriculum_sd.data.ids import as_ids, locate, plain_text
 
 # %% ../../nbs/data/arrays.ipynb #dfaecdfd
 def to_numpy(values: Any, name: str) -> np.ndarray:
@@ -123,26 +122,6 @@ def to_unit(x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     if x.dtype == np.uint8:
         return np.divide(x, 255, dtype=dtype)
     return x.astype(dtype)
-
-# %% ../../nbs/data/arrays.ipynb #792da0a5
-def in_id_order(values: Any, ids: np.ndarray, name: str) -> Any:
-    """Put a mapping or a Series by id in the order of `ids`. Anything else is taken to be in that order already."""
-    if isinstance(values, Mapping):
-        values = pd.Series(values).rename_axis("id")
-    if not isinstance(values, pd.Series):
-        return values
-    index = values.index
-    may_be_row_numbers = index.name != "id" and pd.api.types.is_numeric_dtype(index)
-    if may_be_row_numbers:
-        if index.equals(pd.RangeIndex(len(ids))):
-            return values
-        holds_every_id = set(map(str, ids)) <= set(map(str, index))
-        if not holds_every_id:
-            return values
-        if not np.array_equal(index, ids):
-            notify(f"The index of {name} is read as the examples' ids. To go by position, pass an array.")
-    positions = locate(ids, as_ids(index), f"the index of {name} (to go by position, pass an array)")
-    return values.iloc[positions]
 
 # %% ../../nbs/data/arrays.ipynb #eac450ac
 def has_one_label_each(y: np.ndarray) -> bool:

@@ -8,31 +8,27 @@ __all__ = ['Data']
 # %% ../../nbs/data/dataset.ipynb #1ac7d91a
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few
+from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few, plain_text
 from curriculum_sd.base.seeds import id_noise
-from curriculum_sd.base.storage import PathLike
+from curriculum_sd.base.storage import PathLike, read_header
 from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, same_columns
-from curriculum_sd.data.assembly import HoldOut, reunited, split_fields, with_groups
-from curriculum_sd.data.corrections import changed_labels, corrected_fields
-from curriculum_sd.data.groups import as_ungrouped
-from curriculum_sd.data.ids import as_ids, indexed_by_id, locate, plain_text
-from curriculum_sd.data.manifest_writer import write_manifest
+from curriculum_sd.data.decisions import Examples, changed_labels, corrected_fields, decided_labels, write_manifest
+from curriculum_sd.data.ids import as_ids, find, indexed_by_id, locate
 from curriculum_sd.data.modalities.audio import LogMel
-from curriculum_sd.data.modalities.catalogue import modality_of
+from curriculum_sd.data.modalities.catalogue import modality_named
 from curriculum_sd.data.modalities.modality import Modality
-from curriculum_sd.data.sources.fastai_loaders import read_loaders
-from curriculum_sd.data.sources.torch_datasets import declared_classes, file_ids, read_dataset
-from curriculum_sd.data.split import Split, array_split
-from curriculum_sd.data.splitter import Splitter
+from curriculum_sd.data.other_libraries import declared_classes, file_ids, read_dataset, read_loaders
+from curriculum_sd.data.split import Split, array_split, concatenate
+from curriculum_sd.data.splitter import HoldOut, Splitter, reunited, split_fields, with_groups
 
 # %% ../../nbs/data/dataset.ipynb #0f3a4cf3
 def noisy_labels(split: Split, class_count: int, fraction: float, seed: int) -> np.ndarray:
@@ -91,13 +87,20 @@ class Data:
     @property
     def modality(self) -> Modality:
         """What kind of examples these are. Its `name` is "image", "audio", "text" or "vector"."""
-        return modality_of(self)
+        if self.kind is None and self.audio is None:
+            return modality_named("vector" if len(self.train.shape) == 1 else "image")
+        return modality_named(self.kind or "audio")
 
     @property
     def splits(self) -> dict[str, Split]:
         """The splits by name: "train", "valid" and, if there is one, "test"."""
         splits = {"train": self.train, "valid": self.valid, "test": self.test}
         return {name: split for name, split in splits.items() if split is not None}
+
+    @property
+    def distinct_splits(self) -> dict[str, Split]:
+        """Internal. The splits, without a validation split that is only the training split again."""
+        return {name: split for name, split in self.splits.items() if name != "valid" or not self.self_validating}
 
     def split(self, split: "str | Split") -> Split:
         """One of the splits.
@@ -204,16 +207,23 @@ class Data:
         """
         splits, classes, decoding = read_loaders(dls, relative_to)
         all_ids = np.concatenate([split.ids for split in splits.values()])
-        fields = {"name": name, "decoding": decoding, "source_ids": as_ids(pd.unique(all_ids))}
+        fields: dict[str, Any] = {"name": name, "decoding": decoding, "source_ids": as_ids(pd.unique(all_ids))}
         return cls._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, **fields)
 
     @classmethod
     def _assemble(
-        cls, splits: dict[str, Split], classes: tuple[str, ...], *, valid_fraction: float, seed: int, **fields: Any
+        cls,
+        splits: dict[str, Split],
+        classes: tuple[str, ...],
+        *,
+        valid_fraction: float,
+        seed: int,
+        copies_are_named: bool = False,
+        **fields: Any,
     ) -> Self:
         """Data from a source's splits. A lone test split validates; with neither, examples are held out."""
         fields.setdefault("source_ids", splits["train"].ids)
-        fields |= split_fields(splits, classes, valid_fraction, seed, fields.get("notes", ()))
+        fields |= split_fields(splits, classes, valid_fraction, seed, fields.get("notes", ()), copies_are_named)
         return cls(classes=classes, **fields)
 
     def _by_id(self, values: Any, name: str) -> Any:
@@ -257,7 +267,18 @@ class Data:
         is_held[locate(as_ids(ids), both.ids, "the data")] = True
         if is_held.all() or not is_held.any():
             raise ValueError("Hold out at least one example, and leave some to train on.")
-        return replace(self, train=both.take(~is_held), valid=both.take(is_held))
+        return replace(
+            self, train=both.take(~is_held), valid=both.take(is_held), held_out=self.held_out._replace(seed=None)
+        )
+
+    def divided_as(self, path: PathLike) -> Self:
+        """The examples that a study worked on, in the splits that it had. Any others are left out.
+
+        Args:
+            path: One of the files `results/splits-*.json` in the study's folder. Its report names the right one.
+        """
+        file = Path(path).expanduser()
+        return with_recorded_splits(self, read_header(file.read_bytes(), "splits", SPLITS_VERSION, file))
 
     def with_classes(self, classes: Iterable[Any]) -> Self:
         """The data with only some of its classes, in every split.
@@ -296,7 +317,11 @@ class Data:
         Returns:
             The corrected data, without any class that has no example left. `to_manifest` writes it to a file.
         """
-        return replace(self, **corrected_fields(self, decisions))
+        splits = self.distinct_splits
+        decided = decided_labels(decisions, Examples(splits, has_one_numbering(self)), self.classes)
+        changes = corrected_fields(splits, decided, self.classes, None if self.held_out is None else self.source_ids)
+        changes["notes"] = (*self.notes, *changes.get("notes", ()))
+        return replace(self, **changes)
 
     def to_manifest(self, path: PathLike) -> Path:
         """Write the examples, with their labels, splits and groups, as a file that `load` reads.
@@ -308,7 +333,7 @@ class Data:
         Returns:
             The path of the file.
         """
-        return write_manifest(self, path)
+        return write_manifest(self.distinct_splits, self.classes, path)
 
     def with_label_noise(self, fraction: float, *, seed: int) -> Self:
         """The data with some training labels changed, each to another class chosen uniformly.
@@ -319,6 +344,13 @@ class Data:
         """
         labels = noisy_labels(self.train, len(self.classes), fraction, seed)
         return replace(self, train=replace(self.train, labels=labels))
+
+# %% ../../nbs/data/dataset.ipynb #de177475
+def has_one_numbering(data: Data) -> bool:
+    """Whether an id means the same example, whichever split it is said to be in."""
+    if data.held_out is not None or data.self_validating or data.train.files is not None:
+        return True
+    return data.valid.store is data.train.store and len(data.source_ids) >= len(data.train.store)
 
 # %% ../../nbs/data/dataset.ipynb #f8ce0f73
 def fingerprint_of(data: Data) -> str:
@@ -335,20 +367,61 @@ def fingerprint_of(data: Data) -> str:
             state.update(json.dumps(["groups", split.groups.tolist()], default=int).encode())
     return state.hexdigest()[:24]
 
-# %% ../../nbs/data/dataset.ipynb #ca6ec5c4
-def ungrouped(data: Data) -> Data:
-    """The data, divided with no regard to copies. Our own hold-out is made again, if all of the source is there."""
-    splits: dict[str, Any] = {name: as_ungrouped(split) for name, split in data.splits.items()}
-    if data.valid is data.train:
-        splits["valid"] = splits["train"]
-    if data.held_out is None or len(data.train) + len(data.valid) != len(data.source_ids):
-        return replace(data, **splits)
-    source = reunited(splits["train"], splits["valid"], data.source_ids)
-    if Splitter(reunited(data.train, data.valid, data.source_ids), seed=0).groups is None:
-        return replace(data, **splits)
-    notes = [note for note in data.notes if not note.startswith("No validation split was given")]
-    fields = split_fields({"train": source}, data.classes, data.held_out.fraction, data.held_out.seed, notes)
-    return replace(data, **fields)
+# %% ../../nbs/data/dataset.ipynb #e4874a86
+SPLITS_VERSION = 1
+AnyData = TypeVar("AnyData", bound=Data)
+
+
+def examples_checksum(data: Data) -> str:
+    """The fingerprint of the data without its groups, which only decide how it is divided."""
+    return replace(data, train=replace(data.train, groups=None), valid=replace(data.valid, groups=None)).fingerprint
+
+
+def splits_record(data: Data) -> dict[str, Any]:
+    """What the data is made of, as JSON values."""
+    return {
+        "ids": {"train": data.train.ids.tolist(), "valid": data.valid.ids.tolist()},
+        "classes": list(data.classes),
+        "shape": list(data.train.shape),
+        "self_validating": data.self_validating,
+        "checksum": examples_checksum(data),
+    }
+
+
+def examples_with(ids: np.ndarray, splits: Sequence[Split]) -> Split:
+    """The examples with these ids, each from the first of the splits that has it."""
+    parts = []
+    missing = ids
+    for split in splits:
+        positions = find(missing, split.ids)
+        if (positions >= 0).any():
+            parts.append(split.take(positions[positions >= 0]))
+        missing = missing[positions < 0]
+    if len(missing):
+        raise ValueError(f"{len(missing):,} of its examples are missing: {first_few(missing)}.")
+    found = concatenate(parts)
+    return found.take(find(ids, found.ids))
+
+
+def with_recorded_splits(data: AnyData, record: Mapping[str, Any]) -> AnyData:
+    """The data's examples as the record has them. A ValueError says why there are none such."""
+    if list(data.train.shape) != record["shape"]:
+        raise ValueError(
+            f"Its examples have the shape {tuple(record['shape'])}, and these have {data.train.shape}. Load them with "
+            "the size= or the seconds= that they had."
+        )
+    codes = pd.Index(record["classes"]).get_indexer(pd.Index(data.classes))
+    splits: dict[str, Any] = {}
+    for name, ids in record["ids"].items():
+        examples = examples_with(as_ids(ids), [data.split(name), *data.splits.values()])
+        splits[name] = replace(examples, labels=codes[examples.labels])
+    if data.test is not None:
+        test = data.test.take(codes[data.test.labels] >= 0)
+        splits["test"] = replace(test, labels=codes[test.labels]) if len(test) else None
+    divided = replace(data, classes=tuple(record["classes"]), self_validating=record["self_validating"], **splits)
+    if examples_checksum(divided) != record["checksum"]:
+        raise ValueError("The content, the labels or the decoding of its examples differ.")
+    return divided
 
 # %% ../../nbs/data/dataset.ipynb #fbab2b47
 def require_validation(data: Data) -> None:

@@ -18,7 +18,7 @@ import numpy as np
 from jinja2 import Template
 from PIL import Image
 
-from curriculum_sd.base.checks import ipython
+from curriculum_sd.base.notices import ipython
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.data.dataset import Data
 
@@ -48,7 +48,7 @@ class Cell(NamedTuple):
 
 def cell_of(data: Data, position: int, value: float) -> Cell:
     """The cell of a training example."""
-    view = data.modality.render(data, data.train, position)
+    view = data.modality.render(data.train, position, data.audio)
     example_id = str(data.train.ids[position])
     return Cell(
         id=example_id,

@@ -5,10 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/ids.ipynb #590c335a
+# %% ../../nbs/data/ids.ipynb #85824ac2
 import os
-import unicodedata
-from collections.abc import Iterable, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,16 +19,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import first_few
+from curriculum_sd.base.checks import first_few, plain_text
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import PathLike
+from curriculum_sd.data.tables import column_key, unguard, with_line_feeds
 
 # %% ../../nbs/data/ids.ipynb #d82e185c
-def plain_text(value: object) -> str:
-    """Spell `value` as text in Unicode's composed form."""
-    text = value.decode() if isinstance(value, bytes) else str(value)
-    return unicodedata.normalize("NFC", text)
-
-
 def file_id(file: PathLike, base: PathLike) -> str:
     """Return the id of a file, which is its POSIX path from `base`."""
     relative = Path(os.path.relpath(file, base))
@@ -135,3 +134,113 @@ def indexed_by_id(values: Any, row_ids: pd.Series | None, id_lists: Sequence[np.
     if counts_rows(index, len(source)) and not index.equals(source) and source.isin(index).all():
         raise ambiguous_index(name)
     return values
+
+# %% ../../nbs/data/ids.ipynb #9ef76675
+READ_AS_MISSING = {  # by pd.read_csv
+    *("#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
+    *("<NA>", "N/A", "NA", "NULL", "NaN", "None", "n/a", "nan", "null"),
+}
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+
+
+def normal_form(cell: Any) -> Hashable:
+    """A number for what reads as one, None for what reads as a gap, and otherwise the bare text."""
+    if pd.isna(cell):
+        return None
+    text = plain_text(cell).strip().lstrip("'").strip()
+    if text in READ_AS_MISSING:
+        return None
+    if NUMBER.fullmatch(text):
+        return Decimal(text)
+    if text.casefold() in ("true", "false", "inf", "infinity"):
+        return text.casefold().removesuffix("inity")
+    return with_line_feeds(text)
+
+# %% ../../nbs/data/ids.ipynb #5719bd66
+class KnownNames:
+    """Ids or class names, in which cells can be looked up. A name may come more than once."""
+
+    def __init__(self, names: Iterable[Any]) -> None:
+        self.names = [str(name) for name in names]
+        self.by_text = defaultdict(list)
+        for position, name in enumerate(self.names):
+            self.by_text[name].append(position)
+        for name in [name for name in self.by_text if "\r" in name]:
+            self.by_text.setdefault(with_line_feeds(name), self.by_text[name])
+
+    @cached_property
+    def by_normal_form(self) -> dict[Hashable, list[int]]:
+        """The positions of the names, by their normal form."""
+        positions = defaultdict(list)
+        for position, name in enumerate(self.names):
+            positions[normal_form(name)].append(position)
+        return positions
+
+    def alike(self, cell: Any) -> list[int]:
+        """The positions of all the names that could have come back as this cell."""
+        key = normal_form(cell)
+        if key is None and isinstance(cell, str):
+            return self.by_text.get(cell.strip(), [])
+        return self.by_normal_form.get(key, [])
+
+    def meant_by(self, cell: Any) -> list[int]:
+        """The position of the name that the cell spells, or failing that those of the names that are alike."""
+        if isinstance(cell, str) and cell in self.by_text:
+            return self.by_text[cell]
+        return self.alike(cell)
+
+    def unguarded(self, cells: Iterable[Any]) -> list[Any]:
+        """A column without its guards, if more of its cells are then known names."""
+        given = [plain_text(cell) if isinstance(cell, str) else cell for cell in cells]
+        bare = [unguard(cell) if isinstance(cell, str) else cell for cell in given]
+        known_as_given = sum(cell in self.by_text for cell in given)
+        known_when_bare = sum(cell in self.by_text for cell in bare)
+        return bare if known_when_bare > known_as_given else given
+
+# %% ../../nbs/data/ids.ipynb #f4da9d60
+def restore_names(cells: Iterable[Any], known: Iterable[Any], what: str) -> np.ndarray:
+    """Each cell as the known name that it stands for, or as its own text if there is none. `what` names the column."""
+    lookup = KnownNames(known)
+    restored = []
+    for cell in lookup.unguarded(cells):
+        meanings = sorted({lookup.names[position] for position in lookup.meant_by(cell)})
+        if len(meanings) > 1:
+            raise ValueError(
+                f"{what} has {cell!r}, which could be any of {first_few(meanings)}. pd.read_csv and spreadsheets "
+                "change such names. Pass the path of the file as it was written, or read it with dtype=str and "
+                "keep_default_na=False."
+            )
+        restored.append(meanings[0] if meanings else str(cell))
+    return np.array(restored, dtype=object)
+
+# %% ../../nbs/data/ids.ipynb #daf3135a
+def with_id_index(values: Any, spared: Collection[str] = ()) -> Any:
+    """A mapping as a Series by id, and a table with its column `id` as its index, unless that is one of `spared`."""
+    if isinstance(values, Mapping):
+        return pd.Series(values).rename_axis("id")
+    columns = values.columns if isinstance(values, pd.DataFrame) else ()
+    named_id = [name for name in columns if column_key(str(name)) == "id" and name not in spared]
+    return values.set_index(named_id[0]).rename_axis("id") if named_id else values
+
+
+def join(values: Any, ids: np.ndarray, name: str, spared: Collection[str] = ()) -> Any:
+    """The rows of `values` for these ids, in their order. `name` is what the messages call the values."""
+    values = with_id_index(values, spared)
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        return values
+    index = values.index
+    where = name if index.name == "id" else f"the index of {name} (to go by position, pass an array)"
+    holds_every_id = set(map(str, ids)) <= set(map(str, index))
+    if counts_rows(index, len(ids)):
+        if holds_every_id and list(map(str, ids)) != list(map(str, index)):
+            raise ambiguous_index(name)
+        return values
+    if isinstance(values, pd.Series) and index.name != "id" and pd.api.types.is_numeric_dtype(index):
+        if not holds_every_id:
+            return values
+        if not np.array_equal(index, ids):
+            notify(f"The index of {name} is read as the examples' ids. To go by position, pass an array.")
+    known = index.to_numpy(dtype=object)
+    if not holds_every_id and not counts_rows(index, len(index)):
+        known = restore_names(known, ids, f"The index of {name}")
+    return values.iloc[locate(ids, as_ids(known), where)]

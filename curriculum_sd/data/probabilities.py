@@ -9,18 +9,18 @@ __all__ = []
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from curriculum_sd.base.checks import check_choice, first_few, notify
+from curriculum_sd.base.checks import check_choice, first_few, plain_text
+from curriculum_sd.base.notices import notify
 from curriculum_sd.data.arrays import as_labels, find_classes, to_numpy
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.ids import as_ids, counts_rows, find, locate, plain_text
-from curriculum_sd.data.score_columns import has_numbers, read_values
-from curriculum_sd.data.spellings import restore_names
+from curriculum_sd.data.ids import counts_rows, find, join, restore_names, with_id_index
+from curriculum_sd.data.score_files import has_numbers, read_values
 from curriculum_sd.data.split import Split
 from curriculum_sd.data.tables import INDEX, column_key, find_column, read_table, require_column
 
@@ -145,25 +145,13 @@ def class_columns(table: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
 
 def table_rows(table: pd.DataFrame, ids: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
     """The table's rows for these ids, with its columns in the order of `classes`."""
-    id_columns = [name for name in table.columns if column_key(str(name)) == "id" and name not in classes]
-    if id_columns:
-        table = table.set_index(id_columns[0]).rename_axis("id")
-    table = class_columns(table, classes)
-    where = "the index of probabilities"
-    known = table.index.to_numpy(dtype=object)
-    if not set(map(str, ids)) <= set(map(str, known)):
-        if counts_rows(table.index, len(ids)):
-            return table
-        if not counts_rows(table.index, len(table)):
-            known = restore_names(known, ids, where.capitalize())
-    return table.iloc[locate(ids, as_ids(known), where)]
+    by_class = class_columns(with_id_index(table, spared=classes), classes)
+    return join(by_class, ids, "probabilities", spared=classes)
 
 # %% ../../nbs/data/probabilities.ipynb #67461fbf
 def chosen_splits(data: Data, split: str) -> dict[str, Split]:
     """The split of that name, or for "all" every split that has examples of its own."""
-    distinct = dict(data.splits)
-    if data.self_validating:
-        del distinct["valid"]
+    distinct = data.distinct_splits
     check_choice("split", split, [*distinct, "all"])
     return distinct if split == "all" else {split: distinct[split]}
 
@@ -228,21 +216,15 @@ def aligned(probabilities: Any, data: Data, splits: Mapping[str, Split]) -> np.n
     return values
 
 
-class Probabilities(NamedTuple):
-    """Checked probabilities, and the notices that they gave."""
-
-    values: np.ndarray
-    notices: list[str]
-
-
-def read_probabilities(probabilities: Any, data: Data, split: str = "train") -> Probabilities:
+def read_probabilities(probabilities: Any, data: Data, split: str = "train") -> np.ndarray:
     """A user's probabilities, with rows in the order of the split and columns in that of `data.classes`."""
     splits = chosen_splits(data, split)
     ids = np.concatenate([part.ids for part in splits.values()])
     labels = np.concatenate([part.labels for part in splits.values()])
     values = checked_rows(aligned(probabilities, data, splits), ids)
-    doubts = [order_doubt(values, labels, data.classes), sample_doubt(values, labels)]
-    return Probabilities(values, [notify(doubt) for doubt in doubts if doubt])
+    for doubt in filter(None, [order_doubt(values, labels, data.classes), sample_doubt(values, labels)]):
+        notify(doubt)
+    return values
 
 # %% ../../nbs/data/probabilities.ipynb #8e9ad66f
 def implied_classes(labels: np.ndarray, probabilities: Any) -> Sequence[str]:

@@ -10,21 +10,22 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import FrozenDict, check_choice, check_integer, check_number, first_few
+from curriculum_sd.base.checks import FrozenDict, check_choice, check_integer, check_number, first_few, plain_text
 from curriculum_sd.base.effort import Effort
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike, to_json
-from curriculum_sd.data.arrays import in_id_order, to_numpy
+from curriculum_sd.data.arrays import to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
-from curriculum_sd.data.ids import as_ids, locate, plain_text, read_only
-from curriculum_sd.data.score_files import write_scores
-from curriculum_sd.data.score_reader import read_scores
+from curriculum_sd.data.ids import as_ids, is_among, join, locate, read_only
+from curriculum_sd.data.score_files import read_scores, write_scores
+from curriculum_sd.data.splitter import reunited
 
 TIES = ("random", "index")
 OPTIONAL_ARRAYS = ("labels", "digests", "uncertainty")  # the fields that have an entry for each example, or are None
@@ -153,7 +154,7 @@ class Scores:
                 are noted even with None.
         """
         train = data.train
-        values = to_numpy(in_id_order(data._by_id(values, "values"), train.ids, "values"), "values")
+        values = to_numpy(join(data._by_id(values, "values"), train.ids, "values"), "values")
         if values.shape == (len(train), 1):
             values = values[:, 0]
         return cls(
@@ -293,7 +294,8 @@ class Scores:
         Args:
             path: A CSV or TSV table, or an `.npz` file of published C-scores.
             data: The data to check the file against, and whose training order the result takes. With None, the
-                result has all the file's rows in their order.
+                result has all the file's rows in their order. So it has, with a notice, for a file of ours that was
+                saved before the data gained examples or was divided in another way.
             column: The name of the column that holds the scores. None takes the only numeric one.
             higher_is: What a higher number in the file means: "harder", or "easier" to have the numbers negated.
                 None serves for our own files, aucurriculum's ranks and the published C-scores.
@@ -310,7 +312,28 @@ class Scores:
             uncertainty=in_file.uncertainty,
             effort=in_file.effort,
         )
-        return scores if data is None else scores.align(data)
+        if data is None:
+            return scores
+        is_scored = is_among(data.train.ids, scores.ids)
+        return scores.align(data) if is_scored.all() else as_saved(scores, data, path)
+
+# %% ../../nbs/data/scores.ipynb #4ecb3136
+AnyScores = TypeVar("AnyScores", bound=Scores)
+
+
+def as_saved(scores: AnyScores, data: Data, path: PathLike) -> AnyScores:
+    """Scores that lack some of the data's training examples, if all of theirs are in the data."""
+    is_ours = data.held_out is not None
+    known = reunited(data.train, data.valid, data.source_ids) if is_ours else data.train
+    examples = known.take(locate(scores.ids, known.ids, f"the data, though {path} has them"))
+    checked = scores.align(replace(data, train=examples))
+    unscored = data.train.ids[~is_among(data.train.ids, scores.ids)]
+    remedy = "data.holding_out(set(data.source_ids) - set(scores.ids))" if is_ours else "data.subset(scores.ids)"
+    notify(
+        f"{len(unscored):,} training examples have no score in {path}: {first_few(unscored)}. So the scores are those "
+        f"of the file's own examples, and not in the order of data.train. To train on those, use {remedy}."
+    )
+    return checked
 
 # %% ../../nbs/data/scores.ipynb #689aae97
 def aligned(scores: Iterable[Scores]) -> list[Scores]:

@@ -5,18 +5,125 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/data/splitter.ipynb #656c1b8b
+# %% ../../nbs/data/splitter.ipynb #9b3649e0
 import math
-from dataclasses import dataclass
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from curriculum_sd.base.checks import notify
+from curriculum_sd.base.checks import check_number, first_few
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import id_noise, rank_in_class
-from curriculum_sd.data.group_division import deal_groups, group_windows, hold_out_groups
-from curriculum_sd.data.groups import UngroupedSplit, group_codes
-from curriculum_sd.data.split import Split
+from curriculum_sd.data.ids import join, locate
+from curriculum_sd.data.split import Split, as_groups, concatenate, group_codes, shared_with_training
+
+# %% ../../nbs/data/splitter.ipynb #2405defa
+Tally = dict[int, int]  # a group's number of examples, by label
+
+
+def tallies_of(groups: np.ndarray, labels: np.ndarray) -> list[Tally]:
+    """The tally of each group."""
+    tallies: list[Tally] = [{} for _ in range(groups.max() + 1)]
+    for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
+        tallies[group][label] = tallies[group].get(label, 0) + 1
+    return tallies
+
+# %% ../../nbs/data/splitter.ipynb #35a3a5be
+class HeldGroups:
+    """The groups that are held out so far."""
+
+    def __init__(self, tallies: list[Tally], sizes: list[int], quotas: list[int]) -> None:
+        self.tallies = tallies
+        self.sizes = sizes
+        self.quotas = quotas
+        self.is_held = [False] * len(tallies)
+        self.counts = [0] * len(sizes)
+
+    def cost(self, group: int) -> float:
+        """How much the misfit grows if the group changes sides. It is infinite if a class would leave training."""
+        direction = -1 if self.is_held[group] else 1
+        growth = 0.0
+        for label, count in self.tallies[group].items():
+            if self.counts[label] + direction * count == self.sizes[label]:
+                return np.inf
+            excess = self.counts[label] - self.quotas[label]
+            growth += ((excess + direction * count) ** 2 - excess**2) / self.sizes[label]
+        return growth
+
+    def move(self, group: int) -> None:
+        """Put the group on the other side."""
+        direction = -1 if self.is_held[group] else 1
+        self.is_held[group] = not self.is_held[group]
+        for label, count in self.tallies[group].items():
+            self.counts[label] += direction * count
+
+    def settle(self) -> None:
+        """Move groups for as long as that lowers the misfit."""
+        has_moved = True
+        while has_moved:
+            has_moved = False
+            for group in range(len(self.tallies)):
+                if self.cost(group) < -1e-12:
+                    self.move(group)
+                    has_moved = True
+
+# %% ../../nbs/data/splitter.ipynb #ac667db1
+def hold_out_groups(groups: np.ndarray, labels: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """A mask of whole groups, with about `quotas[c]` examples of class `c`. It is empty if none can be spared."""
+    held = HeldGroups(tallies_of(groups, labels), np.bincount(labels).tolist(), quotas.tolist())
+    held.settle()
+    group_sizes = np.bincount(groups)
+    most_held = (len(labels) + quotas.sum()) / 2
+    for label in np.flatnonzero(quotas > 0):
+        if held.counts[label]:
+            continue
+        candidates = np.unique(groups[labels == label])
+        if any(held.counts):
+            candidates = candidates[sum(held.counts) + group_sizes[candidates] <= most_held]
+        costs = np.array([held.cost(group) for group in candidates])
+        if np.isfinite(costs).any():
+            held.move(candidates[costs.argmin()])
+    return np.array(held.is_held)[groups]
+
+# %% ../../nbs/data/splitter.ipynb #355416e4
+def deal_groups(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Each example's fold, of `count`. No fold is empty if there are that many groups."""
+    from sklearn.model_selection import StratifiedGroupKFold  # slow to import
+
+    strata = labels if np.bincount(labels).max() >= count else np.zeros_like(labels)
+    folds = np.empty(len(labels), np.int64)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of small classes, which the callers name
+        for fold, (_, held) in enumerate(StratifiedGroupKFold(count).split(labels, strata, groups)):
+            folds[held] = fold
+    return folds
+
+# %% ../../nbs/data/splitter.ipynb #6937ae35
+def ring_of_groups(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The groups, ordered by how far through their classes their examples lie on average."""
+    place_in_class = pd.Series(groups).groupby(labels).rank().to_numpy() - 0.5
+    share_of_class = place_in_class / np.bincount(labels)[labels]
+    mean_shares = np.bincount(groups, share_of_class) / np.bincount(groups)
+    return np.argsort(mean_shares.round(9), kind="stable")  # rounded, so that the order of a sum decides nothing
+
+
+def group_windows(groups: np.ndarray, labels: np.ndarray, size: int) -> list[np.ndarray]:
+    """Masks of whole groups, of about `size` examples each, that cover all of two or more groups."""
+    ring = ring_of_groups(groups, labels)
+    group_sizes = np.bincount(groups)
+    windows = []
+    start = 0
+    while start < len(ring):
+        upcoming = np.roll(ring, -start)
+        enough = np.searchsorted(np.cumsum(group_sizes[upcoming]), size) + 1
+        taken = min(int(enough), len(ring) - 1)
+        windows.append(np.isin(groups, upcoming[:taken]))
+        start += taken
+    return windows
 
 # %% ../../nbs/data/splitter.ipynb #c8c79e83
 @dataclass(frozen=True)
@@ -34,8 +141,6 @@ class Splitter:
     @cached_property
     def groups(self) -> np.ndarray | None:
         """Each example's group, as a number, or None if every example goes its own way."""
-        if isinstance(self.split, UngroupedSplit) and self.split.groups is None:
-            return None
         codes = group_codes(self.split)
         return codes if (np.bincount(codes) > 1).any() else None
 
@@ -106,3 +211,95 @@ class Splitter:
         share_of_class = (self._ranks("c") + 0.5) / self._class_sizes()
         places = np.argsort(np.lexsort((self.split.labels, share_of_class)))
         return [(places - turn * size) % total < size for turn in range(math.ceil(total / size))]
+
+# %% ../../nbs/data/splitter.ipynb #3cb7b978
+def check_splits(splits: dict[str, Split], classes: Sequence[str]) -> None:
+    """Refuse splits that no one network could be trained and tested on."""
+    train = splits["train"]
+    present = np.unique(train.labels)
+    if len(present) < 2:
+        raise ValueError(f"The training data has one class only, {classes[present[0]]!r}. At least two are needed.")
+    for name, split in splits.items():
+        same_scale = (split.store.dtype == np.uint8) == (train.store.dtype == np.uint8)
+        if split.shape != train.shape or not same_scale:
+            raise ValueError(
+                f"The {name} examples are {split.store.dtype} {split.shape}, but the training examples are "
+                f"{train.store.dtype} {train.shape}. Give both the same shape and type."
+            )
+    if {"-1", "0"} <= set(classes) and "-2" not in classes:
+        notify("The label -1 is read as a class. If it marks unlabelled examples, remove them.")
+
+# %% ../../nbs/data/splitter.ipynb #34d196b0
+class HoldOut(NamedTuple):
+    """How a validation split was made from a source that had none."""
+
+    fraction: float
+    seed: int | None  # None if the user chose the examples
+
+
+def hold_out(split: Split, classes: Sequence[str], fraction: float, seed: int) -> tuple[Split, Split, str]:
+    """A stratified training and validation split, and the notice that says so."""
+    splitter = Splitter(split, seed)
+    held = splitter.validation(check_number("valid_fraction", fraction, 0, 1))
+    if not held.any():
+        raise ValueError("Every class has one example, so none can be held out. Are the labels really classes?")
+    note = (
+        f"No validation split was given: {held.sum():,} of {len(split):,} examples are held out (stratified, "
+        f"seed {seed})."
+    )
+    groups = splitter.groups
+    if groups is not None and not np.isin(groups[held], groups[~held]).any():
+        if split.groups is None:
+            note += " Exact copies stay on one side."
+        else:
+            note += f" Each of the {groups.max() + 1:,} groups stays on one side."
+    names = np.array(classes)
+    sizes = np.bincount(split.labels, minlength=len(classes))
+    if (sizes == 1).any():
+        note += f" Classes with one example stay in training: {first_few(names[sizes == 1])}."
+    lacks_groups = (sizes > 1) & (np.bincount(split.labels[held], minlength=len(classes)) == 0)
+    if lacks_groups.any():
+        note += f" Classes with no group to spare stay in training, unvalidated: {first_few(names[lacks_groups])}."
+    return split.take(~held), split.take(held), notify(note)
+
+# %% ../../nbs/data/splitter.ipynb #7242f35f
+def split_fields(
+    splits: dict[str, Split],
+    classes: Sequence[str],
+    fraction: float,
+    seed: int,
+    notes: Sequence[str],
+    copies_are_named: bool = False,
+) -> dict[str, Any]:
+    """The fields of `Data` that follow from a source's splits. `notes` are those that the source has made."""
+    check_splits(splits, classes)
+    train = splits["train"]
+    if "valid" in splits or "test" in splits:
+        overlaps = map(notify, shared_with_training(splits, copies_are_named=copies_are_named))
+        others = (
+            {"valid": splits["valid"], "test": splits.get("test")} if "valid" in splits else {"valid": splits["test"]}
+        )
+        return {"train": train, **others, "notes": (*notes, *overlaps)}
+    if fraction == 0:
+        return {"train": train, "valid": train, "self_validating": True, "notes": tuple(notes)}
+    train, valid, note = hold_out(train, classes, fraction, seed)
+    overlaps = map(notify, shared_with_training({"train": train, "valid": valid}))
+    return {"train": train, "valid": valid, "held_out": HoldOut(fraction, seed), "notes": (*notes, note, *overlaps)}
+
+# %% ../../nbs/data/splitter.ipynb #e529df2e
+def reunited(train: Split, valid: Split, source_ids: np.ndarray) -> Split:
+    """Both sides of a hold-out as one split, in the order of the source."""
+    both = concatenate([train, valid])
+    return both.take(np.argsort(locate(both.ids, source_ids, "the source")))
+
+# %% ../../nbs/data/splitter.ipynb #0b693d35
+def with_groups(splits: dict[str, Split], groups: Any) -> dict[str, Split]:
+    """The splits with these groups, which are for the training rows and perhaps then for the validation rows."""
+    train = splits["train"]
+    names = as_groups(join(groups, train.ids, "groups"))
+    if len(names) not in (len(train), sum(map(len, splits.values()))):
+        raise ValueError(f"The lengths differ: x has {len(train):,} examples, with {len(names):,} groups.")
+    grouped = splits | {"train": replace(train, groups=names[: len(train)])}
+    if len(names) > len(train):
+        grouped["valid"] = replace(splits["valid"], groups=names[len(train) :])
+    return grouped

@@ -15,9 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import first_few
+from curriculum_sd.base.checks import first_few, plain_text
 from curriculum_sd.base.storage import PathLike, write_text
-from curriculum_sd.data.ids import plain_text
 
 # %% ../../nbs/data/tables.ipynb #e273f375
 def needs_guard(text: str) -> bool:
@@ -170,6 +169,13 @@ def read_table(path: PathLike, *, may_be_empty: bool = False, exact: Collection[
 # %% ../../nbs/data/tables.ipynb #78aa81ec
 PATH_COLUMNS = ("path", "filepath", "filename", "file", "fname", "image_path", "audio_path", "image", "audio")
 LABEL_COLUMNS = ("label", "class", "class_name", "category", "scene_label", "target", "labels")
+
+
+SPLIT_NAMES = {  # the words for each split, in lower case
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["valid", "val", "validation", "dev", "publictest"], "valid"),
+    **dict.fromkeys(["test", "testing", "privatetest"], "test"),
+}
 
 
 def find_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:

@@ -18,9 +18,16 @@ from typing import Any
 from torch import nn
 
 from curriculum_sd.base.storage import PathLike
-from curriculum_sd.models.libraries import TORCHVISION, is_library_model, timm_model, torchvision_model
+from curriculum_sd.models.libraries import (
+    TORCHVISION,
+    head_name,
+    is_library_model,
+    load_weights,
+    read_weights,
+    timm_model,
+    torchvision_model,
+)
 from curriculum_sd.models.small import Shape, fcn
-from curriculum_sd.models.weights import head_name, load_weights, read_weights
 
 Builder = Callable[..., nn.Module]
 Model = str | Builder
@@ -45,12 +52,12 @@ class Network:
 BUILDERS = {
     "quicknet": Network("small:quicknet", takes_vectors=True),
     "quickres": Network("small:quickres"),
-    "whitenet": Network("whitenet:whitenet"),
+    "whitenet": Network("small:whitenet"),
     "cnn8": Network("small:cnn8"),
     "cnn8_plain": Network("small:cnn8_plain"),
     "resnet20": Network("small:resnet20"),
-    "cnn10": Network("panns:cnn10", load_published="panns:load_audioset"),
-    "cnn14": Network("panns:cnn14", load_published="panns:load_audioset"),
+    "cnn10": Network("libraries:cnn10", load_published="libraries:load_audioset"),
+    "cnn14": Network("libraries:cnn14", load_published="libraries:load_audioset"),
 }
 
 

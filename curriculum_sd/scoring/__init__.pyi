@@ -1,9 +1,9 @@
 # What `curriculum_sd.scoring` offers. lazy_loader imports each name on first use, and type checkers read this file.
-from .depth import prediction_depth as prediction_depth
-from .dual_score import dual as dual
+from .network import prediction_depth as prediction_depth
+from .learning import dual as dual
 from .formulas import score_dynamics as score_dynamics
 from .frozen_features import feature_difficulty as feature_difficulty
-from .gradients import gradient_alignment as gradient_alignment
+from .network import gradient_alignment as gradient_alignment
 from .holdout import c_score as c_score
 from .holdout import cv_loss as cv_loss
 from .holdout import published_c_score as published_c_score

@@ -15,14 +15,12 @@ from scipy.special import expit, logsumexp
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.groups import group_codes
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.features.embedding import features_for
-from curriculum_sd.features.feature_values import Features
-from curriculum_sd.features.heads import as_points, kernel_features, left_out_ridge
-from curriculum_sd.scoring.inputs import training_split
-from curriculum_sd.scoring.metering import notes_effort
-from curriculum_sd.scoring.panel import halves_agreement, standard_errors
+from curriculum_sd.data.split import group_codes
+from curriculum_sd.models.embedding import features_for
+from curriculum_sd.models.features import Features
+from curriculum_sd.models.heads import as_points, kernel_features, left_out_ridge
+from curriculum_sd.scoring.inputs import halves_agreement, notes_effort, standard_errors, training_split
 
 # %% ../../nbs/scoring/frozen_features.ipynb #12777fcd
 LANDMARKS = 1500

@@ -13,27 +13,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_integer, check_number, first_few, notify, progress
+from curriculum_sd.base.checks import check_integer, check_number, first_few
 from curriculum_sd.base.devices import Device
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.base.storage import PathLike, data_root, download
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.split import Split
 from curriculum_sd.data.splitter import Splitter
-from curriculum_sd.scoring.inputs import small_classes, training_split
+from curriculum_sd.scoring.inputs import notes_effort, small_classes, training_split
 from curriculum_sd.scoring.learning import losses
-from curriculum_sd.scoring.metering import notes_effort
-from curriculum_sd.training.recipe import Recipe, as_recipe, without_extra_passes
+from curriculum_sd.training.members import Fold, held_out_logits
+from curriculum_sd.training.recipe import Recipe, as_recipe
 from curriculum_sd.training.timing import Work, announce_job
-from curriculum_sd.training.train import train
-
-# %% ../../nbs/scoring/holdout.ipynb #7b6e0772
-def held_out_logits(data: Data, recipe: Recipe, held: np.ndarray, seed: int, device: Device) -> np.ndarray:
-    """The logits of the examples in the mask `held`, from a model trained on all the others."""
-    others = data.subset(data.train.ids[~held])
-    run = train(others, without_extra_passes(recipe), seed=seed, device=device, progress=False)
-    return run.logits(data.train.take(held))
 
 # %% ../../nbs/scoring/holdout.ipynb #7e4694d0
 def announce_models(name: str, data: Data, recipe: Recipe, held_counts: Sequence[int], device: Device) -> None:
@@ -78,10 +71,9 @@ def cv_loss(
     point_out_undivided_classes(data, fold_of_example)
     announce_models("cv_loss", data, recipe, np.bincount(fold_of_example).tolist(), device)
     values = np.empty(len(split))
-    for fold in progress(range(folds), folds, "cv_loss"):
-        held = fold_of_example == fold
-        logits = held_out_logits(data, recipe, held, derive(seed, "fold", fold), device)
-        values[held] = losses(logits, split.labels[held])
+    parts = [Fold(fold_of_example != k, fold_of_example == k, derive(seed, "fold", k)) for k in range(folds)]
+    for fold, logits in zip(parts, held_out_logits(data, recipe, parts, device, name="cv_loss"), strict=True):
+        values[fold.held] = losses(logits, split.labels[fold.held])
     provenance = {"method": "cv_loss", "recipe": recipe.to_dict(), "folds": folds, "seed": seed, "small_classes": small}
     return Scores.from_values(values, data, name="cv_loss", provenance=provenance)
 
@@ -160,8 +152,9 @@ def c_score(
     announce_models("c_score", data, recipe, [int(held.sum()) for _, held in models], device)
     times_wrong = np.zeros((len(plan), len(split)))
     times_held = np.zeros((len(plan), len(split)))
-    for model_index, (ratio_index, held) in enumerate(progress(models, len(models), "c_score")):
-        logits = held_out_logits(data, recipe, held, derive(seed, "subset", model_index), device)
+    folds = [Fold(~held, held, derive(seed, "subset", number)) for number, (_, held) in enumerate(models)]
+    predictions = held_out_logits(data, recipe, folds, device, name="c_score")
+    for (ratio_index, held), logits in zip(models, predictions, strict=True):
         times_wrong[ratio_index, held] += logits.argmax(axis=1) != split.labels[held]
         times_held[ratio_index, held] += 1
     values = (times_wrong / times_held).mean(axis=0).round(12)  # rounded, so that equal shares tie

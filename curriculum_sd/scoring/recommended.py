@@ -5,37 +5,113 @@
 # %% auto #0
 __all__ = ['difficulty']
 
-# %% ../../nbs/scoring/recommended.ipynb #d433928d
+# %% ../../nbs/scoring/recommended.ipynb #fd962a9f
+import math
 import os
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import logit
 
-from curriculum_sd.base.checks import check_integer, check_number, notify
+from curriculum_sd.base.checks import check_integer, check_number
 from curriculum_sd.base.devices import Device
-from curriculum_sd.base.forecast import followed_by
+from curriculum_sd.base.notices import followed_by
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.data.groups import group_codes
 from curriculum_sd.data.probabilities import read_probabilities
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.features.embedding import embed, suits_pretrained
-from curriculum_sd.features.feature_values import Features
-from curriculum_sd.features.model_files import WeightsUnavailableError
+from curriculum_sd.data.split import group_codes
+from curriculum_sd.models.embedding import is_auto, pretrained_features
+from curriculum_sd.models.features import Features
 from curriculum_sd.models.zoo import model_name
 from curriculum_sd.scoring.frozen_features import depths_of, label_log_odds
-from curriculum_sd.scoring.inputs import feature_rows, training_split
-from curriculum_sd.scoring.metering import notes_effort
-from curriculum_sd.scoring.panel import SHORT_FAST, halves_agreement, one_opinion, plan_members, standard_errors
+from curriculum_sd.scoring.inputs import feature_rows, halves_agreement, notes_effort, standard_errors, training_split
 from curriculum_sd.scoring.teacher import teacher_features
-from curriculum_sd.training.defaults import settled
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.dynamics import summarise
+from curriculum_sd.training.members import flips, forward_cost, steady_logits, stronger, train_member
+from curriculum_sd.training.recipe import FAST, Recipe, enough_epochs, settled
 from curriculum_sd.training.timing import Work, announce, job_seconds
 
+# %% ../../nbs/scoring/recommended.ipynb #725e938a
+SHORT_FAST = FAST | {"epochs": 2}
+USUAL_FINAL_SHARE = 0.25
+SHARED_OPTIONS = ("batch_size", "augment", "size", "record", "precision", "alternate_flips", "compile")
+
+
+class Members(NamedTuple):
+    """The models that a budget pays for."""
+
+    recipes: list[Recipe]
+    cost: float  # of them all, in trainings of the user's recipe
+    final_share: float = USUAL_FINAL_SHARE  # of a model's estimate, for its last state
+
+
+def affordable_members(data: Data, recipe: Recipe, turns: list[Recipe], epochs: int, budget: float) -> Members:
+    """As many of `turns` as the budget pays for, in a cycle, shortened if the first two need that. Perhaps none."""
+    length = recipe.budget(len(data.train))
+    recipe_epochs = length.steps / length.per_epoch
+    evaluation_epochs = (2 if flips(data, recipe) else 1) / 3  # a forward pass costs a third of an epoch
+    unit = forward_cost(data, recipe)
+    epoch_costs = [(1 if each == recipe else forward_cost(data, each) / unit) / recipe_epochs for each in turns]
+
+    longest_for_two = math.floor(budget / sum(epoch_costs[:2]) - evaluation_epochs + 1e-9)
+    epochs = min(epochs, longest_for_two)
+    if epochs < 1:
+        return Members([], cost=sum(epoch_costs[:2]) * (1 + evaluation_epochs))
+    recipes = []
+    spent = 0.0
+    for member, epoch_cost in cycle(zip(turns, epoch_costs, strict=True)):
+        cost = epoch_cost * (epochs + evaluation_epochs)
+        if spent + cost > budget + 1e-8:
+            break
+        recipes.append(replace(member, epochs=epochs, steps=None))
+        spent += cost
+    return Members(recipes, spent)
+
+# %% ../../nbs/scoring/recommended.ipynb #4f8fea96
+def mixed_members(data: Data, recipe: Recipe, budget: float) -> Members:
+    """Short trainings of the fast network and of `quickres`."""
+    length = recipe.budget(len(data.train))
+    whitened = replace(recipe, label_smoothing=0)
+    residual = Recipe("quickres", **{name: getattr(recipe, name) for name in SHARED_OPTIONS})
+    epochs = min(length.epochs, enough_epochs(SHORT_FAST["epochs"], length.per_epoch))
+    members = affordable_members(data, recipe, [whitened, residual, residual, whitened], epochs, budget)
+    if not members.recipes:
+        return members
+    return members._replace(final_share=min(0.75, 1.5 / members.recipes[0].budget(len(data.train)).epochs))
+
+
+def plan_members(data: Data, recipe: Recipe, budget: float) -> Members:
+    """The most models, and at least two, that `budget` trainings of `recipe` pay for."""
+    epochs = recipe.budget(len(data.train)).epochs
+    if recipe.model == "whitenet" and not recipe.model_options and not recipe.pretrained:
+        members = mixed_members(data, recipe, budget)
+    else:
+        members = affordable_members(data, recipe, [stronger(data, recipe)] * 2, epochs, budget)
+        if not members.recipes or members.recipes[0].epochs != epochs:
+            members = affordable_members(data, recipe, [recipe] * 2, epochs, budget)
+    if not members.recipes:
+        least = members.cost + 0.01
+        raise ValueError(f"budget={budget:g} is too small for two models of one epoch. Give {least:.2f} or more.")
+    return members
+
+# %% ../../nbs/scoring/recommended.ipynb #5e834116
+def one_estimate(
+    data: Data, recipe: Recipe, seed: int, device: Device, final_share: float = USUAL_FINAL_SHARE
+) -> np.ndarray:
+    """The difficulty of each example according to one model."""
+    run = train_member(data, recipe, seed, device)
+    in_training = run.dynamics.log_odds.mean(axis=0, dtype=np.float64)
+    logits = torch.from_numpy(steady_logits(run, data.train))
+    _margin, log_odds, _error_norm, _predicted = summarise(logits, torch.tensor(data.train.labels))
+    at_the_end = log_odds.double().numpy()
+    return -(1 - final_share) * in_training - final_share * at_the_end
+
+# %% ../../nbs/scoring/recommended.ipynb #d433928d
 FASTER = "A smaller budget=, a recipe with fewer epochs, or a sample of the data (data.sample) is faster."
 
 # %% ../../nbs/scoring/recommended.ipynb #136f68b3
@@ -52,19 +128,10 @@ def is_for_embed(model: Any) -> bool:
 
 def embed_if_asked(data: Data, features: Any, device: Device) -> Any:
     """`Features` for "auto", a hub name or a folder, or None if "auto" finds none. Anything else is passed on."""
-    training_only = replace(data, valid=data.train, test=None)
-    if is_for_embed(features):
-        return embed(training_only, features, device=device)
-    is_auto = isinstance(features, str) and features == "auto"
-    if not is_auto:
+    if not is_auto(features) and not is_for_embed(features):
         return features
-    if not suits_pretrained(data):
-        return None
-    try:
-        return embed(training_only, device=device)
-    except WeightsUnavailableError as error:
-        notify(f"difficulty goes on without pretrained features. {error}")
-        return None
+    otherwise = "So difficulty goes on without pretrained features."
+    return pretrained_features(data, features, ["train"], device, otherwise=otherwise)
 
 
 def name_of_features(features: Any) -> str:
@@ -76,7 +143,7 @@ def name_of_features(features: Any) -> str:
 # %% ../../nbs/scoring/recommended.ipynb #e6ec6eb3
 def features_weight(examples: int) -> float:
     """The share that the features have in the score."""
-    return float(np.interp(np.log(examples), np.log([500, 3000, 50_000]), [0.6, 0.3, 0.2]))
+    return float(np.interp(np.log(examples), np.log([500, 3000, 50_000]), [0.6, 0.3, 0.15]))
 
 
 def standardise(values: np.ndarray) -> np.ndarray:
@@ -84,21 +151,21 @@ def standardise(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / (values.std() or 1)
 
 
-def feature_opinion(data: Data, features: Any, device: Device) -> np.ndarray:
+def feature_estimate(data: Data, features: Any, device: Device) -> np.ndarray:
     """The difficulty that pretrained features give, standardised."""
     if isinstance(features, str | torch.nn.Module):
         features = teacher_features(data, features, device=device)
     if isinstance(features, Features):
         depths = depths_of(features.for_data(data), ["train"])
     else:
-        depths = [feature_rows(features, data)]
+        depths = iter([feature_rows(features, data)])
     everyone = np.ones((1, len(data.train)), bool)
     [log_odds] = label_log_odds(depths, data.train.labels, group_codes(data.train), everyone)
     return -standardise(log_odds)
 
 
 def blend(values: np.ndarray, standardised: np.ndarray, weight: float) -> np.ndarray:
-    """The values, moved towards another opinion."""
+    """The values, moved towards another estimate."""
     on_same_scale = values.mean() + values.std() * standardised
     return (1 - weight) * values + weight * on_same_scale
 
@@ -107,9 +174,9 @@ PROBABILITIES_WEIGHT = 0.1
 SMALLEST_PROBABILITY = 1e-7  # an exact 0 or 1 would have infinite log-odds
 
 
-def probability_opinion(data: Data, probabilities: Any) -> np.ndarray:
+def probability_estimate(data: Data, probabilities: Any) -> np.ndarray:
     """The difficulty that out-of-sample probabilities give, standardised."""
-    by_class = read_probabilities(probabilities, data).values
+    by_class = read_probabilities(probabilities, data)
     of_label = by_class[np.arange(len(by_class)), data.train.labels]
     log_odds = logit(of_label.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
     return -standardise(log_odds)
@@ -133,11 +200,11 @@ def difficulty(
         recipe: How to train each model. None takes `Recipe.fast(epochs=2)`, with more epochs on small data, or for
             feature vectors `Recipe()`.
         budget: The most that the models may cost together, in trainings of that recipe.
-        features: Adds a pretrained network's opinion. "auto" takes the default model of `embed`, where one suits the
+        features: Adds a pretrained network's estimate. "auto" takes the default model of `embed`, where one suits the
             data and its weights can be had. Or give a network's name, a hub name with its owner, a model's folder or
             a module. Or the features themselves: what `embed` gives, a DataFrame that is joined by id, or an array
-            with a row for each training example or each row of their source. None adds no such opinion.
-        probabilities: Adds your own model's opinion, from its out-of-sample probabilities for the training examples:
+            with a row for each training example or each row of their source. None adds no such estimate.
+        probabilities: Adds your own model's estimate, from its out-of-sample probabilities for the training examples:
             an array with its columns in the order of `data.classes`, or a DataFrame by id and class. None adds none.
         seed: Decides each model's training.
         device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
@@ -149,28 +216,28 @@ def difficulty(
     recipe = settled(recipe, data, fast=SHORT_FAST)
     members = plan_members(data, recipe, check_number("budget", budget, 0, above=True))
 
-    # The other opinions come first, so that a mistake in them is found before any training.
-    users_opinion = None if probabilities is None else probability_opinion(data, probabilities)
+    # The other estimates come first, so that a mistake in them is found before any training.
+    users_estimate = None if probabilities is None else probability_estimate(data, probabilities)
     job = [Work(member, member.budget(len(data.train)).steps) for member in members.recipes]
     seconds = job_seconds(data, job, device)
     with followed_by(seconds) if seconds else nullcontext() as trainings:  # a long embedding gives the sum
         features = embed_if_asked(data, features, device)
-        pretrained_opinion = None if features is None else feature_opinion(data, features, device)
+        pretrained_estimate = None if features is None else feature_estimate(data, features, device)
     if trainings is not None and not trainings.is_announced:
         announce("difficulty", len(job), seconds, FASTER)
 
-    opinions = np.empty((len(job), len(data.train)))
+    estimates = np.empty((len(job), len(data.train)))
     for index, member in enumerate(members.recipes):
-        opinions[index] = one_opinion(data, member, derive(seed, "difficulty", index), device, members.final_share)
-    values = opinions.mean(axis=0)
-    uncertainty = standard_errors(opinions)
+        estimates[index] = one_estimate(data, member, derive(seed, "difficulty", index), device, members.final_share)
+    values = estimates.mean(axis=0)
+    uncertainty = standard_errors(estimates)
     provenance = {
         "method": "difficulty",
         "recipe": members.recipes[0].to_dict(),
         "models": len(job),
         "cost": members.cost,
         "seed": check_integer("seed", seed, 0),
-        "reliability": halves_agreement(opinions),
+        "reliability": halves_agreement(estimates),
     }
     if members.recipes[1] != members.recipes[0]:
         provenance["second_recipe"] = members.recipes[1].to_dict()
@@ -178,10 +245,10 @@ def difficulty(
         provenance["features"] = name_of_features(features)
     if probabilities is not None:
         provenance["probabilities"] = type(probabilities).__name__
-    others = [(pretrained_opinion, features_weight(len(data.train))), (users_opinion, PROBABILITIES_WEIGHT)]
-    for other_opinion, weight in others:
-        if other_opinion is not None:
-            values = blend(values, other_opinion, weight)
+    others = [(pretrained_estimate, features_weight(len(data.train))), (users_estimate, PROBABILITIES_WEIGHT)]
+    for other_estimate, weight in others:
+        if other_estimate is not None:
+            values = blend(values, other_estimate, weight)
             uncertainty = (1 - weight) * uncertainty
     scores = Scores.from_values(values, data, name="difficulty", provenance=provenance)
     return replace(scores, uncertainty=uncertainty)

@@ -5,20 +5,28 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/scoring/registry.ipynb #4f3a61ed
+# %% ../../nbs/scoring/registry.ipynb #a2d4d8af
 import inspect
 import pkgutil
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args, get_origin
 
 from curriculum_sd import scoring
-from curriculum_sd.base.checks import check_choice, check_flag, check_integer
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer, check_number
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.effort import metered
+from curriculum_sd.base.notices import Notice
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.scoring.metering import with_effort
+from curriculum_sd.data.splitter import Splitter
+from curriculum_sd.scoring import network as depth
+from curriculum_sd.scoring.holdout import c_score, cv_loss, hold_out_plan, published_c_score
+from curriculum_sd.scoring.inputs import feature_rows, with_effort
+from curriculum_sd.scoring.learning import el2n
+from curriculum_sd.scoring.recommended import difficulty, plan_members, probability_estimate
+from curriculum_sd.scoring.teacher import check_teacher, transfer_teacher
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.train import train
 
@@ -147,3 +155,70 @@ def score_over_seeds(
         subject = train(data, recipe, seed=seed, device=device) if method.takes == "run" else recipe
         results.append(method(data, subject, seed=seed, device=device))
     return results
+
+# %% ../../nbs/scoring/registry.ipynb #789a8ab6
+Options = Mapping[str, Any]
+
+# %% ../../nbs/scoring/registry.ipynb #145af726
+def teacher_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    check_teacher(data, **{name: options[name] for name in ("model", "features", "pretrained", "size", "layer")})
+    if options["features"] is not None:
+        feature_rows(options["features"], data)
+
+
+def depth_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    if len(data.train) > depth.MAX_EXAMPLES:
+        raise ValueError(
+            f"prediction_depth takes at most {depth.MAX_EXAMPLES:,} examples. Train on data.sample(n), or use aum."
+        )
+    check_integer("k", options["k"])
+    check_integer("limit", options["limit"])
+    check_number("memory_gb", options["memory_gb"], 0)
+
+
+def el2n_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    epochs = recipe.budget(len(data.train)).epochs
+    if options["epoch"] is not None and check_integer("epoch", options["epoch"]) > epochs:
+        raise ValueError(f"el2n asks for epoch {options['epoch']}, but the recipe trains for {epochs}.")
+
+
+def cv_loss_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    if check_integer("folds", options["folds"], 2) > len(data.train):
+        raise ValueError(f"folds={options['folds']} exceeds the {len(data.train)} training examples.")
+    Splitter(data.train, options["seed"]).folds(options["folds"])
+
+
+def c_score_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    hold_out_plan(data.train, options["ratios"], options["budget"], options["seed"])
+
+
+def published_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    would_download = options["path"] is None and data.name in ("cifar10", "cifar100")
+    if not would_download:
+        published_c_score(data, path=options["path"])
+
+
+def difficulty_limits(data: Data, recipe: Recipe, options: Options) -> None:
+    plan_members(data, recipe, check_number("budget", options["budget"], 0, above=True))
+    if options["probabilities"] is not None:
+        probability_estimate(data, options["probabilities"])
+
+# %% ../../nbs/scoring/registry.ipynb #570677c9
+LIMITS: list[tuple[Callable[..., Any], Callable[[Data, Recipe, Options], None]]] = [
+    (transfer_teacher, teacher_limits),
+    (depth.prediction_depth, depth_limits),
+    (el2n, el2n_limits),
+    (cv_loss, cv_loss_limits),
+    (c_score, c_score_limits),
+    (published_c_score, published_limits),
+    (difficulty, difficulty_limits),
+]
+
+
+def check_limits(method: Method, data: Data, recipe: Recipe) -> None:
+    """Raise the error that the score would raise later. Its notices are left for the score itself to give."""
+    defaults = {name: parameter.default for name, parameter in method.parameters.items()}
+    for function, check in LIMITS:
+        if method.function is function:
+            with warnings.catch_warnings(action="ignore", category=Notice):
+                check(data, recipe, {**defaults, **method.options})

@@ -18,8 +18,7 @@ from curriculum_sd.data.arrays import to_unit
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.split import Split
-from curriculum_sd.scoring.inputs import training_split
-from curriculum_sd.scoring.metering import notes_effort
+from curriculum_sd.scoring.inputs import notes_effort, training_split
 
 # %% ../../nbs/scoring/statistical.ipynb #dcd2d645
 def rows_of(split: Split) -> Iterator[tuple[slice, np.ndarray]]:

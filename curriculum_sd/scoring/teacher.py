@@ -5,27 +5,281 @@
 # %% auto #0
 __all__ = ['teacher_features', 'transfer_teacher']
 
-# %% ../../nbs/scoring/teacher.ipynb #79b914a7
+# %% ../../nbs/scoring/teacher.ipynb #8eb44a24
 import copy
+from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import sklearn
 import torch
+from joblib import Parallel, delayed
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import expit
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_info, threadpool_limits
 from torch import nn
 
-from curriculum_sd.base.checks import check_choice, progress
+from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.devices import Device, pick_device, seeded
+from curriculum_sd.base.notices import notify, progress
+from curriculum_sd.base.seeds import rank_in_class, stream
 from curriculum_sd.base.storage import PathLike
+from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import as_size
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.features.svm import FOLDS, check_class_count, svc_difficulty
+from curriculum_sd.models.libraries import head_name
 from curriculum_sd.models.probes import evaluating, probe_layers, watching
-from curriculum_sd.models.weights import head_name
 from curriculum_sd.models.zoo import build_model
-from curriculum_sd.scoring.inputs import feature_rows, small_classes, training_split
-from curriculum_sd.scoring.metering import notes_effort
+from curriculum_sd.scoring.inputs import feature_rows, notes_effort, small_classes, training_split
 from curriculum_sd.training.batches import Loader, Preparation
+
+# %% ../../nbs/scoring/teacher.ipynb #e3c594e6
+MAX_PAIR = 12_000
+MAX_CLASSES = 200
+FOLDS = 5
+
+# %% ../../nbs/scoring/teacher.ipynb #65737063
+def scale_for_kernel(features: np.ndarray) -> np.ndarray:
+    """A float32 copy of the rows, centred and multiplied by the root of gamma."""
+    x = np.array(features, dtype=np.float32)
+    scale = float(np.sqrt(x.shape[1] * x.var(dtype=np.float64))) or 1.0
+    x -= x.mean(axis=0)  # distances stay the same, and lose fewer digits
+    x /= scale
+    return x
+
+
+def rbf(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The kernel between rows that are already scaled by the root of gamma."""
+    exponent = a @ b.T
+    exponent *= 2
+    exponent -= np.einsum("ij,ij->i", a, a)[:, None]
+    exponent -= np.einsum("ij,ij->i", b, b)
+    return np.exp(exponent, out=exponent)
+
+# %% ../../nbs/scoring/teacher.ipynb #b3b68949
+def solve(kernel: np.ndarray, positive: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, float]:
+    """One machine, trained on the rows `used`: a weight for every row of the kernel, and the intercept."""
+    weights = np.zeros(len(kernel), np.float32)
+    if len(np.unique(positive[used])) < 2:
+        intercept = 1.0 if positive[used].any() else -1.0  # it always answers with the one class that it saw
+        return weights, intercept
+    used_kernel = np.empty((len(used), len(used)))
+    for rows in blocks(len(used), len(kernel), 2**16):
+        used_kernel[rows] = kernel[used[rows]].take(used, axis=1)
+    with sklearn.config_context(assume_finite=True):
+        fitted = SVC(kernel="precomputed", cache_size=100, random_state=0).fit(used_kernel, positive[used])
+    weights[used[fitted.support_]] = fitted.dual_coef_[0]
+    return weights, float(fitted.intercept_[0])
+
+# %% ../../nbs/scoring/teacher.ipynb #95531f2f
+class Sigmoid(NamedTuple):
+    """The probability of the positive class is `expit(slope * decision + offset)`."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+
+
+def platt(decisions: np.ndarray, positive: np.ndarray) -> Sigmoid:
+    """The sigmoid that fits the decisions, with Platt's softened targets."""
+    positives = positive.sum()
+    negatives = len(positive) - positives
+    target = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    design = np.column_stack([decisions, np.ones(len(decisions))])
+
+    def loss_and_gradient(slope_and_offset: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = design @ slope_and_offset
+        loss = np.mean(np.logaddexp(0, logits) - target * logits)
+        gradient = design.T @ (expit(logits) - target) / len(logits)
+        return loss, gradient
+
+    slope, offset = minimize(loss_and_gradient, np.array(Sigmoid()), jac=True, tol=1e-7).x
+    return Sigmoid(slope, offset)
+
+# %% ../../nbs/scoring/teacher.ipynb #1ea55243
+class Machine(NamedTuple):
+    """The classifier for one pair of classes."""
+
+    weights: np.ndarray  # one for each example that it was given; zero for all but the support vectors
+    intercept: float
+    sigmoid: Sigmoid
+
+
+def fit_pair(x: np.ndarray, positive: np.ndarray, calibrate: bool) -> Machine:
+    """One machine, from the shuffled rows of its two classes."""
+    kernel = rbf(x, x)
+    weights, intercept = solve(kernel, positive, np.arange(len(x)))
+    if not calibrate:
+        return Machine(weights, intercept, Sigmoid())
+    fold_of_example = rank_in_class(positive) % FOLDS
+    decisions = np.empty(len(x))
+    for fold in np.unique(fold_of_example):
+        held = fold_of_example == fold
+        fold_weights, fold_intercept = solve(kernel, positive, np.flatnonzero(~held))
+        decisions[held] = kernel[held] @ fold_weights + fold_intercept
+    return Machine(weights, intercept, platt(decisions, positive))
+
+# %% ../../nbs/scoring/teacher.ipynb #f0cfcfbe
+def couple(wins: np.ndarray) -> np.ndarray:
+    """Class probabilities `(N, C)` from `wins[n, i, j]`, the probability of class i given i or j (0 where i = j)."""
+    count, classes, _ = wins.shape
+    diagonal = np.arange(classes)
+    system = np.ones((count, classes + 1, classes + 1))
+    system[:, :-1, :-1] = -wins * wins.transpose(0, 2, 1)
+    system[:, diagonal, diagonal] = np.square(wins).sum(axis=1)
+    system[:, -1, -1] = 0
+    right_side = np.zeros((classes + 1, 1))
+    right_side[-1] = 1
+    return np.linalg.solve(system, right_side)[:, :-1, 0]
+
+# %% ../../nbs/scoring/teacher.ipynb #5066835d
+class Pair(NamedTuple):
+    """Two classes, and the examples that their machine is fitted on. The first class is its positive one."""
+
+    first: int
+    second: int
+    positions: np.ndarray
+
+
+def check_class_count(labels: np.ndarray) -> None:
+    """Refuse at once where there would be too many machines, or none."""
+    count = len(np.unique(labels))
+    if not 2 <= count <= MAX_CLASSES:
+        raise ValueError(
+            f"The teacher fits a machine for each pair of classes, and takes 2 to {MAX_CLASSES} classes, "
+            f"not {count:,}. Use a score of a run, such as aum."
+        )
+
+
+def class_pairs(codes: np.ndarray, seed: int) -> list[Pair]:
+    """Each pair of classes, with all its examples in a shuffled order."""
+    shuffled = stream(seed, "svc").permutation(len(codes))
+    pairs = []
+    for first, second in combinations(range(codes.max() + 1), 2):
+        in_pair = np.isin(codes[shuffled], (first, second))
+        pairs.append(Pair(first, second, shuffled[in_pair]))
+    return pairs
+
+
+def thin_out(pair: Pair, codes: np.ndarray, limit: int) -> Pair:
+    """The pair with at most `limit` examples, its two classes in the same proportion as before."""
+    pair_codes = codes[pair.positions]
+    class_size = np.bincount(codes)[pair_codes]
+    share_of_class = rank_in_class(pair_codes) / class_size
+    kept = np.argsort(share_of_class, kind="stable")[:limit]
+    return pair._replace(positions=pair.positions[kept])
+
+# %% ../../nbs/scoring/teacher.ipynb #e6b88eb3
+def fit_machines(x: np.ndarray, codes: np.ndarray, pairs: list[Pair], largest: int, calibrate: bool) -> list[Machine]:
+    """A machine for each pair, where no pair has more than `largest` examples."""
+    blas_pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    threads = max((pool["num_threads"] for pool in blas_pools), default=1)
+    fit_in_memory = int(1.5e9 / (12 * largest**2))
+    jobs = max(1, min(threads, fit_in_memory))
+    with threadpool_limits(threads // jobs, "blas"):
+        fits = (delayed(fit_pair)(x[pair.positions], codes[pair.positions] == pair.first, calibrate) for pair in pairs)
+        return Parallel(jobs, backend="threading")(fits)
+
+# %% ../../nbs/scoring/teacher.ipynb #f05c74c1
+class Supports(NamedTuple):
+    """The support vectors of one class."""
+
+    vectors: np.ndarray
+    used_by: np.ndarray  # a mask of the machines that this class has a part in
+    weights: np.ndarray  # a row for each vector, and a column for each of those machines
+
+
+def supports_by_class(x: np.ndarray, codes: np.ndarray, pairs: list[Pair], machines: list[Machine]) -> list[Supports]:
+    """Each class's support vectors, with their weights in the machines that use them."""
+    all_weights = np.concatenate([machine.weights for machine in machines])
+    example_index = np.concatenate([pair.positions for pair in pairs])
+    machine_index = np.repeat(np.arange(len(pairs)), [len(pair.positions) for pair in pairs])
+    weights = csr_array((all_weights, (example_index, machine_index)), shape=(len(x), len(pairs)))
+    weights.eliminate_zeros()
+    is_support = np.diff(weights.indptr) > 0
+
+    supports = []
+    for code in range(codes.max() + 1):
+        rows = np.flatnonzero((codes == code) & is_support)
+        used_by = np.array([code in (pair.first, pair.second) for pair in pairs])
+        supports.append(Supports(x[rows], used_by, weights[rows][:, used_by].toarray()))
+    return supports
+
+
+def decide(x: np.ndarray, supports: list[Supports], intercepts: np.ndarray) -> np.ndarray:
+    """The decisions, with a row for each example and a column for each machine."""
+    decisions = np.tile(intercepts, (len(x), 1))
+    for support in supports:
+        decisions[:, support.used_by] += rbf(x, support.vectors) @ support.weights
+    return decisions
+
+# %% ../../nbs/scoring/teacher.ipynb #4b965c47
+def pair_tables(for_first: np.ndarray, for_second: np.ndarray, classes: int, diagonal: float) -> np.ndarray:
+    """For each example, a table whose entry `[i, j]` is what the machine for the classes i and j says for i."""
+    first, second = np.triu_indices(classes, 1)  # the order of `class_pairs`
+    tables = np.full((len(for_first), classes, classes), diagonal)
+    tables[:, first, second] = for_first
+    tables[:, second, first] = for_second
+    return tables
+
+
+def label_margins(decisions: np.ndarray, codes: np.ndarray, classes: int) -> np.ndarray:
+    """The smallest decision in favour of each example's label."""
+    tables = pair_tables(decisions, -decisions, classes, diagonal=np.inf)
+    return tables[np.arange(len(codes)), codes].min(axis=1)
+
+
+def label_probabilities(logits: np.ndarray, codes: np.ndarray, classes: int) -> np.ndarray:
+    """The probability of each example's label, from the calibrated decisions of all the machines."""
+    wins = expit(logits).clip(1e-7, 1 - 1e-7)
+    tables = pair_tables(wins, 1 - wins, classes, diagonal=0.0)
+    return couple(tables)[np.arange(len(codes)), codes]
+
+# %% ../../nbs/scoring/teacher.ipynb #14e08392
+def svc_difficulty(
+    features: np.ndarray, labels: np.ndarray, *, output: str = "probability", seed: int = 0
+) -> np.ndarray:
+    """Fit the classifier, and say how badly it fits each of its own examples.
+
+    Args:
+        features: A row for each example.
+        labels: Each example's class, of 2 to 200 classes.
+        output: "probability" for one minus the probability of the label, or "margin" for the label's smallest
+            pairwise decision, negated.
+        seed: Decides the folds of the calibration, and the sample where two classes are too large to fit whole.
+
+    Returns:
+        A value for each example. Higher is harder.
+    """
+    check_choice("output", output, ["probability", "margin"])
+    check_class_count(labels)
+    present_labels, codes = np.unique(labels, return_inverse=True)
+    classes = len(present_labels)
+    x = scale_for_kernel(features)
+
+    pairs = class_pairs(codes, seed)
+    largest = max(len(pair.positions) for pair in pairs)
+    if largest > MAX_PAIR:
+        notify(
+            f"A pair of classes has {largest:,} examples. The teacher is fitted on at most {MAX_PAIR:,} of each pair."
+        )
+        pairs = [thin_out(pair, codes, MAX_PAIR) for pair in pairs]
+    machines = fit_machines(x, codes, pairs, largest, calibrate=output == "probability")
+    supports = supports_by_class(x, codes, pairs, machines)
+    intercepts = np.array([machine.intercept for machine in machines])
+    slopes, offsets = np.transpose([machine.sigmoid for machine in machines])
+
+    values = np.empty(len(x))
+    most_vectors = max(len(support.vectors) for support in supports)
+    for rows in blocks(len(x), max(classes**2, most_vectors)):
+        decisions = decide(x[rows], supports, intercepts)
+        if output == "margin":
+            values[rows] = -label_margins(decisions, codes[rows], classes)
+        else:
+            values[rows] = 1 - label_probabilities(slopes * decisions + offsets, codes[rows], classes)
+    return values
 
 # %% ../../nbs/scoring/teacher.ipynb #91cfbd1a
 class LayerCall(NamedTuple):

@@ -5,36 +5,51 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/design.ipynb #1bc88810
+# %% ../../nbs/study/design.ipynb #f6279860
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
+from curriculum_sd import migrations
+from curriculum_sd.analysis.agreement import ensemble_members
+from curriculum_sd.analysis.compare import Arm, Planner, stand_in_setup
 from curriculum_sd.analysis.comparison import UNIFORM
-from curriculum_sd.analysis.trust import ensemble_members
-from curriculum_sd.base.checks import check_choice, check_flag, check_integer
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer, listed
 from curriculum_sd.base.identity import by_content
+from curriculum_sd.base.notices import notify
+from curriculum_sd.base.workers import using_threads
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Constant
+from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.frozen_features import feature_difficulty
 from curriculum_sd.scoring.recommended import difficulty
 from curriculum_sd.scoring.statistical import random
-from curriculum_sd.study.entries import Entry, key_with_weights, read_score, score_identity
-from curriculum_sd.study.options import changed, listed, recipe_label
-from curriculum_sd.study.store import Store
-from curriculum_sd.study.tasks import FeatureScoreTask, IssuesTask, RunTask, ScoreTask, Task, task_key
-from curriculum_sd.training.recipe import Recipe
-from curriculum_sd.training.recipe_keys import recipe_identity
+from curriculum_sd.study.options import (
+    Choice,
+    Entry,
+    Grid,
+    changed,
+    key_with_weights,
+    read_curricula,
+    read_score,
+    recipe_label,
+    score_identity,
+)
+from curriculum_sd.study.store import DEFAULTS, STUDY_VERSION, Store
+from curriculum_sd.study.tasks import Context, FeatureScoreTask, IssuesTask, RunTask, ScoreTask, Task, task_key
+from curriculum_sd.training.recipe import Recipe, recipe_identity, setup_for
+from curriculum_sd.training.timing import TRAININGS, training_seconds
 
+# %% ../../nbs/study/design.ipynb #1bc88810
 AnyTask = TypeVar("AnyTask", RunTask, ScoreTask, IssuesTask)
 
 # %% ../../nbs/study/design.ipynb #fda3dd4b
-RULE_VERSION = 2  # of the flags on features, which take seconds to make again
 DRAWN_BASELINES = {  # what each adds to a run's key
     "vanilla": "{'pacing': Constant(keep=1.0), 'order': 'random', 'draw': 'uniform', 'balance_batches': True}",
     "independent": "independent batches",
@@ -91,6 +106,8 @@ class Design:
         self.data = data
         self.trained_on = trained_on
         self.store = store
+        new_header: dict[str, Any] = {"format_version": STUDY_VERSION, "defaults": DEFAULTS}
+        self.header = new_header if store is None else store.header
         self.has_heads = has_heads or trained_on is not None
         self.recipe = recipe
         self.seeds = seeds
@@ -113,6 +130,10 @@ class Design:
         self.tasks.setdefault(task.key, task)
         return task
 
+    def recipe_key(self, recipe: Recipe) -> dict[str, Any]:
+        """What the folder's keys hold of a recipe."""
+        return migrations.recipe_in_study_key(recipe_identity(recipe), self.header)
+
     def name_function(self, function: Any, purpose: str, key: Any) -> None:
         """Refuse two functions that a key could not tell apart."""
         if self.functions.setdefault((purpose, str(key)), function) != function:
@@ -123,7 +144,7 @@ class Design:
         setting = UNIFORM if recipe == self.recipe else ", ".join(recipe_label(recipe, self.recipe))
         if callable(recipe.model):
             self.name_function(recipe.model, "model", recipe.key)
-        parts = [recipe_identity(recipe), seed]
+        parts = [self.recipe_key(recipe), seed]
         sampler = None
         if self.sampling in DRAWN_BASELINES:
             sampler = drawn_baseline(self.sampling, self.any_scores)
@@ -156,7 +177,9 @@ class Design:
         if isinstance(entry.key, str):
             self.name_function([method.function, *filter(callable, method.options.values())], method.name, entry.key)
         is_plain = not (method.options or entry.seeds or entry.recipe)
-        if self.has_heads and is_plain and method.function in (difficulty, feature_difficulty):
+        stands_for = self.header["defaults"]["difficulty_of_heads"] if method.function is difficulty else None
+        is_of_features = method.function is feature_difficulty or stands_for == "feature_difficulty"
+        if self.has_heads and is_plain and is_of_features:
             key = task_key(self.fingerprint, "feature_difficulty")
             self.scores[name] = {"model": [self.add(FeatureScoreTask(key, name, name, method))]}
             return name
@@ -199,7 +222,7 @@ class Design:
             key = task_key(run.key, identity)
             return self.add(ScoreTask(key, label, entry.name, entry.method, seed=run.seed, needs=(run,)))
         recipe = changed(run.recipe, entry.recipe or {})
-        key = task_key(self.fingerprint, identity, recipe_identity(recipe), run.seed)
+        key = task_key(self.fingerprint, identity, self.recipe_key(recipe), run.seed)
         if self.store is not None and self.data is not None and self.trained_on is None:
             key = key_with_weights(key, entry.method, self.data, self.store)
         return self.add(ScoreTask(key, label, entry.name, entry.method, recipe, run.seed))
@@ -208,12 +231,12 @@ class Design:
         """Add the search for label errors."""
         seed = self.seeds[0]
         if self.trained_on is None:
-            key = task_key(self.fingerprint, "label_issues", recipe_identity(self.recipe), seed)
+            key = task_key(self.fingerprint, "label_issues", self.recipe_key(self.recipe), seed)
             self.issues = self.add(IssuesTask(key, self.recipe, seed))
         else:
             test = self.trained_on.test  # it is judged too, and no fingerprint covers it
             tested = None if test is None else [test.ids, test.labels, by_content(test.inputs())]
-            key = task_key(self.fingerprint, "label_issues", RULE_VERSION, tested, seed)
+            key = task_key(self.fingerprint, "label_issues", tested, seed)
             self.issues = self.add(IssuesTask(key, None, seed))
 
     def members(self, name: str, size: int | None = None, group: int = 0) -> list[ScoreTask]:
@@ -227,3 +250,156 @@ class Design:
                 f"{self.groups} disjoint ensembles of {size} need {name} on {size * self.groups} seeds, not {count}."
             )
         return [results["seed"][index] for index in ensemble_members(size, group, self.groups)]
+
+# %% ../../nbs/study/design.ipynb #3f6cd228
+class ArmTasks:
+    """Adds the entries of `curricula` to a design."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.planner = Planner(stand_in_setup() if design.data is None else setup_for(design.data, design.recipe))
+
+    def add_entry(self, entry: Any) -> None:
+        """Add a grid, or curricula by name."""
+        curricula = read_curricula(entry)
+        if isinstance(curricula, Grid):
+            self.add_grid(curricula)
+        else:
+            self.add_objects(curricula)
+
+    def add_objects(self, curricula: Mapping[str, BaseCurriculum]) -> None:
+        for arm, control in self.planner.pairs(curricula):
+            if not (arm.lasts and control.lasts):
+                notify(
+                    f"The study cannot tell when the curriculum {arm.name} changes, so it is trained afresh. To keep "
+                    "its runs, give its class a key, and only numbers, text, arrays, scores and pacings as options.",
+                    kind="progress",
+                )
+            self.add_runs(control, Grid(), {"order": "random"})
+            self.add_runs(arm, Grid(), {})
+
+    def add_grid(self, grid: Grid) -> None:
+        design = self.design
+        design.check_seed_count(grid.name, grid.seeds or len(design.seeds))
+        names = []
+        for entry in grid.scores:
+            is_known = isinstance(entry, str) and entry in design.scores
+            names.append(entry if is_known else design.add_score(entry))
+        for pace in grid.paces():
+            facts = {"pacing": type(pace).__name__, "saturate": getattr(pace, "saturate", None)}
+            choices = grid.choices(pace, design.any_scores)
+            ranked = [choice for choice in choices if choice.takes_scores]
+            self.add_ranked(ranked, names or list(design.scores)[:1], grid, facts)
+            for choice in choices:
+                if not choice.takes_scores:
+                    self.add_runs(self.add_control(choice, grid, facts), grid, facts | {"order": choice.order})
+
+    def add_control(self, choice: Choice, grid: Grid, facts: dict[str, Any]) -> Arm:
+        """Add the control of a grid's curriculum, and return that curriculum's arm."""
+        arm, control = self.planner.pair(choice.name, choice.curriculum, choice.control_name)
+        self.add_runs(control, grid, facts | {"order": "random"})
+        return arm
+
+    def add_ranked(self, choices: list[Choice], names: list[str], grid: Grid, facts: dict[str, Any]) -> None:
+        """Add an arm for each score, order and ensemble. A random order is only their control."""
+        arms = {choice.order: self.add_control(choice, grid, facts) for choice in choices}
+        arms.pop("random", None)
+        ensembles: list[tuple[int | None, int]] = [*product(grid.ensemble_sizes, range(self.design.groups))]
+        for name, order, (size, group) in product(names, arms, ensembles or [(None, 0)]):
+            ranking = name if size is None else f"{name} ×{size} #{group + 1}"
+            arm = replace(arms[order], name=f"{ranking}, {arms[order].name}")
+            members = self.design.members(name, size, group)
+            self.add_runs(arm, grid, facts | {"order": order, "score": name, "size": size}, members)
+
+    def add_runs(self, arm: Arm, grid: Grid, facts: dict[str, Any], ranked_by: Sequence[ScoreTask] = ()) -> None:
+        """Add one arm's run on each of the grid's seeds."""
+        design = self.design
+        options = dict(arm.identity)
+        if ranked_by:
+            del options["scores"]  # they only stand in for those of the tasks
+        identity = [design.recipe_key(design.recipe), options, sorted(task.key for task in ranked_by)]
+        runs = []
+        for uniform in design.varied["seed"][: grid.seeds]:
+            reference = uniform if arm.curriculum.needs_reference else None
+            key = task_key(design.fingerprint, identity, uniform.seed if reference is None else reference.key)
+            label = f"{arm.name}, seed {uniform.seed}"
+            task = RunTask(key, label, design.recipe, uniform.seed, arm.curriculum, tuple(ranked_by), reference)
+            runs.append(design.add(task))
+        if any(other.name == arm.name and other.runs[0].key != runs[0].key for other in design.arms):
+            raise ValueError(
+                f"Two different curricula are called {arm.name!r}. Give them names, as in {{'name': curriculum}}, or "
+                "give their pacing objects different reprs."
+            )
+        design.arms.append(ArmRuns(arm.name, grid.name, tuple(runs), facts, arm.control))
+
+# %% ../../nbs/study/design.ipynb #5b5dcb5a
+def grids_of_runs(design: Design) -> dict[str, str]:
+    """The name of the grid that each curriculum's run belongs to, by key. A shared run counts for the first grid."""
+    grids: dict[str, str] = {}
+    for arm in design.arms:
+        for task in arm.runs:
+            grids.setdefault(task.key, arm.grid)
+    return grids
+
+
+def plan_table(design: Design, store: Store) -> pd.DataFrame:
+    """A row for each task, with its kind, group, label, status and key."""
+    grids = grids_of_runs(design)
+    rows = []
+    for key, task in design.tasks.items():
+        if isinstance(task, RunTask):
+            kind = "run"
+            group = grids.get(key, "baselines")
+        else:
+            kind = "score that trains" if task.recipe else "score"
+            group = task.name
+        rows.append({"kind": kind, "group": group, "task": task.label, "status": store.status(key), "key": key})
+    return pd.DataFrame(rows, columns=["kind", "group", "task", "status", "key"])
+
+# %% ../../nbs/study/design.ipynb #2d1c2ed1
+def count_done(rows: pd.DataFrame) -> int:
+    """How many of these rows of a plan have their result."""
+    return int((rows.status == "done").sum())
+
+
+def describe_plan(plan: pd.DataFrame) -> str:
+    """Say how much work there is, and how much of it is done, with a line for each group."""
+    runs = plan[plan.kind == "run"]
+    scores_that_train = plan[plan.kind == "score that trains"]
+    scores = plan[plan.kind == "score"]
+
+    runs_to_do = len(runs) - count_done(runs)
+    lines = [f"This study makes {len(runs):,} training runs, of which {runs_to_do:,} are still to do."]
+    for name, rows in runs.groupby("group", sort=False):
+        lines.append(f"  {name}: {len(rows):,} runs, {count_done(rows):,} done")
+    for name, rows in scores_that_train.groupby("group", sort=False):
+        lines.append(f"  {name}: {len(rows):,} × several trainings of its own, {count_done(rows):,} done")
+    lines.append(f"  scores: {len(scores):,}, {count_done(scores):,} done")
+    return "\n".join(lines)
+
+# %% ../../nbs/study/design.ipynb #d84554e5
+def trainings_in(task: Task, data: Data) -> float:
+    """A task's work, in uniform trainings of its recipe."""
+    if isinstance(task, RunTask):
+        cost = 1 if task.curriculum is None else task.curriculum.cost(setup_for(data, task.recipe))
+        return cost if task.reference is None else cost - 1  # the reference is a task of its own
+    return TRAININGS.get(task.method.name if isinstance(task, ScoreTask) else task.name, 1)
+
+
+def seconds_for(tasks: Sequence[Task], data: Data, context: Context, workers: int | None) -> float:
+    """About how long so many workers take over these tasks, when their networks see `data`."""
+    recipes: list[Recipe] = []
+    each_training: list[float] = []
+    durations = [0.0]
+    for task in tasks:
+        if task.recipe is None:
+            continue
+        if task.recipe not in recipes:
+            recipes.append(task.recipe)
+            try:
+                with using_threads(context.threads):
+                    each_training.append(training_seconds(data, task.recipe, context.device))
+            except Exception:  # its own task will report why
+                each_training.append(0)
+        durations.append(trainings_in(task, data) * each_training[recipes.index(task.recipe)])
+    return max(sum(durations) / (workers or 1), max(durations))

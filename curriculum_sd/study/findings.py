@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Findings']
 
-# %% ../../nbs/study/findings.ipynb #699273d2
-from collections.abc import Mapping, Sequence
+# %% ../../nbs/study/findings.ipynb #14a70799
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,35 +15,103 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.analysis import trust
+from curriculum_sd.analysis import agreement, performance
 from curriculum_sd.analysis.agreement import ensemble
-from curriculum_sd.analysis.comparison import UNIFORM, Comparison
-from curriculum_sd.analysis.ledger import Ledger, scores_in, scoring_effort
-from curriculum_sd.analysis.outcomes import Outcome, gather
+from curriculum_sd.analysis.comparison import UNIFORM, Comparison, Costs, Outcome, gather, scores_in, scoring_effort
+from curriculum_sd.analysis.performance import every_combination, late_fusion
+from curriculum_sd.auditing.copies import leaked_examples
+from curriculum_sd.auditing.findings import Inspection
+from curriculum_sd.auditing.labels import counted, found_in_words
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.effort import Effort
-from curriculum_sd.cleaning.inspection import Inspection, leaked_examples
-from curriculum_sd.cleaning.summary import counted
 from curriculum_sd.curriculum.protocol import with_changes
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.data.sources.named import NAMED
-from curriculum_sd.features.feature_values import Features
-from curriculum_sd.pages.results import Advice
+from curriculum_sd.loading.named import NAMED
+from curriculum_sd.models.features import Features
 from curriculum_sd.study.design import ArmRuns, Design
-from curriculum_sd.study.next_steps import Adviser
 from curriculum_sd.study.options import recipe_label
-from curriculum_sd.study.planted import found_in_words
-from curriculum_sd.study.result_tables import (
-    agreement_table,
-    ensemble_table,
-    fusion_table,
-    order_tables,
-    steadiness_tables,
-)
 from curriculum_sd.study.tasks import Context, FeatureScoreTask, RunTask, ScoreTask
-from curriculum_sd.training.loop import history_table
+from curriculum_sd.training.dynamics import history_table
 from curriculum_sd.training.run import Run
 
+# %% ../../nbs/study/findings.ipynb #378ed7e1
+VariedScores = Mapping[str, Mapping[str, Sequence[Scores]]]  # results by score, and by the setting that varies
+
+# %% ../../nbs/study/findings.ipynb #62ceb287
+def ensemble_table(varied_scores: VariedScores, sizes: Sequence[int], groups: int) -> pd.DataFrame:
+    """The agreement between ensembles of seeds, for each score that has enough of them."""
+    if not sizes:
+        return pd.DataFrame()
+    by_seed = {name: settings.get("seed", []) for name, settings in varied_scores.items()}
+    with_enough = {name: results for name, results in by_seed.items() if len(results) >= max(sizes) * groups}
+    return agreement.ensemble_agreement(with_enough, sizes=sizes, groups=groups)
+
+# %% ../../nbs/study/findings.ipynb #bd0acad7
+def agreement_table(usual: Mapping[str, Scores], varied_scores: VariedScores, settings: Sequence[str]) -> pd.DataFrame:
+    """The agreement between scores. Under `seed` those are the usual ensembles, as `scores.csv` has them."""
+    ensembles = {setting: dict(usual) for setting in settings}
+    for setting in settings:
+        for name, results in varied_scores.items():
+            if setting != "seed" and results.get(setting):
+                ensembles[setting][name] = ensemble(results[setting])
+    return agreement.score_agreement(ensembles)
+
+# %% ../../nbs/study/findings.ipynb #dd75b3f6
+def order_tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """`order_by_pacing` and `best_against_baselines`, if the scored runs have several orders or pacings."""
+    scored = runs[runs.score.notna()]
+    if scored.groupby(["order", "pacing"]).ngroups < 2:
+        return {}
+    return {
+        "order_by_pacing": performance.order_by_pacing(runs),
+        "best_against_baselines": performance.best_against_baselines(runs),
+    }
+
+# %% ../../nbs/study/findings.ipynb #733df5b1
+def on_own_seeds(ranked: pd.DataFrame, arms: Sequence[str]) -> list[tuple[str, int]] | None:
+    """The arm and seed of a run of each arm, or None if the seeds run out. `ranked` has the best runs first."""
+    waiting = list(arms)
+    arm_of_seed: dict[int, str] = {}
+    for arm, seed in zip(ranked.arm, ranked.seed, strict=True):
+        if arm in waiting and seed not in arm_of_seed:
+            waiting.remove(arm)
+            arm_of_seed[seed] = arm
+    return None if waiting else [(arm, seed) for seed, arm in arm_of_seed.items()]
+
+
+def fusion_table(runs: pd.DataFrame, predict: Callable[[str, int], np.ndarray], labels: np.ndarray) -> pd.DataFrame:
+    """The late fusion of the best runs. `predict(arm, seed)` gives a run's probabilities for the labelled examples."""
+    ranked = runs.sort_values("accuracy", ascending=False, kind="stable")
+    best_arms = performance.best_against_baselines(runs).set_index("name").arm
+    names = [name for name in [*performance.PAPER_NAMES.values(), "B1"] if name in best_arms]
+    arms_of_set = {title: list(best_arms[list(members)]) for title, members in every_combination(names).items()}
+    baselines = (runs.arm == UNIFORM).sum()
+    arms_of_set |= {f"B{count}": [UNIFORM] * count for count in (2, 3, 4, 5, baselines) if count > 1}
+
+    predictions = {}
+    sets: dict[str, list[str]] = {}
+    for title, arms in arms_of_set.items():
+        for arm, seed in on_own_seeds(ranked, arms) or []:
+            member = f"{arm}, seed {seed}"
+            if member not in predictions:
+                predictions[member] = predict(arm, seed)
+            sets.setdefault(title, []).append(member)
+    table = late_fusion(predictions, labels, sets=sets)
+    table["seeds"] = [" ".join(member.rpartition(" ")[2] for member in members) for members in sets.values()]
+    return table.sort_values("models", kind="stable", ignore_index=True)
+
+# %% ../../nbs/study/findings.ipynb #e11ae69f
+def steadiness_tables(runs: pd.DataFrame, ensembles: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """`robustness_against_accuracy` and `robustness_correlation`, from the runs and the table of `ensemble_table`."""
+    sized = runs[runs["size"].notna()]
+    if sized.empty or ensembles.empty:
+        return {}
+    points = performance.robustness_against_accuracy(ensembles, sized.astype({"size": int}))
+    if len(points) < 3:
+        return {}
+    return {"robustness_against_accuracy": points, "robustness_correlation": performance.robustness_correlation(points)}
+
+# %% ../../nbs/study/findings.ipynb #699273d2
 RUN_COLUMNS = ["arm", "order", "score", "size", "pacing", "saturate", "seed", "accuracy"]
 
 # %% ../../nbs/study/findings.ipynb #8cc3b090
@@ -256,11 +324,6 @@ class Findings:
     def _planted_in_words(self) -> list[str]:
         return [found_in_words(self.issues, self._planted)] if len(self._planted) and self.issues is not None else []
 
-    @property
-    def _advice(self) -> list[Advice]:
-        arms = {arm.name: arm for arm in self._design.arms}
-        return Adviser(self, self.report.parent, self._source, arms, self._features_option).steps()
-
     @cached_property
     def comparison(self) -> Comparison | None:
         """All the curricula against their controls, on the seeds that they share. None if there is no verdict."""
@@ -276,7 +339,7 @@ class Findings:
         return gather(
             outcomes,
             controls,
-            Ledger(scoring=self._stored.scoring()),
+            Costs(scoring=self._stored.scoring()),
             optimistic=self.recipe.select == "best",
             valid_labels=self.data.valid.labels[counted],
             leaks=int((~counted).sum()),
@@ -362,10 +425,10 @@ class Findings:
         """Each analysis that the study has the runs for, by name."""
         tables = {
             "runs": self.runs,
-            "robustness": trust.robustness(self.varied_scores),
+            "robustness": agreement.robustness(self.varied_scores),
             "ensemble_agreement": ensemble_table(self.varied_scores, self._sizes, self._design.groups),
             "score_agreement": agreement_table(self.scores, self.varied_scores, list(self._design.varied)),
-            "granularity": trust.granularity(self._stored.members()),
+            "granularity": agreement.granularity(self._stored.members()),
             "baselines": self._stored.baselines(),
         }
         if self.comparison:

@@ -5,30 +5,136 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/next_steps.ipynb #f7987195
+# %% ../../nbs/study/next_steps.ipynb #ce4fd6b4
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from curriculum_sd.analysis.comparison import winner
+from curriculum_sd.base.checks import listed
 from curriculum_sd.curriculum.online import KINDS, Resolution, SuperLoss
-from curriculum_sd.pages.opening import winner
-from curriculum_sd.pages.results import Advice, Results
-from curriculum_sd.study.code_lines import (
-    UnwritableError,
-    as_code,
-    call,
-    chosen_options,
-    command_line,
-    loading_code,
-    source_words,
-)
+from curriculum_sd.curriculum.pacing import SPELLINGS
+from curriculum_sd.data.modalities.audio import LogMel
+from curriculum_sd.loading.flags import apply_line, flag_words
+from curriculum_sd.loading.named import NAMED
 from curriculum_sd.study.design import ArmRuns
+from curriculum_sd.study.findings import Findings
+from curriculum_sd.study.inputs import stored_model
 from curriculum_sd.study.options import changed
-from curriculum_sd.study.route import FEATURES_FILE, stored_model
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.study.store import FEATURES_FILE
+from curriculum_sd.training.optim import StepDecay
+from curriculum_sd.training.recipe import FAST, Recipe
+
+# %% ../../nbs/study/next_steps.ipynb #f3f24d80
+PUBLIC_NAMES: dict[type, str] = {Recipe: "csd.Recipe", StepDecay: "csd.StepDecay", LogMel: "csd.LogMel"}
+PUBLIC_NAMES |= {kind: f"csd.pacing.{spelling.name}" for kind, spelling in SPELLINGS.items()}
+
+# %% ../../nbs/study/next_steps.ipynb #ba9ffb4e
+class UnwritableError(TypeError):
+    """No code can be written that gives this value."""
+
+
+def as_code(value: Any) -> str:
+    """Python that gives the value."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_code, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(as_code, value))}{',' if len(value) == 1 else ''})"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_code(key)}: {as_code(each)}" for key, each in value.items()) + "}"
+    if type(value) not in PUBLIC_NAMES:
+        raise UnwritableError(type(value).__name__)
+    if type(value) is Recipe and value.model == FAST["model"]:
+        fast = Recipe.fast()
+        names = [option.name for option in fields(value) if getattr(value, option.name) != getattr(fast, option.name)]
+        return call("csd.Recipe.fast", **{name: getattr(value, name) for name in names})
+    spelt_out = {}
+    if type(value) in SPELLINGS:  # a pacing function is clearer with its numbers, even if they are the defaults
+        spelt_out = {name: getattr(value, name) for name in SPELLINGS[type(value)].fields if name != "end"}
+    return call(PUBLIC_NAMES[type(value)], **spelt_out | chosen_options(value))
+
+
+def chosen_options(value: Any) -> dict[str, Any]:
+    """The fields of a dataclass that do not have their defaults."""
+    defaults = {option.name: option.default for option in fields(value) if option.init}
+    return {name: getattr(value, name) for name in defaults if getattr(value, name) not in (defaults[name], {})}
+
+
+def call(function: str, /, *arguments: str, **options: Any) -> str:
+    """A call. The arguments are code already, and the options are values."""
+    named = [f"{name}={as_code(value)}" for name, value in options.items()]
+    return f"{function}({', '.join([*arguments, *named])})"
+
+# %% ../../nbs/study/next_steps.ipynb #a6673803
+def with_absolute_paths(source: Mapping[str, Any]) -> dict[str, Any]:
+    """The study's data options, less those that are None, with paths that hold from any folder."""
+    options = {name: value for name, value in source.items() if value is not None}
+    is_named = isinstance(options["source"], str) and options["source"] in NAMED
+    paths = ["root", "folder"] if is_named else ["root", "folder", "source"]
+    for name in ("valid_list", "test_list"):
+        is_in_folder = name in options and Path(options["source"], options[name]).expanduser().is_file()
+        if not is_in_folder:
+            paths.append(name)
+    for name in paths:
+        if isinstance(options.get(name), str | os.PathLike):
+            options[name] = str(Path(options[name]).expanduser().absolute())
+    return options
+
+
+def loading_code(source: Mapping[str, Any]) -> str | None:
+    """An expression for the data that `open_data` gives."""
+    options = with_absolute_paths(source)
+    if isinstance(options.get("audio"), Mapping):
+        options["audio"] = LogMel(**options["audio"])
+    classes = options.pop("classes", None)
+    subset = options.pop("subset", None)
+    subset_seed = options.pop("subset_seed", 0)
+    splits = options.pop("splits", None)
+    label_noise = options.pop("label_noise", 0)
+    noise_seed = options.pop("noise_seed", 0)
+    try:
+        calls = [call("csd.load", as_code(options.pop("source")), **options)]
+        if splits is not None:
+            calls.append(call("divided_as", as_code(splits)))
+        elif classes is not None:
+            calls.append(call("with_classes", as_code(listed(classes))))
+    except UnwritableError:
+        return None
+    if subset is not None and splits is None:
+        calls.append(call("sample", as_code(subset), seed=subset_seed))
+    if label_noise:
+        calls.append(call("with_label_noise", as_code(label_noise), seed=noise_seed))
+    return ".".join(calls)
+
+# %% ../../nbs/study/next_steps.ipynb #4cde35c1
+def source_words(source: Mapping[str, Any]) -> list[str] | None:
+    """The source and then its flags, as a command takes them. None if some option has no flag."""
+    options = with_absolute_paths(source)
+    options.pop("splits", None)  # a decision finds its example on either side of a hold-out
+    name = options.pop("source")
+    flags = flag_words(options)
+    return [name, *flags] if isinstance(name, str) and flags is not None else None
+
+# %% ../../nbs/study/next_steps.ipynb #f7987195
+class Advice(NamedTuple):
+    """One thing to do next."""
+
+    text: str
+    code: str = ""  # a command or lines of Python, which run as they stand
+    language: str = ""  # "shell" or "python"
+    link: str = ""  # the name of a file beside the report
+
 
 ANY_SIZE = ("whitenet", "quicknet", "quickres")  # networks that take smaller inputs
 LEAST_SIDE = 32  # of the smallest pictures on which `Resolution` was measured
@@ -73,7 +179,7 @@ def worth_trying(flagged_share: float, tried: Collection[type], *, can_resize: b
 class Adviser:
     """Writes the next steps for a study, whose `source` is None if it is not known."""
 
-    findings: Results
+    findings: Findings
     folder: Path
     source: Mapping[str, Any] | None
     arms: Mapping[str, ArmRuns]
@@ -106,10 +212,8 @@ class Adviser:
             return self.python(move, [f"corrected = data.apply({as_code(decisions)})"])
         source, *flags = words
         holds_arrays = data.train.files is None and data.train.texts is None
-        corrected = self.folder / ("corrected.npz" if holds_arrays else "corrected.csv")
-        command = ["curriculum-sd", "apply", source, str(decisions), "--out", str(corrected), *flags]
-        result = f"You get {corrected.name}, which csd.load and every command take as a source."
-        return Advice(f"{move} {result}", command_line(command), "shell")
+        result = "You get a corrected data set, which csd.load and every command take as a source."
+        return Advice(f"{move} {result}", apply_line(source, flags, self.folder, holds_arrays=holds_arrays), "shell")
 
     def training(self) -> Advice:
         """The training that paid, or else the ordinary one."""
@@ -177,10 +281,14 @@ class Adviser:
         """A step whose lines follow those that load the data."""
         loading = loading_code(self.source) if self.source else None
         lines = ["import curriculum_sd as csd", "", f"data = {loading or 'findings.data'}", *lines]
-        if loading and "np.load(" in loading:
-            lines.insert(0, "import numpy as np")
         if any("dataclasses.replace(findings" in line for line in lines):
             lines.insert(0, "import dataclasses")
         if any(re.search(r"[ (]findings\.(data|recipe|features|run)\b", line) for line in lines):
             text += " Here findings is what Study.run returned."
         return Advice(text, "\n".join(lines), "python")
+
+
+def next_steps(findings: Findings) -> list[Advice]:
+    """All that there is to do after a study, in order."""
+    arms = {arm.name: arm for arm in findings._design.arms}
+    return Adviser(findings, findings.report.parent, findings._source, arms, findings._features_option).steps()

@@ -9,7 +9,7 @@ __all__ = []
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from curriculum_sd.base.checks import notify
-from curriculum_sd.base.output_files import unused_path
+from curriculum_sd import migrations
+from curriculum_sd.base.notices import notify
+from curriculum_sd.base.outputs import unused_path
 from curriculum_sd.base.storage import (
     Damaged,
     atomic,
@@ -29,10 +30,16 @@ from curriculum_sd.base.storage import (
     write_header,
     write_text,
 )
+from curriculum_sd.data.dataset import SPLITS_VERSION
+from curriculum_sd.training.recipe import USUAL_FAST
 
-STUDY_VERSION = 1
+STUDY_VERSION = 2
+RESULT_VERSION = 1
+# A folder keeps the defaults that it began with.
+DEFAULTS = {"recipe": USUAL_FAST, "difficulty_of_heads": "feature_difficulty"}
 RUN_FILE = "run.safetensors"
 MANIFEST = "result.json"
+MARKER_COPY = "results/study.json"
 FEATURES_FILE = "results/features.npz"
 ANY_KEY = "[0-9a-f]" * 24  # a pattern for the name of a result
 
@@ -40,14 +47,14 @@ ANY_KEY = "[0-9a-f]" * 24  # a pattern for the name of a result
 def write_manifest(folder: Path) -> None:
     """List the checksum of each file in a result's folder."""
     checksums = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name != MANIFEST}
-    write_text(folder / MANIFEST, write_header("result", STUDY_VERSION, files=checksums))
+    write_text(folder / MANIFEST, write_header("result", RESULT_VERSION, files=checksums))
 
 
 def first_damaged_file(folder: Path) -> Path | None:
     """The first file of a result that is missing or changed, which may be the manifest. None if all are intact."""
     manifest = folder / MANIFEST
     try:
-        checksums = read_header(manifest.read_bytes(), "result", STUDY_VERSION, manifest)["files"]
+        checksums = read_header(manifest.read_bytes(), "result", RESULT_VERSION, manifest)["files"]
     except (FileNotFoundError, Damaged, KeyError):
         return manifest
     for name, expected in checksums.items():
@@ -79,36 +86,27 @@ class Store:
         traces = (FEATURES_FILE, f"results/{ANY_KEY}", f"work/{ANY_KEY}.lock")
         return any(any(self.folder.glob(pattern)) for pattern in traces)
 
-    def header(self) -> dict[str, Any] | None:
-        """What the marker holds, or None if it is missing or is not a study's. A later format is an error."""
+    def stored_header(self, file: Path) -> dict[str, Any] | None:
+        """What the marker or its copy holds, or None if there is no study's. A later format is an error."""
         try:
-            return read_header(self.marker.read_bytes(), "study", STUDY_VERSION, self.marker)
+            return read_header(file.read_bytes(), "study", STUDY_VERSION, file)
         except (FileNotFoundError, NotADirectoryError, Damaged):
             return None
 
     @property
+    def header(self) -> dict[str, Any]:
+        """The folder's format and its `defaults`. A folder that is not yet a study's gets today's."""
+        if not self.is_a_study:
+            return json.loads(write_header("study", STUDY_VERSION, defaults=DEFAULTS))
+        stored = self.stored_header(self.marker) or self.stored_header(self.folder / MARKER_COPY)
+        return migrations.upgrade_study(stored, self.folder)
+
+    @property
     def is_a_study(self) -> bool:
         """Whether a study made this folder. If its marker is lost or damaged, an intact result shows that."""
-        if self.header() is not None:
+        if self.stored_header(self.marker) or self.stored_header(self.folder / MARKER_COPY):
             return True
         return any(first_damaged_file(result) is None for result in self.folder.glob(f"results/{ANY_KEY}"))
-
-    @property
-    def parts_copies(self) -> bool:
-        """Whether the study began with a split that took no notice of exact copies."""
-        return self.is_a_study and not (self.header() or {}).get("groups_copies")
-
-    @property
-    def fast_recipe(self) -> Mapping[str, Any]:
-        """The options of `Recipe.fast` when the study began. There are none if it began before that existed."""
-        from curriculum_sd.training.defaults import USUAL_FAST  # it imports PyTorch
-
-        header = self.header()
-        if header is not None:
-            return header.get("fast_recipe", {})
-        summaries = self.folder.glob(f"results/{ANY_KEY}/summary.json")
-        is_older = self.is_a_study and not any(b'"whitenet"' in file.read_bytes() for file in summaries)
-        return {} if is_older else USUAL_FAST
 
     def check(self) -> None:
         """Refuse a folder that is not a study's, if it has files with the names of the store's."""
@@ -126,11 +124,23 @@ class Store:
         """Make the folder a study's, or check that this release can read it."""
         self.check()
         self.work_folder.mkdir(parents=True, exist_ok=True)
-        if self.marker.exists() and self.header() is None:
-            notify(f"{self.marker} is damaged, and is written again. It is kept as {self.set_aside(self.marker)}.")
-        if not self.marker.exists():
-            choices = {"groups_copies": not self.parts_copies, "fast_recipe": self.fast_recipe}
-            write_text(self.marker, write_header("study", STUDY_VERSION, **choices))
+        header = to_json({"format": "curriculum_sd.study"} | self.header)
+        if self.marker.exists() and self.stored_header(self.marker) is None:
+            kept = self.set_aside(self.marker)
+            notify(f"{self.marker} is damaged, and is written again. It is kept as {kept}.", kind="progress")
+        for file in (self.marker, self.folder / MARKER_COPY):
+            if self.stored_header(file) is None:
+                write_text(file, header)
+
+    def splits_file(self, fingerprint: str) -> Path:
+        """Where the splits of the data with that fingerprint are recorded."""
+        return self.folder / "results" / f"splits-{fingerprint}.json"
+
+    def recorded_splits(self) -> Iterator[dict[str, Any]]:
+        """Each intact record of splits."""
+        for file in sorted(self.folder.glob("results/splits-*.json")):
+            with suppress(Damaged):
+                yield read_header(file.read_bytes(), "splits", SPLITS_VERSION, file)
 
     def path(self, key: str) -> Path:
         """The folder of a finished result."""

@@ -5,47 +5,121 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #651213e7
+# %% ../../nbs/study/study.ipynb #624a382e
+import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, check_flag, check_integer, notify
+from curriculum_sd import migrations
+from curriculum_sd.auditing.copies import survey_data
+from curriculum_sd.auditing.findings import Inspection, inspect_data
+from curriculum_sd.auditing.review import render_review
+from curriculum_sd.base.checks import check_choice, check_flag, check_integer, first_few, listed
 from curriculum_sd.base.devices import Device, pick_device
-from curriculum_sd.base.forecast import followed_by
+from curriculum_sd.base.notices import collecting, notify
+from curriculum_sd.base.outputs import Outputs, Writer
 from curriculum_sd.base.seeds import seed_list
-from curriculum_sd.base.storage import PathLike
+from curriculum_sd.base.storage import PathLike, write_text
+from curriculum_sd.base.workers import pool_for, share_cores
 from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
-from curriculum_sd.data.sources.named import NAMED
-from curriculum_sd.features.feature_values import Features
-from curriculum_sd.scoring.score_limits import check_limits
-from curriculum_sd.study.arm_tasks import ArmTasks
-from curriculum_sd.study.design import Design
-from curriculum_sd.study.duration import seconds_for
+from curriculum_sd.data.scores import save_scores
+from curriculum_sd.data.tables import write_table
+from curriculum_sd.loading.load import Selection, open_source
+from curriculum_sd.loading.named import NAMED
+from curriculum_sd.scoring.registry import check_limits
+from curriculum_sd.study.design import ArmTasks, Design, describe_plan, plan_table, seconds_for
 from curriculum_sd.study.findings import Findings
-from curriculum_sd.study.grids import Grid, read_curricula
-from curriculum_sd.study.notices import collecting, stored_notices
-from curriculum_sd.study.options import listed, source_options
-from curriculum_sd.study.outputs import check_folder, make_review, open_folder, write_outputs
-from curriculum_sd.study.plan import describe_plan, plan_table
-from curriculum_sd.study.planted import Planted, noise_options, open_planted
-from curriculum_sd.study.route import Route, blank_vectors, needs_whole_network
+from curriculum_sd.study.inputs import Route, StudyData, needs_whole_network, study_data, without_leaks
+from curriculum_sd.study.options import Grid, read_curricula, read_score, source_options
+from curriculum_sd.study.report import ANALYSES, render_report
 from curriculum_sd.study.store import Store
-from curriculum_sd.study.stored_split import hold_out_file, ids_to_hold_out, open_as_stored, store_hold_out
-from curriculum_sd.study.tasks import Context, RunTask, Task
-from curriculum_sd.study.workers import in_local_processes, in_process, on_cluster, run_tasks, share_cores
-from curriculum_sd.training.defaults import settled
+from curriculum_sd.study.tasks import Context, IssuesTask, RunTask, do_tasks, execute
 from curriculum_sd.training.learner import new_model
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import Recipe, settled
 from curriculum_sd.training.timing import estimate_in_words
 
+# %% ../../nbs/study/study.ipynb #8a234e7c
+TABLES = [*ANALYSES, "runs", "comparison", "failures"]
+REVIEW_FILES = ("review.html", "findings.csv")
+
+# %% ../../nbs/study/study.ipynb #31d80ed9
+def study_outputs(store: Store) -> Outputs:
+    """Every file that a study may write for the user."""
+    names = ["report.html", "scores.csv", "scores.csv.json", "issues.csv", *REVIEW_FILES, "tables/environment.json"]
+    names += [f"tables/{name}.csv" for name in TABLES]
+    return Outputs("study", [store.folder / name for name in names])
+
+
+def names_taken(store: Store) -> list[str]:
+    """Those names of the review's files that the user, or another command, has files of."""
+    return [name for name in REVIEW_FILES if study_outputs(store).owner(store.folder / name) == "user"]
+
+
+def check_folder(store: Store, has_issues: bool) -> None:
+    """Refuse a folder in which the study would overwrite a file of the user's."""
+    store.check()
+    outputs = study_outputs(store)
+    own = [path for path in outputs.paths if path.name not in REVIEW_FILES]
+    migrations.set_aside_outputs(store.header, outputs.record, own, store.folder)
+    unwritten = [] if has_issues else ["issues.csv"]
+    if not has_issues or names_taken(store):
+        unwritten += REVIEW_FILES
+    outputs.check(without=[store.folder / name for name in unwritten])
+
+# %% ../../nbs/study/study.ipynb #a74dd137
+class Review(NamedTuple):
+    """What the study's audit found, and the page that shows it."""
+
+    inspection: Inspection
+    page: str
+
+
+def make_review(task: IssuesTask | None, context: Context, failed: Mapping[str, str]) -> Review | None:
+    """The review, or None if the study has no label issues. If it cannot be made, a notice says why."""
+    if task is None or task.key in failed:
+        return None
+    taken = names_taken(context.store)
+    if taken:
+        notify(f"There is no review page, because the study did not write {first_few(taken)} in its folder.")
+        return None
+    try:
+        issues = task.table(context)
+        data = context.judged
+        inspection = inspect_data(data, survey_data(data, data.distinct_splits, context.features, task.seed), issues)
+        return Review(inspection, render_review(inspection))
+    except Exception as error:  # whatever it is, the study's other results are still worth having
+        notify(f"There is no review page, because making it failed ({type(error).__name__}: {error}).")
+        return None
+
+# %% ../../nbs/study/study.ipynb #e30c3cd5
+def write_outputs(findings: Findings, review: Review | None = None) -> None:
+    """Write the tables, the scores, the review and the report."""
+    folder = findings.report.parent
+    environment = json.dumps(findings.environment, indent=1) + "\n"
+    writers: dict[Path, Writer] = {
+        findings.report: partial(write_text, text=render_report(findings)),
+        folder / "tables" / "environment.json": partial(write_text, text=environment),
+    }
+    for name in TABLES:
+        if name in findings.tables:
+            writers[folder / "tables" / f"{name}.csv"] = partial(write_table, findings.tables[name])
+    if findings.scores:
+        writers[folder / "scores.csv"] = partial(save_scores, findings.all_scores.values())
+    if findings.issues is not None:
+        writers[folder / "issues.csv"] = partial(write_table, findings.issues.reset_index())
+    if review is not None:
+        writers[folder / "review.html"] = partial(write_text, text=review.page)
+        writers[folder / "findings.csv"] = partial(write_table, review.inspection.table)
+    study_outputs(Store(folder)).write(writers)
+
+# %% ../../nbs/study/study.ipynb #651213e7
 SCORES = tuple("difficulty aum confidence variability ce_loss cum_acc first_iteration forgetting el2n stddev".split())
 DEFAULT_RECIPE = Recipe()  # this very object means that the user gave none
 FASTER = "A subset (--subset) or fewer seeds (--seeds) is faster. If it is stopped, it goes on from there next time."
@@ -70,22 +144,6 @@ def read_study_file(file: Path, keys: Sequence[str], out: PathLike | None) -> di
     if "recipe" in options:
         options["recipe"] = Recipe.from_dict(options["recipe"])
     return options
-
-
-@dataclass
-class Ticker:
-    """Prints a line for each training that ends, and for each task that fails."""
-
-    store: Store
-    total: int
-    verbose: bool
-    ended: int = 0
-
-    def __call__(self, task: Task, error: str | None) -> None:
-        self.ended += 1
-        if self.verbose and (error or isinstance(task, RunTask)):
-            result = error or f"{self.store.summary(task.key)['accuracy']:.2%}"
-            print(f"[{self.ended}/{self.total}] {task.label}: {result}", flush=True)
 
 # %% ../../nbs/study/study.ipynb #c0a24027
 def grids_of(study: "Study") -> list[Grid]:
@@ -116,7 +174,7 @@ def recipe_of(study: "Study", trained_on: Data | None) -> Recipe:
     own_recipes = [entry for entry in score_entries(study) if isinstance(entry, Mapping) and "recipe" in entry]
     changes_recipe = bool(listed(study.models) or listed(study.optimizers) or own_recipes)
     recipe = None if study.recipe is DEFAULT_RECIPE else study.recipe
-    return settled(recipe, trained_on, fast={} if changes_recipe else study._store.fast_recipe)
+    return settled(recipe, trained_on, fast={} if changes_recipe else study._store.header["defaults"]["recipe"])
 
 
 def design_of(study: "Study", data: Data | None, trained_on: Data | None = None, has_heads: bool = False) -> Design:
@@ -141,27 +199,16 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None,
         raise ValueError(f"{groups} disjoint ensembles of {largest} need {groups * largest} seeds, not {len(seeds)}.")
     return design
 
+
+def check_options(study: "Study") -> None:
+    """Refuse the entries that are wrong whatever the data, before any time goes into embedding it."""
+    seed_list(study.seeds)
+    for entry in listed(study.scores):
+        read_score(entry, None)
+    for grid in grids_of(study):
+        grid.paces()
+
 # %% ../../nbs/study/study.ipynb #3c709b12
-def known_design(study: "Study", route: Route) -> Design:
-    """The study's tasks, as far as their keys can be known without embedding anything new."""
-    if not route.has_heads:
-        return design_of(study, route.data)
-    features = route.known_features()
-    if features is None:
-        return design_of(study, None, has_heads=True)
-    return design_of(study, route.data, features.as_data())
-
-
-def has_results(study: "Study", data: Data) -> bool:
-    """Whether the study's folder has a result that the study would use, if this were its data."""
-    store = study._store
-    try:
-        design = known_design(study, Route(study.features, names_a_network(study), data, store))
-    except ValueError:  # the user's own scores or features are of other examples
-        return False
-    return any(store.path(key).exists() for key in design.tasks)
-
-
 def check_scores(design: Design) -> None:
     """Refuse a score that could only fail, as far as the data and the options tell."""
     for settings in design.scores.values():
@@ -177,57 +224,48 @@ def check_start(design: Design, context: Context) -> None:
     check_scores(design)
 
 
-def divided(study: "Study") -> Planted:
-    """The study's data, with the hold-out that its folder has for it."""
-    loaded, _ = study._opened
-    file = hold_out_file(study._store, loaded.clean)
-    if not file.exists():
-        return loaded
-    return open_planted({"source": loaded.clean, "held_out": file, **noise_options(source_options(study.data))})
-
-
-def settle_hold_out(study: "Study", features: Features | None) -> None:
-    """Store a hold-out that parts no near-copies, unless the splits are given or results rest on them already."""
-    loaded, _ = study._opened
-    clean = loaded.clean
-    if clean.held_out is None or clean.name in NAMED or hold_out_file(study._store, clean).exists():
-        return
-    if not has_results(study, loaded.data):
-        store_hold_out(study._store, clean, ids_to_hold_out(clean, features, clean.held_out.seed))
-
-
-def conclude(
-    study: "Study", design: Design, context: Context, failed: Mapping[str, str], route_notices: Sequence[str]
-) -> Findings:
-    """Gather the results and their notices, and write the outputs."""
-    loaded, data_notices = study._opened
-    planted = divided(study)
-    task_notices = stored_notices(context.store, [key for key in design.tasks if key not in failed])
-    with collecting(shown=False) as review_notices:
-        review = make_review(design.issues, context, failed)
+def source_for_advice(study: "Study", examples: StudyData) -> dict[str, Any]:
+    """The data options with which the report's lines get the study's examples again."""
     source = source_options(study.data)
     has_own_split = isinstance(source["source"], Data) or source["source"] in NAMED
     draws_examples = source.get("subset") or source.get("label_noise")
-    if draws_examples and not has_own_split and planted.data.held_out is not None:
-        source["valid_fraction"] = planted.data.held_out.fraction  # or `apply` would draw them from all the examples
-    if not np.array_equal(planted.data.valid.ids, loaded.data.valid.ids):
-        source["held_out"] = hold_out_file(context.store, loaded.clean)
-        task_notices.append(
-            f"That hold-out parted near-copies, so the study holds out {len(planted.data.valid):,} examples "
-            "that have no copy in training."
-        )
+    if draws_examples and not has_own_split and examples.clean.held_out is not None:
+        source["valid_fraction"] = examples.clean.held_out.fraction  # or `apply` would draw them from all the examples
+    if examples.clean.fingerprint != examples.selection.examples(examples.source).fingerprint:
+        source["splits"] = study._store.splits_file(examples.clean.fingerprint)
+    return source
+
+
+def conclude_study(
+    study: "Study",
+    examples: StudyData,
+    design: Design,
+    context: Context,
+    failed: Mapping[str, str],
+    shown: Sequence[str],
+) -> Findings:
+    """Gather the results and their notices, and write the outputs. Some notices have been `shown` already."""
+    store = context.store
+    notices = [*examples.notices, *store.header.get("notices", [])]
+    for key in design.tasks:
+        notices += [] if key in failed else store.summary(key).get("notices", [])
+    with collecting(shown=False) as of_review:
+        review = make_review(design.issues, context, failed)
+    if design.issues is not None and design.issues.key not in failed:
+        notices += design.issues.table(context).attrs["notices"]
     findings = Findings(
         design,
         context,
         failed,
         ensemble_sizes(study),
-        planted=planted.ids,
+        planted=examples.planted,
         inspection=None if review is None else review.inspection,
-        notices=list(dict.fromkeys([*data_notices, *route_notices, *task_notices, *review_notices])),
-        source=source,
+        notices=list(dict.fromkeys([*examples.source.notes, *shown, *notices, *of_review])),
+        source=source_for_advice(study, examples),
+        features_option=study.features,
     )
     write_outputs(findings, review)
-    for sentence in dict.fromkeys([*task_notices, *review_notices]):
+    for sentence in dict.fromkeys([*notices, *of_review]):
         notify(sentence)
     return findings
 
@@ -294,27 +332,33 @@ class Study:
         return cls(**read_study_file(Path(path).expanduser(), keys, out) | overrides)
 
     @cached_property
-    def _opened(self) -> tuple[Planted, list[str]]:
-        """The data, and the notices that loading it gave."""
+    def _opened(self) -> tuple[Data, Selection, list[str]]:
+        """The source, the selection among its examples, and the notices that loading it gave."""
         with collecting(shown=True) as notices:
-            planted = open_as_stored(source_options(self.data), self._store, partial(has_results, self))
-        require_validation(planted.data)
-        return planted, [*planted.data.notes, *notices]
+            source, selection = open_source(**source_options(self.data))
+        require_validation(source)
+        return source, selection, notices
 
     @property
     def _store(self) -> Store:
         return Store(Path(self.out).expanduser().absolute())
 
-    @property
-    def _route(self) -> Route:
-        return Route(self.features, names_a_network(self), divided(self).data, self._store)
+    def _inputs(self) -> tuple[StudyData, Route]:
+        source, selection, _ = self._opened
+        examples = study_data(source, selection, source_options(self.data), self._store)
+        return examples, Route(self.features, names_a_network(self), examples.data, self._store)
 
     def plan(self) -> pd.DataFrame:
         """The dry run: each task with its `kind`, `group` and `status`. A new study of a named set loads no data."""
         source = source_options(self.data)["source"]
         if isinstance(source, str) and source in NAMED and not self._store.has_begun:
             return plan_table(design_of(self, None), self._store)
-        return plan_table(known_design(self, self._route), self._store)
+        examples, route = self._inputs()
+        has_heads = route.has_heads
+        features = route.known_features() if has_heads else None
+        if has_heads and features is None:  # no key can be known before the embedding
+            return plan_table(design_of(self, None, has_heads=True), self._store)
+        return plan_table(design_of(self, examples.data, None if features is None else features.as_data()), self._store)
 
     def run(
         self,
@@ -340,44 +384,34 @@ class Study:
             checkpoint_seconds: The least time between two checkpoints of a training.
             verbose: Whether to print the plan, and each training as it ends.
         """
-        route = self._route
         store = self._store
+        examples, route = self._inputs()
+        check_options(self)
         check_folder(store, has_issues=bool(self.label_issues))
         workers, threads = share_cores(workers, threads, client, device)
-        context = Context(route.data, store, device, threads, checkpoint_seconds)
-        is_timed = verbose and workers is not None  # the speed of a cluster's workers is not known here
-        with collecting(shown=True) as route_notices:
-            if route.has_heads:
-                blank = blank_vectors(route.data)
-                draft = design_of(self, route.data, blank)  # a bad option fails now, and not after the embedding
-                if not store.has_begun:
-                    check_scores(draft)
-                open_folder(store)
-                with followed_by(seconds_for(list(draft.tasks.values()), blank, context, workers)) as heads:
-                    context = replace(context, features=route.features(device))
-                is_timed = is_timed and not heads.is_announced
 
-        if context.features is None and not store.has_begun:  # bad options leave no folder behind
-            check_start(design_of(self, route.data), context)
-        open_folder(store)
-        with collecting(shown=False):
-            settle_hold_out(self, context.features)
-        context = context.for_data(divided(self).data)
-        design = design_of(self, context.data, None if context.features is None else context.trained_on)
+        with collecting(shown=True) as notices:
+            features = route.features(device) if route.has_heads else None
+        examples = without_leaks(examples, features)
+        features = None if features is None else features.for_data(examples.data)
+        context = Context(examples.data, store, device, threads, checkpoint_seconds, features)
+
+        design = design_of(self, context.data, None if features is None else context.trained_on)
         plan = plan_table(design, store)
         done = set(plan.key[plan.status == "done"])
         remaining = [task for key, task in design.tasks.items() if key not in done]
         if any(isinstance(task, RunTask) and not task.needs for task in remaining):
-            check_start(design, context)
+            check_start(design, context)  # so bad options leave no folder behind
+        store.open()
+        examples.record(store)
+        route.keep(features)
         for key in plan.key[plan.status == "damaged"]:
-            notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.")
+            notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.", kind="progress")
         if verbose:
-            seconds = seconds_for(remaining, context.trained_on, context, workers) if is_timed else 0
+            seconds = seconds_for(remaining, context.trained_on, context, workers) if workers else 0  # not of a cluster
             lines = [str(context.data), describe_plan(plan), estimate_in_words(seconds, FASTER)]
             print("\n".join(lines).strip(), flush=True)
 
-        ticker = Ticker(store, len(remaining), verbose)
-        local = in_process if workers == 1 else in_local_processes
-        with local(context) if client is None else on_cluster(context, client) as submit:
-            failed = run_tasks(list(design.tasks.values()), done, store, submit, workers or len(remaining), ticker)
-        return conclude(self, design, context, failed, route_notices)
+        with pool_for(partial(execute, context), workers, client) as pool:
+            failed = do_tasks(list(design.tasks.values()), done, store, pool, verbose=verbose)
+        return conclude_study(self, examples, design, context, failed, [*self._opened[2], *notices])

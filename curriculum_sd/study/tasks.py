@@ -5,7 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/study/tasks.ipynb #c64326fe
+# %% ../../nbs/study/tasks.ipynb #33a2aa22
+import errno
+import threading
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,26 +17,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from curriculum_sd import migrations
 from curriculum_sd.analysis.agreement import ensemble
-from curriculum_sd.base.checks import notify
+from curriculum_sd.auditing.copies import survey_data
+from curriculum_sd.auditing.labels import Judgement, judge_survey, judgement_table, teaching_splits
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.effort import metered
 from curriculum_sd.base.identity import content_key
+from curriculum_sd.base.notices import collecting, notify
 from curriculum_sd.base.storage import Damaged
-from curriculum_sd.cleaning.judgement import Judgement, judge_features, judge_from_scratch, judgement_table
-from curriculum_sd.cleaning.label_errors import FOLDS, issue_table
+from curriculum_sd.base.workers import Pool, run_tasks, using_threads
 from curriculum_sd.curriculum.protocol import BaseCurriculum, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.features.feature_values import Features
+from curriculum_sd.models.features import Features
 from curriculum_sd.scoring.frozen_features import scores_of_features
 from curriculum_sd.scoring.registry import Method
 from curriculum_sd.study.store import RUN_FILE, Store
-from curriculum_sd.training.loop import HISTORY
-from curriculum_sd.training.recipe import Recipe, as_recipe
+from curriculum_sd.training.dynamics import HISTORY
+from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run
-from curriculum_sd.training.train import train
+from curriculum_sd.training.train import DivergedError, train
 
+# %% ../../nbs/study/tasks.ipynb #c64326fe
 RESULTS_VERSION = 2  # raise it when training or a score gives other numbers than before
 
 # %% ../../nbs/study/tasks.ipynb #49b91d72
@@ -70,10 +76,6 @@ class Context:
         """The data whose labels are judged. A test split with no features is left out."""
         is_left_out = self.features is not None and self.features.test is None and self.data.test is not None
         return replace(self.data, test=None) if is_left_out else self.data
-
-    def for_data(self, data: Data) -> "Context":
-        """The context for the same examples, divided in another way."""
-        return replace(self, data=data, features=None if self.features is None else self.features.for_data(data))
 
     def scores(self, task: "ScoreTask") -> Scores:
         """The stored result of a score."""
@@ -145,7 +147,7 @@ class RunTask:
         try:
             run = attempt()
         except Damaged:
-            notify(f"{checkpoint} is damaged, so {self.label} starts again.")
+            notify(f"{checkpoint} is damaged, so {self.label} starts again.", kind="progress")
             checkpoint.unlink()
             run = attempt()
         run.save(folder / RUN_FILE)
@@ -206,21 +208,73 @@ class IssuesTask:
     needs: tuple[()] = ()
 
     def work(self, context: Context, folder: Path) -> Result:
-        if context.features is not None:
-            judgement = judge_features(context.judged, context.features, split="all", seed=self.seed)
-        else:
-            judgement = judge_from_scratch(
-                context.data, as_recipe(self.recipe), folds=FOLDS, seed=self.seed, device=context.device
-            )
+        data = context.judged
+        split = "train" if context.features is None else "all"
+        surveyed = survey_data(data, teaching_splits(data, split), context.features, self.seed)
+        judgement = judge_survey(data, surveyed, split=split, seed=self.seed, recipe=self.recipe, device=context.device)
         return Result({"judgement": judgement.summary}, judgement.arrays)
 
     def table(self, context: Context) -> pd.DataFrame:
-        """The stored result, as `label_issues` gives it. One from the first release has no summary."""
-        arrays = context.store.arrays(self.key)
+        """The stored result, as `label_issues` gives it."""
         summary = context.store.summary(self.key).get("judgement")
-        if summary is None:
-            return issue_table(context.data, **arrays)
-        return judgement_table(context.judged, Judgement(arrays, summary))
+        stored = migrations.upgrade_judgement(context.store.arrays(self.key), summary, context.data.train.labels)
+        return judgement_table(context.judged, Judgement(*stored))
 
 
 Task = RunTask | ScoreTask | IssuesTask
+
+# %% ../../nbs/study/tasks.ipynb #521da661
+ONE_AT_A_TIME = threading.Lock()  # training seeds the process's global generators
+
+
+def result_of(context: Context, task: Task, folder: Path) -> Result:
+    """The task's result with its notices. That of a run that diverged is only the error."""
+    with collecting(shown=False) as notices:
+        try:
+            summary, arrays = task.work(context, folder)
+        except DivergedError as error:
+            summary, arrays = Result({"error": str(error)}, {})
+    return Result({"task": task.label, **summary} | ({"notices": notices} if notices else {}), arrays)
+
+
+def execute(context: Context, task: Task) -> None:
+    """Compute and store one result, unless another process has done so meanwhile. A divergence is raised again."""
+    store = context.store
+    if not store.marker.exists():
+        raise FileNotFoundError(
+            f"This worker cannot see {store.folder}. Put the study on a file system that all workers share."
+        )
+    with ONE_AT_A_TIME, using_threads(context.threads), store.claim(task.key) as work:
+        if store.status(task.key) != "done":
+            store.publish(task.key, work, *result_of(context, task, work))
+    if "error" in store.summary(task.key):
+        raise FloatingPointError(store.summary(task.key)["error"])
+
+
+def stop_if_disk_is_full(error: BaseException | None, store: Store) -> None:
+    """Raise an error with advice if a task failed for lack of space, since every other task would fail too."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise OSError(
+            error.errno,
+            f"The disk is full, so the study in {store.folder} stopped. Its finished results are kept: "
+            "free some space, and run it again.",
+        ) from error
+
+
+def do_tasks(
+    tasks: Sequence[Task], done: Collection[str], store: Store, pool: Pool, *, verbose: bool
+) -> dict[str, str]:
+    """Run the tasks that are not `done`, and return the reason for each key that has no result."""
+    summaries = {key: store.summary(key) for key in done}
+    failed = {key: summary["error"] for key, summary in summaries.items() if "error" in summary}
+    remaining = [task for task in tasks if task.key not in done]
+    for number, (task, future) in enumerate(run_tasks(remaining, pool, list(failed)), start=1):
+        error = future.exception()
+        stop_if_disk_is_full(error, store)
+        if error is not None:
+            stored = store.summary(task.key).get("error") if store.status(task.key) == "done" else None
+            failed[task.key] = stored or f"{type(error).__name__}: {error}"
+        if verbose and (error or isinstance(task, RunTask)):
+            result = failed.get(task.key) or f"{store.summary(task.key)['accuracy']:.2%}"
+            print(f"[{number}/{len(remaining)}] {task.label}: {result}", flush=True)
+    return failed

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/batches.ipynb #f426d718
+# %% ../../nbs/training/batches.ipynb #6ceee049
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,10 +17,12 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.utils.data import DataLoader
 
 from curriculum_sd.base.devices import send
-from curriculum_sd.curriculum.protocol import Batch
+from curriculum_sd.curriculum.protocol import Batch, Policy
 from curriculum_sd.data.arrays import blocks
+from curriculum_sd.data.other_libraries import PlainItems, plain_loader, unaugmented
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
 
@@ -193,3 +195,78 @@ class TrainLoader(Loader):
 
     def __len__(self) -> int:
         return self.length
+
+# %% ../../nbs/training/batches.ipynb #dc910be1
+WORKER_OPTIONS = ("num_workers", "timeout", "worker_init_fn", "multiprocessing_context", "prefetch_factor")
+
+# %% ../../nbs/training/batches.ipynb #00f34902
+def batch_size_of(loader: Any) -> int:
+    """The number of examples in a full batch."""
+    size = getattr(loader.batch_sampler, "batch_size", None) if isinstance(loader, DataLoader) else loader.bs
+    if size is None:
+        raise ValueError("The training loader has no batch size. Give it one, and a data set of single examples.")
+    return size
+
+
+def serving(loader: Any, dataset: Any, positions: Sequence[int], *, workers: bool = True) -> Any:
+    """A loader like `loader` that serves the examples of `dataset` at `positions`, in that order.
+
+    Without `workers`, it reads no position before its batch is wanted.
+    """
+    if isinstance(loader, DataLoader):
+        kept = ["collate_fn", "pin_memory", *(WORKER_OPTIONS if workers else ())]
+        options = {name: getattr(loader, name) for name in kept}
+        return DataLoader(dataset, batch_size_of(loader), sampler=positions, **options)
+    options = {} if workers else {"num_workers": 0}
+    return loader.new(dataset, get_idxs=Always(positions), n=len(positions), shuffle=False, drop_last=False, **options)
+
+
+class Always:
+    """A function that gives one value, and that can be pickled for a worker."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
+
+# %% ../../nbs/training/batches.ipynb #69798d78
+class Collation:
+    """Turns a batch of stored examples into the model's input, as the user's validation loader does."""
+
+    size = None
+
+    def __init__(self, dls: Any) -> None:
+        self.dataset = dls.loaders[0].dataset
+        self.loader = serving(plain_loader(dls), self.dataset, [0])
+        self.first_input, self.first_label = PlainItems(dls, self.dataset)[0]
+
+    def as_item(self, row: torch.Tensor) -> tuple[Any, Any]:
+        """A stored example with the type of the data set's own items, and any label."""
+        like = self.first_input
+        return row.as_subclass(type(like)) if torch.is_tensor(like) else row.numpy(), self.first_label
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        like = torch.as_tensor(self.first_input)
+        items = [self.as_item(row) for row in x.cpu().to(like.dtype).reshape(len(x), *like.shape)]
+        if isinstance(self.loader, DataLoader):
+            return self.loader.collate_fn(items)[0].to(x.device)
+        with unaugmented(self.dataset):
+            self.loader.before_iter()
+            batch = tuple(part.to(x.device) for part in self.loader.do_batch(items))
+            return self.loader.after_batch(batch)[0].as_subclass(torch.Tensor)
+
+# %% ../../nbs/training/batches.ipynb #d779937b
+def step_weights(policy: Policy, batch: Batch, losses: torch.Tensor) -> torch.Tensor | None:
+    """Show the policy each example's loss. Returns their weights, on the losses' device, if it gives any."""
+    chosen = policy.weigh(batch, losses.detach())
+    policy.observe(batch, losses.detach())
+    if chosen is None:
+        return None
+    if not isinstance(chosen, torch.Tensor):
+        chosen = send(np.array(chosen, dtype=np.float32), losses.device)
+    if chosen.shape != losses.shape:
+        raise ValueError(
+            f"{type(policy).__name__} gave weights of shape {tuple(chosen.shape)} for {len(losses)} losses."
+        )
+    return chosen.detach().to(losses)

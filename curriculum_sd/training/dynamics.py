@@ -5,19 +5,53 @@
 # %% auto #0
 __all__ = ['Dynamics']
 
-# %% ../../nbs/training/dynamics.ipynb #222a8a1b
+# %% ../../nbs/training/dynamics.ipynb #872c31e0
+import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.special import expit
+from torch.nn import functional as F
 
-from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import send
+from curriculum_sd.base.notices import notify
 from curriculum_sd.data.arrays import to_numpy
-from curriculum_sd.training.model_outputs import READ_AS_PROBABILITIES, are_probabilities, as_logits
 
+# %% ../../nbs/training/dynamics.ipynb #b5b502e0
+LEAST_LOGARITHM = math.log(torch.finfo(torch.float32).tiny)  # stands for the logarithm of 0
+SUM_TOLERANCE = 0.02  # what rounding to bfloat16 can do to a sum of probabilities
+READ_AS_PROBABILITIES = "The model's outputs are all probabilities, so their logarithms are taken as the logits."
+
+# %% ../../nbs/training/dynamics.ipynb #b9b8054a
+def as_columns(outputs: torch.Tensor) -> torch.Tensor:
+    """View a batch of outputs as `(N, C)`, where a binary model's may be `(N,)`."""
+    return outputs[:, None] if outputs.ndim == 1 else outputs
+
+
+def are_probabilities(outputs: torch.Tensor, tolerance: float = SUM_TOLERANCE) -> torch.Tensor:
+    """Say of each example whether its outputs lie from 0 to 1 and, if there are several, sum to 1."""
+    columns = as_columns(outputs).float()
+    in_range = ((columns >= 0) & (columns <= 1)).all(dim=1)
+    if columns.shape[1] == 1:
+        return in_range
+    return in_range & ((columns.sum(dim=1) - 1).abs() <= tolerance)
+
+
+def as_logits(outputs: torch.Tensor, *, probabilities: bool = False) -> torch.Tensor:
+    """Make a new tensor with a logit for each class. `probabilities` says that the outputs are those."""
+    columns = as_columns(outputs)
+    if probabilities and columns.dtype != torch.float64:
+        columns = columns.float()
+    if columns.shape[1] == 1:
+        log_odds = torch.logit(columns, eps=1e-7) if probabilities else columns  # a sigmoid rounds to 1 from there
+        return F.pad(log_odds, (1, 0))
+    logits = columns.log() if probabilities else columns
+    return logits.nan_to_num(nan=math.nan, posinf=math.inf, neginf=LEAST_LOGARITHM)
+
+# %% ../../nbs/training/dynamics.ipynb #222a8a1b
 FIELDS = ("margin", "log_odds", "error_norm", "predicted")
 
 # %% ../../nbs/training/dynamics.ipynb #8aec9e9d
@@ -174,3 +208,23 @@ class EpochRecorder:
     def stacked(self) -> np.ndarray:
         """The records as `(epochs, 4, N)`."""
         return np.array(self.records, dtype=np.float32).reshape(-1, *self._open_record.shape)
+
+# %% ../../nbs/training/dynamics.ipynb #66476a5b
+class StepRow(NamedTuple):
+    """One step of a history. A figure that was not measured is NaN."""
+
+    epoch: int
+    lr: float
+    pool: int
+    train_loss: Any = math.nan  # it may be a tensor until its epoch ends
+    valid_loss: float = math.nan
+    valid_accuracy: float = math.nan
+
+
+HISTORY = list(StepRow._fields)
+
+
+def history_table(rows: Any) -> pd.DataFrame:
+    """Rows with the columns of `HISTORY` as a table, by step."""
+    table = pd.DataFrame(rows, columns=HISTORY, index=pd.RangeIndex(1, len(rows) + 1, name="step"))
+    return table.astype({"epoch": int, "pool": int})

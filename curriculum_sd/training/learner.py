@@ -5,32 +5,136 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/learner.ipynb #413a697a
+# %% ../../nbs/training/learner.ipynb #e8b06f39
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sized
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from curriculum_sd.base.checks import notify
-from curriculum_sd.base.devices import seeded
+from curriculum_sd.base.devices import has_native_bfloat16, seeded
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import derive
-from curriculum_sd.curriculum.passes import BatchPlan, PlanReader
-from curriculum_sd.curriculum.protocol import Batch
+from curriculum_sd.curriculum.protocol import Batch, BatchPlan, PlanReader, Policy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.probes import evaluating
-from curriculum_sd.models.whitenet import Whitening
+from curriculum_sd.models.small import Whitening
 from curriculum_sd.models.zoo import build_model
-from curriculum_sd.training.batches import Loader, Prepare, TrainLoader
-from curriculum_sd.training.engine import Callback, DataLoaders, Learner, OptimWrapper, TrainEvalCallback, set_item_pg
-from curriculum_sd.training.feedback import example_losses
-from curriculum_sd.training.metrics import Mean, Recorder, batch_accuracy
-from curriculum_sd.training.model_outputs import are_probabilities
+from curriculum_sd.training import engine
+from curriculum_sd.training.batches import Loader, Prepare, TrainLoader, step_weights
+from curriculum_sd.training.dynamics import are_probabilities
+from curriculum_sd.training.engine import (
+    Callback,
+    DataLoaders,
+    Learner,
+    MixHandler,
+    NoneReduce,
+    OptimWrapper,
+    TrainEvalCallback,
+    set_item_pg,
+)
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
 from curriculum_sd.training.recipe import Recipe, augmentation
+
+# %% ../../nbs/training/learner.ipynb #715b3b12
+def batch_loss(learn: Any) -> torch.Tensor:
+    """The mean loss of the Learner's current batch."""
+    return learn.loss.mean()
+
+
+def batch_accuracy(learn: Any) -> torch.Tensor:
+    """The share of the Learner's current batch that is classified right."""
+    is_right = learn.pred.argmax(-1) == learn.y
+    return is_right.float().mean()
+
+# %% ../../nbs/training/learner.ipynb #c2f64c5f
+class Mean(engine.Metric):
+    """The mean over all examples of a figure that is measured on each batch."""
+
+    def __init__(self, name: str, figure: Callable[[Any], torch.Tensor]) -> None:
+        self._name = name
+        self._figure = figure
+        self.reset()
+
+    def reset(self) -> None:
+        self.total: Any = 0.0
+        self.count = 0
+
+    def accumulate(self, learn: Any) -> None:
+        batch_size = len(learn.y)
+        self.total = self.total + self._figure(learn).detach() * batch_size
+        self.count += batch_size
+
+    @property
+    def value(self) -> float | None:
+        return float(self.total) / self.count if self.count else None
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+# %% ../../nbs/training/learner.ipynb #1694fa93
+class SmoothLoss(engine.AvgSmoothLoss):
+    """fastai's moving average of the training loss, kept on the device."""
+
+    def accumulate(self, learn: Any) -> None:
+        self.count += 1
+        self.val: torch.Tensor = self.beta * self.val + (1 - self.beta) * batch_loss(learn).detach()
+
+
+class Recorder(engine.Recorder):
+    """fastai's recorder, which fetches the losses from the device once an epoch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.loss = Mean("loss", batch_loss)
+        self.smooth_loss = SmoothLoss()
+
+    def after_train(self) -> None:
+        super().after_train()
+        n_steps = min(len(self.losses), self.learn.n_iter)
+        if n_steps:
+            device = self.losses[-1].device
+            epoch_losses = [loss.to(device) for loss in self.losses[-n_steps:]]
+            self.losses[-n_steps:] = torch.stack(epoch_losses).cpu()
+
+# %% ../../nbs/training/learner.ipynb #40799495
+def example_losses(learn: Any, logits: torch.Tensor) -> torch.Tensor:
+    """Each example's loss under the Learner's own loss function."""
+    if any(isinstance(callback, MixHandler) for callback in learn.cbs):
+        raise ValueError("This curriculum needs each example's loss, and MixUp and CutMix blend examples. Drop one.")
+    with NoneReduce(learn.loss_func) as unreduced:
+        return unreduced(logits, *learn.yb).as_subclass(torch.Tensor).flatten()
+
+
+def feed_back(learn: Any, policy: Policy, batch: Batch) -> torch.Tensor | None:
+    """Show the policy a step's losses, and weight the step as it asks. Returns the weights, if there are any."""
+    if batch.weights is None and not policy._uses_losses:
+        return None
+    losses = example_losses(learn, learn.pred)
+    weights = step_weights(policy, batch, losses)
+    if weights is not None:
+        learn.loss_grad = (weights * losses).mean()
+    return weights
+
+# %% ../../nbs/training/learner.ipynb #00a14c8d
+class Feedback(Callback):
+    """Passes each training step's losses to the policy, and its weights to the gradient."""
+
+    order = -5
+    run_valid = False
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+    def after_loss(self) -> None:
+        self.learn.example_weights = feed_back(self.learn, self.policy, self.learn.dl.batch)
+
+    def after_fit(self) -> None:
+        self.learn.example_weights = None
 
 # %% ../../nbs/training/learner.ipynb #993e4881
 def try_out(model: nn.Module, shape: tuple[int, ...], n_classes: int) -> None:
@@ -175,3 +279,94 @@ def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, 
     accuracy = Mean("accuracy", batch_accuracy)
     loss = CrossEntropy(label_smoothing=recipe.label_smoothing)
     return PlacedLearner(loaders, model, loss, optimizer, rate, metrics=accuracy, cbs=callbacks, default_cbs=False)
+
+# %% ../../nbs/training/learner.ipynb #9f23c089
+Forward = Callable[..., torch.Tensor]
+
+# %% ../../nbs/training/learner.ipynb #72609451
+def step_precision(recipe: Recipe, device: torch.device) -> str:
+    """What the recipe's `precision` comes to on this device."""
+    if recipe.precision == "native":
+        return "bfloat16" if has_native_bfloat16(device) else "float32"
+    if recipe.precision != "auto":
+        return recipe.precision
+    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bfloat16" if has_bfloat16 else "float32"
+
+
+VARIANTS_PER_TRAINING = 8
+COMPILED_TRAININGS = itertools.count(1)
+
+
+def compiled(model: nn.Module) -> Forward:
+    """The model through `torch.compile`, however many others this process has compiled."""
+    from torch._dynamo import config  # slow to import
+
+    forward = torch.compile(model, dynamic=False)
+    extra = VARIANTS_PER_TRAINING * next(COMPILED_TRAININGS)
+    limits = {name: getattr(config, name) + extra for name in ("cache_size_limit", "accumulated_cache_size_limit")}
+
+    def forward_within_limits(*inputs: torch.Tensor) -> torch.Tensor:
+        with config.patch(limits):
+            return forward(*inputs)
+
+    return forward_within_limits
+
+
+def training_forward(model: nn.Module, recipe: Recipe) -> Forward:
+    """What a training step calls: the model itself, unless the recipe asks for compilation or autocast."""
+    device = next(model.parameters()).device
+    forward: Any = compiled(model) if recipe.compile else model
+
+    def forward_in_bfloat16(*inputs: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(device.type, torch.bfloat16):
+            return forward(*inputs).float()
+
+    return forward_in_bfloat16 if step_precision(recipe, device) == "bfloat16" else forward
+
+# %% ../../nbs/training/learner.ipynb #2acd254a
+class FastForward(engine.Callback):
+    """Stands in for the model for the one call of each training step. Other callbacks only ever see the model."""
+
+    order = 1000
+    run_valid = False
+
+    def __init__(self, stand_in: Forward) -> None:
+        self.stand_in = stand_in
+
+    def before_batch(self) -> None:
+        learn = self.learn
+        model = learn.model
+
+        def call_once(*inputs: torch.Tensor) -> torch.Tensor:
+            learn.model = model
+            return self.stand_in(*inputs)
+
+        learn.model = call_once
+
+# %% ../../nbs/training/learner.ipynb #c8fa68a6
+PERIOD = 5
+
+
+def pull_together(slow: list[torch.Tensor], fast: list[torch.Tensor], progress: float) -> None:
+    """Set each pair of tensors to their average, when that share of the steps is done."""
+    decay = 0.95**PERIOD * progress**3
+    for slow_tensor, fast_tensor in zip(slow, fast, strict=True):
+        fast_tensor.copy_(slow_tensor.lerp_(fast_tensor, 1 - decay))
+
+# %% ../../nbs/training/learner.ipynb #d615cd72
+class Lookahead(Callback):
+    """Averages the weights and the norms' statistics. `rows` has a row for each step so far, of `steps`."""
+
+    def __init__(self, rows: Sized, steps: int) -> None:
+        self.rows = rows
+        self.steps = steps
+
+    def before_train(self) -> None:
+        self.fast = [tensor for tensor in self.learn.model.state_dict().values() if tensor.is_floating_point()]
+        self.slow = [tensor.clone() for tensor in self.fast]
+
+    def after_step(self) -> None:
+        in_epoch = self.learn.iter + 1
+        if in_epoch % PERIOD == 0 or in_epoch == self.learn.n_iter:
+            pull_together(self.slow, self.fast, len(self.rows) / self.steps)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Recipe']
 
-# %% ../../nbs/training/recipe.ipynb #e4dd2b1c
+# %% ../../nbs/training/recipe.ipynb #f283226e
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
@@ -15,6 +16,8 @@ from typing import Any, Self
 from torch import nn
 
 from curriculum_sd.base.checks import FrozenDict, check_choice, check_flag, check_integer, check_number
+from curriculum_sd.base.identity import by_content, literal
+from curriculum_sd.base.storage import to_json
 from curriculum_sd.curriculum.protocol import Setup
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import as_size
@@ -268,3 +271,57 @@ def setup_for(data: Data, recipe: Recipe, seed: int = 0) -> Setup:
         align=partial(Scores.align, to=data),
         gradients_per_step=2 if recipe.optimizer == "sam" else 1,
     )
+
+# %% ../../nbs/training/recipe.ipynb #e15d8c33
+USUAL_FAST = FAST | {"epochs": 3}
+ADJUSTMENTS = ("epochs", "steps", "augment")  # they mean the same for any network
+
+
+class Unnamed(Recipe):
+    """Stands for the library's choice of recipe, with the user's `ADJUSTMENTS`."""
+
+
+def recipe_of_flags(options: Mapping[str, Any]) -> Recipe:
+    """The recipe that a command's flags ask for."""
+    return Unnamed(**options) if set(options) <= set(ADJUSTMENTS) else Recipe.from_dict(options)
+
+
+def settled(recipe: Recipe | None, data: Data | None, *, fast: Mapping[str, Any] = USUAL_FAST) -> Recipe:
+    """The given recipe, or the library's choice: the options `fast`, if any, with more epochs on small data."""
+    if not isinstance(recipe, Recipe | None):
+        raise TypeError(f"recipe must be a Recipe or None, not a {type(recipe).__name__}.")
+    recipe = recipe or Unnamed()
+    if not isinstance(recipe, Unnamed):
+        return recipe
+    adjustments = {name: getattr(recipe, name) for name in ADJUSTMENTS}
+    if not fast or data is None or len(data.train.shape) != 3:
+        return Recipe(**adjustments)
+    chosen = Recipe(**{**fast, **adjustments})
+    if recipe.epochs or recipe.steps:
+        return chosen
+    return replace(chosen, epochs=enough_epochs(fast["epochs"], chosen.budget(len(data.train)).per_epoch))
+
+# %% ../../nbs/training/recipe.ipynb #64eb4529
+GIVE_A_KEY = "Give it Recipe(key='...'), and change that key whenever the model changes."
+
+# %% ../../nbs/training/recipe.ipynb #a1ab3bbb
+def checkpoint_identity(recipe: Recipe) -> dict[str, Any]:
+    """What a checkpoint holds of a recipe. A user's own objects in `model_options` stand as their text."""
+    return json.loads(to_json(recipe.to_dict()))
+
+
+def recipe_identity(recipe: Recipe) -> dict[str, Any]:
+    """What the key of a study's result holds of a recipe."""
+    options = recipe.to_dict()
+    options["lr"], options["weight_decay"] = recipe.rates
+    options["pretrained"] = by_content(recipe.pretrained)
+    if recipe.optimizer != "sam":
+        options["sam_radius"] = 0.05  # it has no effect, so any value gets the one key
+    if recipe.key is not None:
+        return options | {"model_options": literal(dict(recipe.model_options))}
+    if callable(recipe.model):
+        raise ValueError(f"A study cannot tell when a model function changes. {GIVE_A_KEY}")
+    try:
+        return options | {"model_options": by_content(recipe.model_options)}
+    except TypeError as error:
+        raise ValueError(f"A study cannot tell when a {error} in model_options changes. {GIVE_A_KEY}") from None

@@ -23,24 +23,22 @@ import torch
 from scipy.special import softmax
 from torch import nn
 
-from curriculum_sd import __version__
+from curriculum_sd import __version__, migrations
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.devices import Device, pick_device
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import PathLike, write_header
-from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.dataset import Data, splits_record, with_recorded_splits
 from curriculum_sd.data.split import Split
-from curriculum_sd.models.weights import load_weights, restore_weights
-from curriculum_sd.training.batches import Loader, Preparation, Prepare
-from curriculum_sd.training.collation import Collation
-from curriculum_sd.training.dynamics import FIELDS, Dynamics
+from curriculum_sd.models.libraries import load_weights, restore_weights
+from curriculum_sd.training.batches import Collation, Loader, Preparation, Prepare
+from curriculum_sd.training.dynamics import FIELDS, HISTORY, Dynamics, as_logits, history_table
 from curriculum_sd.training.engine import Learner
 from curriculum_sd.training.learner import new_learner, new_model
-from curriculum_sd.training.loop import HISTORY, history_table
-from curriculum_sd.training.model_outputs import as_logits
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
-RUN_VERSION = 2
+RUN_VERSION = 3
 
 # %% ../../nbs/training/run.ipynb #28b9a9ff
 def processor_name() -> str:
@@ -89,17 +87,29 @@ def stored_preparation(header: dict[str, Any]) -> Preparation:
     return Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
 
 
-def rebuild(header: dict[str, Any], data: Data, model: Any, device: Device, path: PathLike) -> Rebuilt:
-    """Build a saved run's network from its recipe, or copy it from the user's Learner."""
+def examples_of_run(header: dict[str, Any], data: Data, model: Any, path: PathLike) -> Data:
+    """Those of the data's examples that a saved run had, in the splits that it had."""
     if header["recipe"] is None and not (isinstance(model, Learner) and isinstance(data, Data)):
         raise ValueError(
             f"{path} comes from a Learner of your own. Build that Learner again, and call "
             "Run.load(path, Data.from_dls(learn.dls, valid_fraction=0), model=learn)."
         )
-    if header["fingerprint"] != data.fingerprint:
-        raise ValueError(
-            f"{path} was trained on other data ({header['data']!r}): the examples, their order or their labels differ."
-        )
+    if header["fingerprint"] == data.fingerprint:
+        return data
+    other_data = f"{path} was trained on other data ({header['data']!r})."
+    record = migrations.upgrade_run(header, data)["splits"]
+    if record is None:
+        raise ValueError(f"{other_data} The examples, their order or their labels differ.")
+    try:
+        divided = with_recorded_splits(data, record)
+    except ValueError as error:
+        raise ValueError(f"{other_data} {error}") from None
+    notify(f"{path} had other splits than this data has. The run's own are in run.data: {divided!r}.")
+    return divided
+
+
+def rebuild(header: dict[str, Any], data: Data, model: Any, device: Device, path: PathLike) -> Rebuilt:
+    """Build a saved run's network from its recipe, or copy it from the user's Learner."""
     if header["recipe"] is None:
         loaders_device = getattr(model.dls, "device", None)  # PyTorch's own loaders have none
         network = copy.deepcopy(model.model).to(pick_device(device or loaders_device))
@@ -237,10 +247,11 @@ class Run:
         recipe = self.recipe
         header = write_header(
             "run",
-            1 if recipe else RUN_VERSION,
+            RUN_VERSION,
             seed=self.seed,
             data=self.data.name,
             fingerprint=self.data.fingerprint,
+            splits=splits_record(self.data),
             recipe=recipe.to_dict() if recipe else None,
             prepare=vars(self.prepare) if recipe else None,
             provenance=self.provenance,
@@ -265,12 +276,14 @@ class Run:
 
         Args:
             path: The file that `save` wrote.
-            data: The data that it was trained on. Any other is refused.
+            data: Data that has the examples that it was trained and validated on, however divided, and perhaps
+                others. The run's `data` has its own splits. Data that lacks some, or has other labels, is refused.
             model: Its recipe's model function, if it had one in place of a name. For a run of your own Learner, that
                 Learner, built again. It need not be trained, and it is left as it is.
             device: Where to put the model. By default it is a CUDA GPU if there is one, else the CPU.
         """
         groups, header = read_tensors(path, "run", RUN_VERSION)
+        data = examples_of_run(header, data, model, path)
         network, recipe, prepare = rebuild(header, data, model, device, path)
         load_weights(network, groups["model"], path)
         records: dict[str, Any] = {name: tensor.numpy() for name, tensor in groups["records"].items()}

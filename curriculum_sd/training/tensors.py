@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/training/tensors.ipynb #fdd33dde
+# %% ../../nbs/training/tensors.ipynb #0145f332
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -18,6 +19,7 @@ from torch import nn
 from curriculum_sd.base.identity import tensor_checksum
 from curriculum_sd.base.storage import Damaged, PathLike, atomic, read_header
 
+# %% ../../nbs/training/tensors.ipynb #fdd33dde
 State = dict[str, torch.Tensor]
 
 # %% ../../nbs/training/tensors.ipynb #8f52046a
@@ -58,3 +60,30 @@ def read_tensors(path: PathLike, kind: str, newest: int) -> tuple[dict[str, Stat
         group, _, key = name.partition("/")
         groups.setdefault(group, {})[key] = tensor
     return groups, header
+
+# %% ../../nbs/training/tensors.ipynb #e576959f
+def pack_state(state: Mapping[str, Any]) -> dict[str, State]:
+    """A policy's state as groups of tensors, one for each kind of value."""
+    groups: dict[str, State] = {"policy tensors": {}, "policy arrays": {}, "policy numbers": {}}
+    for name, value in state.items():
+        is_numeric = isinstance(value, np.ndarray | np.generic | int | float) and np.asarray(value).dtype.kind in "buif"
+        if not isinstance(name, str) or not (is_numeric or isinstance(value, torch.Tensor)):
+            raise TypeError(
+                f"A checkpoint cannot hold the policy's state[{name!r}], a {type(value).__name__}. Keep tensors, "
+                "arrays and numbers there, under names that are text."
+            )
+        if isinstance(value, torch.Tensor):
+            groups["policy tensors"][name] = value.detach().cpu().clone()
+        else:
+            group = "policy arrays" if isinstance(value, np.ndarray | np.generic) else "policy numbers"
+            groups[group][name] = torch.from_numpy(np.array(value))
+    return groups
+
+
+def unpack_state(groups: Mapping[str, State], devices: Mapping[str, torch.device]) -> dict[str, Any]:
+    """The state that `pack_state` stored, with each tensor on its device."""
+    arrays = groups.get("policy arrays", {})
+    state: dict[str, Any] = {name: value.numpy()[()] for name, value in arrays.items()}
+    state |= {name: value.item() for name, value in groups.get("policy numbers", {}).items()}
+    state |= {name: value.to(devices[name]) for name, value in groups.get("policy tensors", {}).items()}
+    return state

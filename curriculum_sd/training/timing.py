@@ -15,13 +15,11 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from curriculum_sd.base.checks import notify
 from curriculum_sd.base.devices import Device, pick_device, seeded
-from curriculum_sd.base.forecast import IS_ESTIMATED, LONG_SECONDS, VERY_LONG_SECONDS, in_words
+from curriculum_sd.base.notices import LONG_SECONDS, VERY_LONG_SECONDS, in_words, notify
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.training.batches import Preparation
-from curriculum_sd.training.learner import new_model
-from curriculum_sd.training.precision import training_forward
+from curriculum_sd.training.learner import new_model, training_forward
 from curriculum_sd.training.recipe import Recipe
 
 STEP_OVERHEAD_SECONDS = 0.002  # of the Learner and its callbacks
@@ -74,8 +72,8 @@ class Work(NamedTuple):
 
 
 def job_seconds(data: Data, job: Sequence[Work], device: Device) -> float:
-    """About how long the trainings take. It is 0 where no estimate is wanted, or none can be had."""
-    if IS_ESTIMATED.get() or sum(work.steps for work in job) < FEWEST_STEPS_TO_TIME:
+    """About how long the trainings take. It is 0 for a short job, and where no estimate can be had."""
+    if sum(work.steps for work in job) < FEWEST_STEPS_TO_TIME:
         return 0
     timed_options: list[list[object]] = []
     step_seconds: list[float] = []
@@ -96,7 +94,7 @@ def announce(name: str, trainings: int, seconds: float, faster: str) -> None:
     """Give a notice if the job of that name will take long."""
     estimate = estimate_in_words(seconds, faster)
     if estimate:
-        notify(f"{name} makes {trainings:,} trainings. {estimate}")
+        notify(f"{name} makes {trainings:,} trainings. {estimate}", kind="progress")
 
 
 def announce_job(name: str, data: Data, job: Sequence[Work], device: Device, *, faster: str) -> None:

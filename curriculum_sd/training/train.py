@@ -19,27 +19,29 @@ import torch
 from torch import nn
 
 from curriculum_sd.base.checks import check_integer
-from curriculum_sd.base.checks import progress as progress_bar
 from curriculum_sd.base.devices import Device, pick_device, seeded
 from curriculum_sd.base.effort import count_operations
-from curriculum_sd.base.identity import content_key
+from curriculum_sd.base.notices import progress as progress_bar
 from curriculum_sd.base.storage import PathLike
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, checked_batch
-from curriculum_sd.curriculum.uniform import Uniform
+from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Uniform, checked_batch
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.models.libraries import restore_weights
 from curriculum_sd.models.probes import multiplications
-from curriculum_sd.models.weights import restore_weights
 from curriculum_sd.training.batches import Preparation
-from curriculum_sd.training.checkpoint import Checkpoint
-from curriculum_sd.training.dynamics import Dynamics, EpochRecorder
+from curriculum_sd.training.dynamics import Dynamics, EpochRecorder, history_table
 from curriculum_sd.training.engine import Callback, MixedPrecision, MixHandler
-from curriculum_sd.training.feedback import Feedback
-from curriculum_sd.training.learner import fit_whitening, new_learner, new_model
-from curriculum_sd.training.lookahead import Lookahead
-from curriculum_sd.training.loop import Logbook, StepLoop, history_table, validation_figures
-from curriculum_sd.training.precision import FastForward, step_precision, training_forward
-from curriculum_sd.training.recipe import Recipe, setup_for
-from curriculum_sd.training.recipe_keys import checkpoint_identity
+from curriculum_sd.training.learner import (
+    FastForward,
+    Feedback,
+    Lookahead,
+    fit_whitening,
+    new_learner,
+    new_model,
+    step_precision,
+    training_forward,
+)
+from curriculum_sd.training.loop import Checkpoint, Logbook, StepLoop, validation_figures
+from curriculum_sd.training.recipe import Recipe, checkpoint_identity, setup_for
 from curriculum_sd.training.run import Run, environment
 from curriculum_sd.training.tensors import State, copy_state
 
@@ -114,7 +116,7 @@ class Training:
     def resume(self, file: Path, seconds: float) -> None:
         """Go on from the checkpoint if there is one, and write it as the training goes."""
         parts = [self.data.fingerprint, checkpoint_identity(self.recipe), self.seed, self.policy._checkpoint_identity()]
-        checkpoint = Checkpoint(file, content_key(parts), self.book, self.policy, seconds)
+        checkpoint = Checkpoint(file, parts, self.book, self.policy, seconds)
         checkpoint.restore(self.learn)
         self.own_callbacks.append(checkpoint)
 

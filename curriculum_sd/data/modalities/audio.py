@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['LogMel']
 
-# %% ../../../nbs/data/modalities/audio.ipynb #78792b37
+# %% ../../../nbs/data/modalities/audio.ipynb #830edce1
 import io
 import math
 import re
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import soundfile
@@ -20,14 +20,42 @@ from PIL import Image
 
 from curriculum_sd.base.checks import check_integer, check_number
 from curriculum_sd.base.identity import call_text, keyed_fields
+from curriculum_sd.data.decoding import blaming_no_file
 from curriculum_sd.data.modalities.modality import Modality, View, stretch
-from curriculum_sd.data.modalities.resampling import is_odd_pair, resample, resample_for_spectrogram
-from curriculum_sd.data.read_errors import blaming_no_file
 from curriculum_sd.data.split import Split
 
-if TYPE_CHECKING:
-    from curriculum_sd.data.dataset import Data
+# %% ../../../nbs/data/modalities/audio.ipynb #85f18aa9
+def resample(wave: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
+    """Return a mono wave at another sample rate. It has at least one sample."""
+    if rate == new_rate:
+        return wave
+    with blaming_no_file("Resampling"):
+        import soxr
 
+        resampled = soxr.resample(wave, rate, new_rate)
+    return resampled if len(resampled) else wave[:1]
+
+# %% ../../../nbs/data/modalities/audio.ipynb #0f8dba71
+LARGEST_TABLE = 2**22
+
+
+def is_odd_pair(rate: int, new_rate: int) -> bool:
+    """Say whether torchaudio would need a large table to go from one rate to the other."""
+    common = math.gcd(rate, new_rate)
+    return int(rate // common) * int(new_rate // common) > LARGEST_TABLE
+
+
+def resample_for_spectrogram(wave: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
+    """Return a mono wave at another sample rate, by torchaudio where that is cheap."""
+    if is_odd_pair(rate, new_rate):
+        return resample(wave, rate, new_rate)
+    with blaming_no_file("Resampling"):
+        import torch
+        import torchaudio
+
+        return torchaudio.functional.resample(torch.from_numpy(wave), rate, new_rate).numpy()
+
+# %% ../../../nbs/data/modalities/audio.ipynb #78792b37
 MAX_SECONDS = 600
 
 # %% ../../../nbs/data/modalities/audio.ipynb #4ed0257e
@@ -249,13 +277,13 @@ class Audio(Modality):
         frames, rate = read_frames(split.files[position])
         return frames.mean(axis=1), rate
 
-    def render(self, data: "Data", split: Split, position: int) -> View:
+    def render(self, split: Split, position: int, audio: LogMel | None) -> View:
         spectrogram = split.inputs([position])[0, 0]
         picture = spectrogram_picture(np.atleast_2d(spectrogram))
-        if data.audio is None or split.files is None:
+        if audio is None or split.files is None:
             return View(picture)
-        heard = data.audio.wave(split.files[position])
-        return View(picture, mp3=as_mp3(heard, data.audio.sample_rate))
+        heard = audio.wave(split.files[position])
+        return View(picture, mp3=as_mp3(heard, audio.sample_rate))
 
     def probe(self, file: Path) -> tuple[int, ...]:
         return LogMel.probe(file)

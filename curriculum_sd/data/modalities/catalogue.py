@@ -10,34 +10,27 @@ import pkgutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from curriculum_sd.base.checks import check_choice, first_few
 from curriculum_sd.data.modalities.modality import Modality
-
-if TYPE_CHECKING:
-    from curriculum_sd.data.dataset import Data
 
 # %% ../../../nbs/data/modalities/catalogue.ipynb #8c62584c
 HOMES = {  # the module in this folder and the class of each modality
     "image": "images:Images",
     "audio": "audio:Audio",
     "text": "text:Texts",
-    "vector": "vectors:Vectors",
+    "vector": "modality:Vectors",
 }
 MODALITIES: dict[str, Modality] = {
     name: pkgutil.resolve_name(f"curriculum_sd.data.modalities.{home}")() for name, home in HOMES.items()
 }
 
 
-def modality_of(data: "Data") -> Modality:
-    """The modality that the data names. Sound, vectors and images need not be named: their fields and shape tell."""
-    if data.kind is not None:
-        check_choice("kind", data.kind, MODALITIES)
-        return MODALITIES[data.kind]
-    if data.audio is not None:
-        return MODALITIES["audio"]
-    return MODALITIES["vector" if len(data.train.shape) == 1 else "image"]
+def modality_named(kind: str) -> Modality:
+    """The modality with that name."""
+    check_choice("kind", kind, MODALITIES)
+    return MODALITIES[kind]
 
 
 def file_modalities() -> dict[str, Modality]:

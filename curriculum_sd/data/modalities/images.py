@@ -6,10 +6,11 @@
 __all__ = []
 
 # %% ../../../nbs/data/modalities/images.ipynb #a852dde9
+import math
 import struct
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,6 +97,29 @@ def turn_upright(image: Image.Image) -> None:
     image.load()
     with suppress(*DAMAGED_EXIF):
         ImageOps.exif_transpose(image, in_place=True)
+
+
+class Reduced(NamedTuple):
+    """An upright RGB picture, perhaps reduced, and the width and height that it really has."""
+
+    picture: Image.Image
+    size: tuple[int, int]
+
+
+def reduced_jpeg(file: Path, least_scale: Callable[[int, int], float]) -> Reduced | None:
+    """A JPEG, decoded quickly at a scale of at least `least_scale(width, height)`. None for any other file."""
+    try:
+        image = Image.open(file, formats=["JPEG"])
+    except UnidentifiedImageError:
+        return None
+    with image:
+        width, height = image.size
+        scale = least_scale(width, height)
+        image.draft(None, (math.ceil(round(scale * width, 6)), math.ceil(round(scale * height, 6))))
+        with room_for(image):
+            stored_size = image.size
+            turn_upright(image)
+            return Reduced(image.convert("RGB"), (width, height) if image.size == stored_size else (height, width))
 
 
 def is_sideways(image: Image.Image) -> bool:

@@ -5,18 +5,15 @@
 # %% auto #0
 __all__ = ['Modality']
 
-# %% ../../../nbs/data/modalities/modality.ipynb #cc0b0a40
+# %% ../../../nbs/data/modalities/modality.ipynb #dfd38f57
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from curriculum_sd.data.cache import Decoder, file_digest
+from curriculum_sd.data.decoding import Decoder, file_digest
 from curriculum_sd.data.split import Split
-
-if TYPE_CHECKING:
-    from curriculum_sd.data.dataset import Data
 
 # %% ../../../nbs/data/modalities/modality.ipynb #e62ff88e
 class View(NamedTuple):
@@ -61,6 +58,7 @@ class Modality:
     suffixes: ClassVar[tuple[str, ...]] = ()  # in lower case, with the dot
     formats: ClassVar[tuple[str, ...]] = ()  # what a user is told to convert other files to
     incidental: ClassVar[bool] = False  # whether such files also lie beside other examples, as notes
+    are_features: ClassVar[bool] = False  # whether the stored examples can stand in for a model's features
     options: ClassVar[tuple[str, ...]] = ()  # of `load`. Those that the user gives reach `decoder` and `notes`
 
     def __repr__(self) -> str:
@@ -79,8 +77,8 @@ class Modality:
         """
         return split.inputs([position])[0]
 
-    def render(self, data: "Data", split: Split, position: int) -> View:
-        """Internal. How a gallery shows an example of one of the data's splits."""
+    def render(self, split: Split, position: int, audio: Any) -> View:
+        """Internal. How a gallery shows an example. `audio` is the field of its data."""
         return View(picture=as_picture(split.inputs([position])[0]))
 
     def probe(self, file: Path) -> tuple[int, ...]:
@@ -114,3 +112,11 @@ class Modality:
     def split_fields(self, files: np.ndarray) -> dict[str, Any]:
         """Internal. The further fields of a `Split` of these files."""
         return {}
+
+# %% ../../../nbs/data/modalities/modality.ipynb #a8fecc30
+class Vectors(Modality):
+    """Examples of shape `(D,)`."""
+
+    name = "vector"
+    noun = "vector"
+    are_features = True

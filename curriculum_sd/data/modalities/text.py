@@ -9,19 +9,16 @@ __all__ = []
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from curriculum_sd.base.checks import plain_text
 from curriculum_sd.base.identity import call_text, keyed_fields
 from curriculum_sd.base.seeds import digest
-from curriculum_sd.data.ids import plain_text
+from curriculum_sd.data.decoding import blaming_no_file
 from curriculum_sd.data.modalities.modality import Modality, View
-from curriculum_sd.data.read_errors import blaming_no_file
 from curriculum_sd.data.split import Split
-
-if TYPE_CHECKING:
-    from curriculum_sd.data.dataset import Data
 
 MAX_BYTES = 10_000_000
 SHOWN_CHARACTERS = 600
@@ -101,7 +98,7 @@ class Texts(Modality):
             raise ValueError("This split holds only vectors, and the texts are needed. Load them with load().")
         return str(split.texts[position])
 
-    def render(self, data: "Data", split: Split, position: int) -> View:
+    def render(self, split: Split, position: int, audio: Any) -> View:
         text = self.original(split, position)
         return View(text=text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}…")
 

@@ -1,0 +1,1 @@
+"""What turns the notebooks into the site's pages. It is no part of the installed package."""
