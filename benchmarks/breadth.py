@@ -96,7 +96,7 @@ SETS: dict[str, tuple[Callable[[], Labelled], int]] = {
     "overlapping Gaussians": (partial(gaussians, 0), 10),
 }
 DRAWN_ANEW = {"250 TrashNet photos": two_kinds_of_trash, "overlapping Gaussians": gaussians}
-SET_ASIDE = ["MNIST", "Small Mammals", "sentiment tweets", "SIB-200 Chinese", "SIB-200 Arabic"]
+SET_ASIDE = ["MNIST", "Small Mammals", "SIB-200 Chinese", "SIB-200 Arabic"]
 
 
 class Judge:

@@ -143,7 +143,8 @@ def fit_slips(logits: np.ndarray, labels: np.ndarray) -> Slips:
         if is_good_judge and confused.likelihood > even.likelihood + CONFUSION_GAIN:
             return confused
     patterned = fit_pattern(logits, labels, of_anchors)
-    weight = np.interp(patterned.likelihood - even.likelihood, PATTERN_GAINS, [0, 1])
+    handicap = np.interp(expected_mistakes(even.sharpness * logits), [0.15, 0.25], [0, 10])
+    weight = np.interp(patterned.likelihood - even.likelihood - handicap, PATTERN_GAINS, [0, 1])
     matrix = (1 - weight) * even.matrix + weight * patterned.matrix
     sharpness = (1 - weight) * even.sharpness + weight * patterned.sharpness
     return Slips(matrix, float(sharpness), max(even.likelihood, patterned.likelihood))
