@@ -14,15 +14,15 @@ from common import record, timed
 PROGRAM = """
 import sys, time
 from curriculum_sd.cli import main
-from curriculum_sd.study import inputs as route
+from curriculum_sd.models import embedding
 
-def timed_embed(*arguments, embed=route.embed, **options):
+def timed_embed(*arguments, embed=embedding.embed, **options):
     started = time.perf_counter()
     features = embed(*arguments, **options)
     open(sys.argv[1], "w").write(str(time.perf_counter() - started))
     return features
 
-route.embed = timed_embed
+embedding.embed = timed_embed
 sys.exit(main(sys.argv[2:]))
 """
 
