@@ -63,7 +63,7 @@ def cell_of(data: Data, position: int, value: float) -> Cell:
 @cache
 def gallery_template() -> Template:
     """The template, read once."""
-    markup = files("curriculum_sd.data").joinpath("gallery.html").read_text(encoding="utf-8")
+    markup = files("curriculum_sd").joinpath("templates/gallery.html").read_text(encoding="utf-8")
     return Template(markup, autoescape=True)
 
 # %% ../../nbs/data/gallery.ipynb #afb27075
