@@ -92,7 +92,10 @@ def rows_of_table(table: pd.DataFrame, data: Data) -> dict[str, np.ndarray]:
         if only_counts_rows(table, data):
             notify("The features table has no ids, so its rows are matched to the training examples by position.")
             return rows_of_array(table, data)
-        return rows_by_id(as_matrix(table), as_ids(table.index), data, "the features table")
+        where = "the features table"
+        if table.index.name != "id":
+            where = f"the index of {where} (to go by position, pass an array)"
+        return rows_by_id(as_matrix(table), as_ids(table.index), data, where)
     parts = {}
     for name, split in data.splits.items():
         rows = table[table["split"] == name].drop(columns="split")
