@@ -31,11 +31,12 @@ website:
         href: index.ipynb
       - section: Tutorials
         contents: [tutorials/1_photos.ipynb, tutorials/2_sound.ipynb, tutorials/3_text.ipynb,
-          tutorials/4_probabilities.ipynb, tutorials/5_curriculum.ipynb, tutorials/6_fastai.ipynb,
+          tutorials/4_probabilities.ipynb, tutorials/9_spot_check.ipynb, tutorials/5_curriculum.ipynb, tutorials/6_fastai.ipynb,
           tutorials/7_pytorch.ipynb, tutorials/8_your_own_score.ipynb]
       - section: Guides
         contents: [loading/load.ipynb, loading/folders.ipynb, loading/manifest.ipynb, loading/grouping.ipynb,
-          auditing/audit.ipynb, data/decisions.ipynb, auditing/labels.ipynb, guides/which_score.ipynb,
+          auditing/audit.ipynb, data/decisions.ipynb, loading/corrected.ipynb,
+          auditing/labels.ipynb, guides/which_score.ipynb,
           guides/when_it_helps.ipynb, analysis/pruning.ipynb, study/study.ipynb, limits.ipynb]
       - section: Methods
         contents:
@@ -47,7 +48,8 @@ website:
             contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/dcl.ipynb,
               curriculum/online.ipynb]
           - section: Audit checks
-            contents: [auditing/flags.ipynb, auditing/copies.ipynb, auditing/likeness.ipynb, auditing/odd.ipynb]
+            contents: [auditing/flags.ipynb, auditing/spot_check.ipynb,
+              auditing/copies.ipynb, auditing/likeness.ipynb, auditing/odd.ipynb]
       - section: Reference
         contents: [reference/index.ipynb, reference/1_data.ipynb, reference/2_audit.ipynb, reference/3_training.ipynb,
           reference/4_scores.ipynb, reference/5_curricula.ipynb, reference/6_verdicts.ipynb, reference/7_own_loop.ipynb,
@@ -64,7 +66,7 @@ website:
           - section: Data and score files
             contents: [data/dataset.ipynb, data/split.ipynb, data/splitter.ipynb, data/ids.ipynb, data/arrays.ipynb,
               data/other_libraries.ipynb, data/tables.ipynb, data/decoding.ipynb, data/gallery.ipynb,
-              data/scores.ipynb, data/score_files.ipynb, data/probabilities.ipynb]
+              data/scores.ipynb, data/score_files.ipynb, data/probabilities.ipynb, data/corrections.ipynb]
           - section: Images, sound and text
             contents: [data/modalities/modality.ipynb, data/modalities/images.ipynb, data/modalities/audio.ipynb,
               data/modalities/text.ipynb, data/modalities/catalogue.ipynb]

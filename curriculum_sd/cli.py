@@ -8,6 +8,7 @@ __all__ = ['main']
 # %% ../nbs/cli.ipynb #34f404b4
 import argparse
 import json
+import os
 import sys
 import warnings
 from collections import Counter
@@ -20,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 import curriculum_sd as csd
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.notices import notify
-from curriculum_sd.loading.flags import DATA_FLAGS, apply_line, flag_of, flag_words
+from curriculum_sd.loading.flags import DATA_FLAGS, command_line, flag_of, flag_words
 
 if TYPE_CHECKING:
     from curriculum_sd.base.outputs import Outputs
@@ -34,6 +35,10 @@ METHOD = (
 FEATURES = "a pretrained model's name or folder; none trains from scratch (default: auto, one that suits the data)"
 SOURCES = "a data set's name, a folder, a manifest or an .npz file"
 PROBABILITIES = "your own model's out-of-sample probabilities: a CSV file by id and class, or a .npy file"
+EARLIER_DECISIONS = "a review to go on from; repeatable. decisions.csv in the --out folder is always read"
+CORRECTED = (
+    "a .csv, .tsv, .jsonl or .parquet table; an .npz file for arrays; or with a final /, class folders of copies"
+)
 RECIPE_FLAGS: dict[str, dict[str, Any]] = {
     "fast": {
         "action": "store_true",
@@ -90,15 +95,18 @@ def nothing_held_out(args: argparse.Namespace) -> dict[str, Any]:
     return {"source": args.source, **keep_all, **given(args, DATA_FLAGS)}
 
 
-def checked_outputs(command: str, paths: Sequence[str | Path], inputs: Mapping[str, str]) -> "Outputs":
-    """The command's outputs, if none is one of its `inputs` or a file of the user's."""
+def checked_outputs(command: str, paths: Sequence[str | Path], args: argparse.Namespace) -> "Outputs":
+    """The command's outputs, if none is one of its inputs or a file of the user's."""
     from curriculum_sd.base.outputs import Outputs
-    from curriculum_sd.base.storage import require_writable
+    from curriculum_sd.base.storage import data_root, require_writable
+    from curriculum_sd.migrations import move_record
 
-    for role, name in inputs.items():
+    inputs = {args.source: "source"} | dict.fromkeys(getattr(args, "decisions", ()), "decisions")
+    for name, role in inputs.items():
         if require_writable(paths[0]) == Path(name).expanduser().resolve():
             raise ValueError(f"{paths[0]} would overwrite the {role}. Choose another name.")
-    outputs = Outputs(command, paths)
+    outputs = Outputs(command, paths, records=None if command == "audit" else data_root(args.root) / "outputs")
+    move_record(outputs)
     outputs.check()
     return outputs
 
@@ -122,26 +130,50 @@ def probabilities_option(file: str | None) -> Any:
         raise ValueError(f"{file} is damaged, or holds Python objects ({error}). Save numbers with np.save.") from error
 
 # %% ../nbs/cli.ipynb #5cfb03c1
+def audit_line(args: argparse.Namespace) -> str:
+    """The audit's own command. It needs no --decisions, since the page's download holds them all."""
+    chosen = {"features": args.features, "probabilities": args.probabilities, "seed": args.seed, "device": args.device}
+    own = [f"{flag_of(name)}={value}" for name, value in chosen.items() if value not in (None, "auto", 0)]
+    flags = flag_words(given(args, DATA_FLAGS)) or []
+    return command_line(["curriculum-sd", "audit", args.source, "--out", args.out, *flags, *own])
+
+
+def require_decisions(files: Sequence[str]) -> None:
+    """Refuse a file of decisions that is not there."""
+    for file in files:
+        if not Path(file).expanduser().exists():
+            raise FileNotFoundError(f"There is no file {file}. Download it from the review page, and put it there.")
+
+
 def audit_command(args: argparse.Namespace) -> int:
     """Search every split for wrong labels, copies, leaks and odd examples, and write a page to review them on."""
+    from curriculum_sd.auditing.review import render_review
+    from curriculum_sd.base.storage import write_text
     from curriculum_sd.data.tables import write_table
+    from curriculum_sd.loading.corrected import review_commands
     from curriculum_sd.loading.load import open_data
 
     folder = Path(args.out).expanduser()
-    outputs = checked_outputs("audit", [folder / "review.html", folder / "findings.csv"], {})
+    outputs = checked_outputs("audit", [folder / "review.html", folder / "findings.csv"], args)
+    require_decisions(args.decisions)
+    files = [Path(file).expanduser() for file in args.decisions] + list(folder.glob("decisions.csv"))
+    decisions = list({file.resolve(): file for file in files}.values())
     probabilities = probabilities_option(args.probabilities)
     data = open_data(**nothing_held_out(args))
-    features = features_option(args.features)
-    result = csd.audit(data, features=features, probabilities=probabilities, seed=args.seed, device=args.device)
+    judge = {"features": features_option(args.features), "probabilities": probabilities}
+    result = csd.audit(data, **judge, decisions=decisions, seed=args.seed, device=args.device)
+    commands = {"audit": audit_line(args), **review_commands(data, folder)}
     page, table = outputs.paths
-    outputs.write({page: result.save_review, table: partial(write_table, result.table)})
+    text = render_review(result._inspection, folder, commands)
+    outputs.write({page: partial(write_text, text=text), table: partial(write_table, result.table)})
 
-    flags = flag_words(given(args, DATA_FLAGS)) or []
-    holds_arrays = data.train.files is None and data.train.texts is None
+    if decisions:
+        print(f"Went on from the decisions in {', '.join(map(str, decisions))}.")
     print(result.summary)
     print(f"\nReview:   {folder / page.name}\nFindings: {folder / table.name}")
-    print(f"\nDecide on the review page, download decisions.csv into {folder}, and then run:")
-    print(f"  {apply_line(args.source, flags, folder, holds_arrays=holds_arrays)}")
+    print(f"\nDecide on the review page, and download decisions.csv into {folder}.")
+    print(f"To see what is left, and how many labels are wrong:\n  {commands['audit']}")
+    print(f"To write the corrected data:\n  {commands['apply']}")
     return 0
 
 
@@ -152,6 +184,7 @@ def add_audit_arguments(command: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="the folder for review.html and findings.csv")
     add("--features", default="auto", metavar="MODEL", help=FEATURES)
     add("--probabilities", metavar="FILE", help=PROBABILITIES)
+    add("--decisions", action="append", default=[], metavar="FILE", help=EARLIER_DECISIONS)
     add("--seed", type=int, default=0, help="default: 0")
     add_shared_flags(command, without=list(RECIPE_FLAGS))
     command.set_defaults(command=audit_command)
@@ -160,18 +193,10 @@ def add_audit_arguments(command: argparse.ArgumentParser) -> None:
 MOST_PAIRS_SHOWN = 10
 
 
-def class_by_example(data: "csd.Data") -> dict[tuple[str, Any], str]:
-    """Each example's class, by its split and id. Both sides of our own hold-out count as one split."""
-    classes = {}
-    for name, split in data.distinct_splits.items():
-        origin = name if data.held_out is None else "train"
-        for example_id, label in zip(split.ids.tolist(), split.labels.tolist(), strict=True):
-            classes[origin, example_id] = data.classes[label]
-    return classes
-
-
 def changes_in_words(data: "csd.Data", corrected: "csd.Data") -> str:
     """How many examples were dropped and relabelled, with the commonest changes of class."""
+    from curriculum_sd.loading.corrected import class_by_example
+
     before = class_by_example(data)
     after = class_by_example(corrected)
     moves = Counter((before[example], name) for example, name in after.items() if name != before[example])
@@ -184,27 +209,28 @@ def changes_in_words(data: "csd.Data", corrected: "csd.Data") -> str:
 
 
 def apply_command(args: argparse.Namespace) -> int:
-    """Write the corrected data set, as a file that `load` and every command take as a source."""
-    from curriculum_sd.data.decisions import check_manifest, manifest_table
-    from curriculum_sd.data.tables import write_table
+    """Write the corrected data set, which `load` and every command take as a source."""
+    from curriculum_sd.data.corrections import check_manifest, require_trained_classes
+    from curriculum_sd.loading.corrected import keeps_table, study_line, write_corrected
     from curriculum_sd.loading.load import open_data
 
-    outputs = checked_outputs("apply", [args.out], {"source": args.source, "decisions": args.decisions})
-    if not Path(args.decisions).expanduser().exists():
-        raise FileNotFoundError(
-            f"There is no file {args.decisions}. Download it from the review page, and put it there."
-        )
-    [manifest] = outputs.paths
+    out = Path(args.out).expanduser()
+    is_folder = args.out.endswith(("/", os.sep))
+    outputs = None if is_folder else checked_outputs("apply", [args.out], args)
+    if is_folder and out.resolve().is_relative_to(Path(args.source).expanduser().resolve()):
+        raise ValueError(f"{args.out} lies in the source, where it would pass for a class. Choose a folder outside it.")
+    require_decisions(args.decisions)
     data = open_data(**nothing_held_out(args))
     corrected = data.apply(args.decisions)
-    check_manifest(corrected.distinct_splits, corrected.classes, Path(args.out))
-    if manifest.suffix.lower() == ".npz":
-        outputs.write({manifest: corrected.to_manifest})
-    else:  # its paths start from the folder in which it ends up
-        table = manifest_table(corrected.distinct_splits, corrected.classes, manifest.parent)
-        outputs.write({manifest: partial(write_table, table)})
+    if outputs is None:
+        corrected.to_folder(out)
+    else:
+        require_trained_classes(corrected.written_splits, corrected.classes)
+        if not keeps_table(data, out):
+            check_manifest(corrected.written_splits, corrected.classes, out)
+        outputs.write({outputs.paths[0]: partial(write_corrected, data, corrected, folder=out.parent)})
     print(changes_in_words(data, corrected))
-    print(f"Wrote {Path(args.out).expanduser()}, which csd.load and every command take as a source.")
+    print(f"Wrote {out}. To study the corrected data:\n  {study_line(data, out, is_folder=is_folder)}")
     return 0
 
 
@@ -212,9 +238,9 @@ def add_apply_arguments(command: argparse.ArgumentParser) -> None:
     """Declare the arguments of `curriculum-sd apply`."""
     add = command.add_argument
     add("source", help=SOURCES)
-    add("decisions", help="the CSV file from the review page, with the columns split,id,action,label")
-    add("--out", required=True, metavar="FILE.csv", help="gets the corrected manifest; for arrays, a .npz file")
-    add_shared_flags(command, without=["device", *RECIPE_FLAGS])
+    add("decisions", nargs="+", help="CSV files from the review page, or with the columns split,id,action,label")
+    add("--out", required=True, metavar="PATH", help=CORRECTED)
+    add_shared_flags(command, without=["device", "subset", "label_noise", *RECIPE_FLAGS])
     command.set_defaults(command=apply_command)
 
 # %% ../nbs/cli.ipynb #d2f57c6e
@@ -229,9 +255,7 @@ def issues_command(args: argparse.Namespace) -> int:
     check_score_path(args.out)
     if args.gallery and Path(args.gallery).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The gallery is a web page, so {args.gallery} is the wrong name. Use one that ends in .html.")
-    outputs = checked_outputs(
-        "issues", [args.out, args.gallery] if args.gallery else [args.out], {"source": args.source}
-    )
+    outputs = checked_outputs("issues", [args.out, args.gallery] if args.gallery else [args.out], args)
     recipe_options = given(args, RECIPE_FLAGS)
     recipe = recipe_of_flags(recipe_options) if recipe_options else None
     probabilities = probabilities_option(args.probabilities)
@@ -355,7 +379,7 @@ def score_command(args: argparse.Namespace) -> int:
     score_options = dict(map(score_option, args.option))
     recipe_options = given(args, RECIPE_FLAGS)
     method, recipe = share_options(args.method or "difficulty", score_options, recipe_options)
-    outputs = checked_outputs("score", [args.out, companion_path(args.out)], {"source": args.source})
+    outputs = checked_outputs("score", [args.out, companion_path(args.out)], args)
     selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
     data_options = given(args, ["source", *DATA_FLAGS]) if selects_by_validation else nothing_held_out(args)
     data = open_data(**data_options)

@@ -9,6 +9,7 @@ __all__ = []
 import json
 import os
 import pickle
+import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +21,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from curriculum_sd.base.notices import notify
-from curriculum_sd.base.outputs import unused_path
+from curriculum_sd.base.outputs import Outputs, unused_path
+from curriculum_sd.base.storage import write_text
 from curriculum_sd.data.dataset import Data, splits_record
 from curriculum_sd.data.splitter import Splitter, reunited
 
@@ -145,6 +147,14 @@ def set_aside_outputs(header: Mapping[str, Any], record: Path, paths: Iterable[P
         for path in present:
             os.renames(path, kept / path.relative_to(folder))
         notify(f"There is no record of whether the study's outputs had been edited, so they are kept in {kept}.")
+
+
+def move_record(outputs: Outputs) -> None:
+    """Take a command's record out of the user's folder, where it used to lie beside the output."""
+    beside = Outputs(outputs.command, outputs.paths).record
+    if beside != outputs.record and beside.exists():
+        write_text(outputs.record, beside.read_text(encoding="utf-8"))
+        shutil.rmtree(beside.parent)
 
 # %% ../nbs/migrations.ipynb #d065ab7e
 EARLIER_RULE = (

@@ -70,7 +70,7 @@ def test_splits_that_number_their_own_rows_are_told_apart():
     data = csd.Data.from_arrays(x[:8], PETS[:2] * 4, x[8:], PETS[:2] * 2)
     corrected = data.apply(decisions(("train", 1, "drop", None), ("Validation", 1, "relabel", "cat")))
     assert corrected.train.ids.tolist() == [0, 2, 3, 4, 5, 6, 7] and corrected.valid.labels.tolist() == [0, 0, 0, 1]
-    with pytest.raises(ValueError, match="the train split has no example 1"):
+    with pytest.raises(ValueError, match="none of the decided examples is in the data: '1'"):
         corrected.apply(decisions(("train", 1, "drop")))
     with pytest.raises(ValueError, match="could be any of 'train: 1', 'valid: 1'"):
         data.apply(pd.DataFrame({"id": [1], "action": ["drop"]}))
@@ -78,13 +78,13 @@ def test_splits_that_number_their_own_rows_are_told_apart():
 
 def test_every_row_at_fault_is_named(tmp_path):
     data = named(list("abcdefgh"))
-    rows = ["train,z,drop,,", "train,a,relabel,hen,", "train,b,drop,,", "train,b,keep,,", "train,c,delete,,"]
-    rows += ["train,d,drop,,c00000000", "fold1,e,drop,,", "train,f,relabel,,", "train,g,keep,dog,", "train,h,,cat,"]
+    rows = ["train,z,drop,,", "train,a,relabel,hen,", "train,c,delete,,", "train,d,drop,,oops", "fold1,e,drop,,"]
+    rows += ["train,f,relabel,,", "train,g,keep,dog,", "train,h,,cat,"]
     (tmp_path / "d.csv").write_text("\n".join(["split,id,action,label,check", *rows]))
-    with pytest.raises(ValueError, match="Nothing was applied, because of 9 of the rows") as caught:
+    with pytest.raises(ValueError, match="Nothing was applied, because of 7 of the rows") as caught:
         data.apply(tmp_path / "d.csv")
-    causes = ["2: the data has no example 'z'", "3: 'hen' is no class", "5: row 4 decides on 'b' too", "6: the action"]
-    causes += ["7: 'd' has other content", "8: the split", "9: relabel needs a label", "10: its label", "11: its label"]
+    causes = ["3: 'hen' is no class", "4: the action", "5: the check", "6: the split", "7: relabel needs a label"]
+    causes += ["8: its label", "9: its label"]
     for cause in causes:
         assert f"row {cause}" in str(caught.value)
     with pytest.raises(ValueError, match="must have the columns"):
@@ -133,8 +133,8 @@ def test_dropping_a_copy_twice_does_not_drop_the_original(photos):
     shutil.copy(photos / "cat/0.png", photos / "cat/copy.png")
     data = csd.load(photos, valid_fraction=0)
     review = decisions(("train", "cat/copy.png", "drop", "", check_of(data, "cat/copy.png")))
-    with pytest.raises(ValueError, match="has no example 'cat/copy.png'"):
-        data.apply(review).apply(review)
+    with pytest.warns(csd.Notice, match="Skipped 1 of the examples.*'cat/copy.png'"):
+        assert "cat/0.png" in data.apply(review).apply(review).train.ids
 
 
 def test_a_class_that_runs_out(photos, tmp_path):
@@ -187,7 +187,7 @@ def test_a_manifest_of_files_loads_from_wherever_it_is_written(photos, tmp_path,
     again = csd.load(corrected.to_manifest(place))
     assert contents(again) == contents(corrected)
     assert contents(csd.load(again.to_manifest("second/m.csv"))) == contents(corrected)
-    assert (again.fingerprint == corrected.fingerprint) == place.startswith("photos")
+    assert again.fingerprint == corrected.fingerprint
 
 
 def test_data_that_holds_nothing_out_is_written_once(tmp_path):
@@ -204,9 +204,9 @@ def test_a_manifest_of_texts_keeps_three_splits(tmp_path):
     data = csd.load(tmp_path)
     corrected = data.apply(decisions(("test", 0, "drop", None), ("valid", 0, "relabel", "dog")))
     assert [split.labels.tolist() for split in corrected.splits.values()] == [[0, 1, 0, 1], [1, 1, 0, 1], [1, 0, 1]]
-    with pytest.warns(csd.Notice, match="such as 'train/0'"):
-        manifest = corrected.to_manifest(tmp_path / "out/m.csv")
-    assert contents(csd.load(manifest)) == contents(corrected)
+    for name in ("m.csv", "m.jsonl", "m.parquet"):
+        again = csd.load(corrected.to_manifest(tmp_path / "out" / name))
+        assert contents(again) == contents(corrected) and again.fingerprint == corrected.fingerprint
 
 
 def test_arrays_are_written_as_npz(tmp_path, rng):

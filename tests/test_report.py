@@ -16,6 +16,7 @@ import torch
 from helpers import image_folder, same_weights, sound_folder
 
 import curriculum_sd as csd
+from curriculum_sd.cli import main
 from curriculum_sd.loading.flags import command_line
 from curriculum_sd.loading.load import open_data
 from curriculum_sd.study import next_steps as code_lines
@@ -175,3 +176,32 @@ def test_a_shell_reads_a_command_back_word_for_word():
     line = command_line(["printf", "%s\\n", *words])
     assert subprocess.run(["sh", "-c", line], capture_output=True, text=True).stdout.splitlines() == words
     assert shlex.split(line)[2:] == words
+
+
+@pytest.mark.parametrize("has_winner", [False, True])
+@pytest.mark.parametrize("features", [None, "given"])
+def test_the_steps_run_in_order_and_train_on_the_corrected_labels(tmp_path, monkeypatch, rng, has_winner, features):
+    texts = [f"{['red', 'blue'][row % 2]} {rng.integers(10**9)}" for row in range(60)]
+    table = pd.DataFrame({"text": texts, "gold": ["a", "b"] * 30, "label": "unused"})
+    table.loc[59] = table.loc[57]
+    table.to_csv(tmp_path / "t.csv", index=False)
+    if features:
+        features = pd.DataFrame(rng.normal(size=(60, 4)) + 3 * (np.arange(60) % 2)[:, None]).rename_axis("id")
+    source = {"source": tmp_path / "t.csv", "label_column": "gold"}
+    findings = run_study(source, out=tmp_path / "out", features=features)
+    if has_winner:
+        make_it_win(findings, next(iter(findings.comparison.controls)))
+    relabelled, dropped = findings.data.train.ids[:2]
+    other = "ba"[relabelled % 2]
+    (tmp_path / "out/decisions.csv").write_text(f"id,action,label\n{relabelled},relabel,{other}\n{dropped},drop,\n")
+
+    monkeypatch.chdir(tmp_path / "out")
+    [command] = code_of(findings, "shell")
+    assert command in html.unescape((tmp_path / "out/review.html").read_text(encoding="utf-8"))
+    assert main(shlex.split(command)[1:]) == 0
+    assert pd.read_csv(tmp_path / "out/corrected.csv").set_index("text").gold[texts[relabelled]] == other
+    step = executed(code_of(findings, "python")[-1], findings=findings)
+    trained = step.run.data
+    assert hasattr(step, "curriculum") == has_winner
+    assert (trained.train.ids[0], trained.classes[trained.train.labels[0]]) == (relabelled, other)
+    assert dropped not in trained.train.ids and np.array_equal(trained.valid.ids, findings.data.valid.ids)

@@ -21,6 +21,7 @@ import curriculum_sd as csd
 from curriculum_sd.auditing import review
 from curriculum_sd.auditing.findings import Inspection
 from curriculum_sd.auditing.review import MEDIA, fitted_clip, image_media, page_bytes
+from curriculum_sd.data.dataset import all_examples
 from curriculum_sd.data.tables import read_table, write_table
 
 MATERIALS = ("glass", "metal", "paper")
@@ -94,12 +95,14 @@ def download(page, file):
     return file
 
 
-def decided(page):
+def stored_rows(page):
+    reviews = page.evaluate("Object.entries(localStorage).filter(([key]) => key.includes('.review.'))")
+    return [row for _, text in reviews for row in json.loads(text)["decisions"]]
+
+
+def decided(page, about=None):
     """Each decided id's new class, or else its action."""
-    return {row["id"]: row["label"] or row["action"] for row in page.evaluate(STORED)}
-
-
-STORED = "() => JSON.parse(Object.values(localStorage)[0] ?? '{\"decisions\": []}').decisions"
+    return {row["id"]: row["label"] or row["action"] for row in stored_rows(page) if about in (None, row["about"])}
 
 
 def load_csv(page, text):
@@ -147,7 +150,7 @@ def test_photos_are_reviewed_by_keyboard_and_corrected(page, waste, tmp_path):
     data = csd.load(waste.folder)
     before = {file: hashlib.sha256(file.read_bytes()).digest() for file in waste.folder.rglob("*.png")}
     show(page, csd.audit(data, features=waste.features), tmp_path / "review.html")
-    expect(page.locator("#overview")).to_contain_text("curriculum-sd apply SOURCE decisions.csv")
+    expect(page.locator("#overview")).to_contain_text(f"curriculum-sd apply {waste.folder} {tmp_path}/decisions.csv")
 
     press(page, "Enter")
     search(page, "wrong1")
@@ -161,7 +164,9 @@ def test_photos_are_reviewed_by_keyboard_and_corrected(page, waste, tmp_path):
     press(page, "r", "p", "a", "Enter")
 
     page.reload()
-    press(page, "]", "]")
+    expect(page.locator("#filter-text")).to_have_value("wrong2")
+    page.fill("#filter-text", "")
+    page.click("#tab-copy")
     expect(page.locator("#detail h2")).to_have_text("2 copies with conflicting labels")
     tags = page.locator("#detail .copies .class-tag").all_inner_texts()
     press(page, str(tags.index("metal") + 1), "]")
@@ -180,7 +185,7 @@ def test_photos_are_reviewed_by_keyboard_and_corrected(page, waste, tmp_path):
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.fill("#filter-text", "")
-    for tab in ("overview", *KINDS, "decided"):
+    for tab in ("overview", *KINDS, "spot", "decided"):
         page.click(f"#tab-{tab}")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
@@ -206,7 +211,8 @@ def test_names_and_texts_stay_text_and_cells_are_guarded(page, tmp_path):
     press(page, "Home", "k", *"a" * (len(AWKWARD) - 1))
     expected = pd.DataFrame({"split": "train", "id": AWKWARD, "action": "relabel", "label": "=1+1"})
     expected.loc[0, ["action", "label"]] = ["keep", ""]
-    expected["check"] = [f"c{digest:016x}"[:9] for digest in split.digests]
+    expected["check"] = [str(all_examples(data).check_of(place)) for place in range(len(split))]
+    expected[["about", "cluster"]] = ["label", ""]
     saved = download(page, tmp_path / "decisions.csv")
     assert saved.read_bytes() == write_table(expected, tmp_path / "expected.csv").read_bytes()
     assert read_table(saved).id.tolist() == AWKWARD
@@ -215,7 +221,7 @@ def test_names_and_texts_stay_text_and_cells_are_guarded(page, tmp_path):
     page.reload()
     load_csv(page, saved.read_bytes())
     expect(page.locator("#progress-text")).to_have_text("10 of 10 findings decided")
-    assert page.evaluate(STORED) == expected.to_dict("records")
+    assert stored_rows(page) == expected.to_dict("records")
 
 
 def test_filters_pages_and_bulk_decisions(page, tmp_path):
@@ -254,20 +260,6 @@ def test_filters_pages_and_bulk_decisions(page, tmp_path):
     expect(page.locator("#detail h2")).to_have_text("Labelled 0, not flagged")
 
 
-def test_a_decision_is_about_an_example_under_every_kind(page, tmp_path):
-    rows = [{"id": 0, "suggested": "1"}, {"id": 4, "kind": "odd"}]
-    for row, other in ((0, 2), (2, 0), (4, 2)):
-        rows.append({"id": row, "kind": "copy", "cluster": 0, "related_split": "train", "related_id": other})
-    rows.append({"id": 0, "split": "valid", "kind": "leak", "related_split": "train", "related_id": 2})
-    show(page, made_up(numbered(), rows), tmp_path / "review.html")
-    press(page, "Enter", "a", "]", "1")
-    assert decided(page) == {"0": "1", "2": "drop", "4": "drop"}  # keeping the copy left its new label
-    expect(page.locator("#tab-odd .count")).to_have_text("1/1")
-    press(page, "]", "a")
-    actions = {(row["split"], row["id"]): row["action"] for row in page.evaluate(STORED)}
-    assert actions == {("valid", "0"): "keep", ("train", "0"): "drop", ("train", "2"): "drop", ("train", "4"): "drop"}
-
-
 def test_one_of_hundreds_of_classes_is_chosen_for_a_suspect_or_its_neighbour(page, tmp_path):
     show(page, made_up(numbered(600, classes=300), [{"id": 0, "suggested": "125"}]), tmp_path / "review.html")
     press(page, "Enter", "r")
@@ -285,14 +277,15 @@ def test_decisions_are_kept_for_their_own_data(page, tmp_path):
     press(page, "Enter", "d", "d")
     other_tab = page.context.new_page()
     other_tab.goto(file.as_uri())
-    press(other_tab, "Enter", "c")
+    press(other_tab, "Home", "c")
     expect(page.locator("#progress-text")).to_have_text("1 of 2 findings decided")
     other_tab.close()
 
     show(page, made_up(numbered(shift=0.5), [{"id": 100}]), file)
     expect(page.locator("#tab-decided .count")).to_have_text("0")
     show(page, made_up(numbered(), [{"id": 1}]), file)  # a second audit, which does not list example 100
-    press(page, "Enter", "k")
+    page.click("#tab-label")
+    press(page, "k")
     assert read_table(download(page, tmp_path / "decisions.csv")).id.tolist() == ["100", "1"]
 
 
@@ -311,11 +304,9 @@ def test_a_file_is_loaded_after_a_spreadsheet_or_refused_whole(page, tmp_path):
     refusals = {
         start + b"train,8,relabel,c,": 'Row 3 has the label "c"',
         start + b"train,8,delete,,": 'Row 3 has the action "delete"',
-        start + b"test,8,drop,,": 'Row 3 has the split "test"',
-        start + b"\ntrain,007,keep,,": "Row 4 is a second decision",
-        start + b"train,8,drop,,c00000000": "Row 3 is about other data",
+        start + b"\nfold,8,drop,,": 'Row 4 has the split "fold"',
+        start + b"train,8,drop,,oops": "Row 3 has a damaged check",
         start + b"train,\xe9,drop,,": "not UTF-8",
-        b"split,id,action\ntrain,other,drop": "no decision about any example",
         b"path,label\na.jpg,cat": "first row must name",
     }
     for text, message in refusals.items():
@@ -326,7 +317,8 @@ def test_a_file_is_loaded_after_a_spreadsheet_or_refused_whole(page, tmp_path):
     check = f"c{data.train.digests[0]:016x}"[:9]
     load_csv(page, f"\ufeffSplit;ID;Action;Label;Check\r\ntrain;7;Relabel;b;{check}\r\ntrain;8;;;\r\n;;;;\r\n".encode())
     expect(page.locator("#load-error")).to_be_hidden()
-    assert decided(page) == {"007": "b"}
+    page.click("#tab-label")
+    expect(page.locator("#card-0 .badge")).to_have_text("→ b")
 
 
 def test_sound_plays(page, tmp_path):
@@ -384,6 +376,225 @@ def test_the_widgets_decisions_reach_python(page, tmp_path, monkeypatch):
     assert audit.decisions[["id", "action"]].values.tolist() == [[4, "relabel"], [9, "drop"]]
     corrected = data.apply(audit.decisions)
     assert corrected.train.labels[4] == 1 and set(data.train.ids) - set(corrected.train.ids) == {9}
+
+
+@pytest.fixture
+def tangled():
+    """Vectors with a leaked cluster whose members are also suspect or odd, a pair with two labels, and more."""
+    random = np.random.default_rng(0)
+    labels = np.arange(150) % 3
+    x = random.normal(size=(150, 24)) + 6 * np.eye(24)[labels]
+    x[[3, 6, 120]] = x[0]
+    x[[4, 123]] = x[1]  # the held-out one is wrongly in class 0
+    x[8] = x[5]
+    labels[9] = 1
+    return csd.Data.from_arrays(x[:120], labels[:120], x[120:], labels[120:])
+
+
+def tangled_audit(data):
+    rows = [{"id": 9, "suggested": "0"}, {"id": 3, "split": "valid", "suggested": "1"}, {"id": 5}, {"id": 3}]
+    rows += [{"id": 0, "split": "valid"}, {"id": 6, "kind": "odd"}, {"id": 8, "kind": "odd"}, {"id": 9, "kind": "odd"}]
+    found = csd.audit(data).table.query("flagged and kind in ('copy', 'leak')")
+    return made_up(data, rows + found.drop(columns="given").to_dict("records"))
+
+
+def decide_on(page, tab, card, key):
+    page.click(f"#tab-{tab}")
+    page.click(f"#card-{card}")
+    press(page, key)
+
+
+def test_any_order_across_tabs_reloads_and_files_gives_the_same_data(page, tangled, tmp_path):
+    """The conflicting cluster comes first, and has a proposal once its wrong label is corrected."""
+    show(page, tangled_audit(tangled), tmp_path / "review.html")
+    steps = [("label", 0, "a"), ("label", 2, "d"), ("label", 3, "k"), ("label", 4, "d"), ("copy", 1, "a")]
+    steps += [("copy", 2, "a"), ("odd", 0, "k"), ("odd", 1, "k"), ("odd", 2, "t")]
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        order = [steps[number] for number in random.permutation(len(steps))]
+        first, second = np.sort(random.integers(len(steps), size=2))
+        order.insert(second, (["copy", "leak"][seed % 2], seed % 2, "a"))
+        order.insert(first, ("label", 1, "a"))
+        if order.index(("copy", 2, "a")) > order.index(("label", 2, "d")):
+            order.remove(("copy", 2, "a"))  # it is settled by then
+        for number, step in enumerate(order):
+            decide_on(page, *step)
+            if number == 3 + seed:
+                page.reload()
+        expect(page.locator("#progress-text")).to_have_text("13 of 13 findings decided")
+        corrected = tangled.apply(download(page, tmp_path / f"{seed}.csv"))
+        assert set(range(120)) - set(corrected.train.ids) == {3, 6, 1, 4, 5}
+        assert set(range(30)) - set(corrected.valid.ids) == {0}
+        assert corrected.valid.labels[2] == 1 and corrected.train.labels[corrected.train.ids == 9] == 0
+        page.click("#tab-decided")
+        expect(page.locator(".card[data-tone=drop]")).to_have_count(6)
+        page.evaluate("localStorage.clear()")
+        page.reload()
+    assert tangled.apply([tmp_path / "3.csv", tmp_path / "0.csv"]).fingerprint == corrected.fingerprint
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_every_proposal_a_second_audit_asks_nothing_again(page, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    labels = np.arange(200) % 3
+    x = random.normal(size=(200, 24)) + 6 * np.eye(24)[labels]
+    originals, copies = random.integers(12, size=30), 12 + random.permutation(188)[:30]
+    x[copies], labels[copies] = x[originals], labels[originals]
+    labels[random.permutation(200)[:12]] = 0
+    data = csd.Data.from_arrays(x[:160], labels[:160], x[160:], labels[160:])
+    first = csd.audit(data)
+    show(page, first, tmp_path / "review.html")
+    for tab in ("label", *random.permutation(["copy", "leak"])):
+        page.click(f"#tab-{tab}")
+        page.click("#select-all")
+        page.click("#accept") if page.is_visible("#accept") else press(page, "Escape")
+    decisions = download(page, tmp_path / "decisions.csv")
+    corrected = data.apply(decisions)
+    digests = np.concatenate([corrected.train.digests, corrected.valid.digests])
+    assert sorted(digests) == sorted({*data.train.digests, *data.valid.digests})
+    for given in (data, corrected):
+        again = csd.audit(given, decisions=decisions).table.query("flagged")
+        assert again.merge(first.table.query("flagged and kind != 'odd'"), on=["split", "id", "kind"]).empty
+    assert set(csd.audit(corrected).table.query("flagged").kind) <= {"label", "odd"}
+
+
+def test_no_copy_settles_a_leak_and_leaves_the_training_copies_open(page, tangled, tmp_path):
+    show(page, tangled_audit(tangled), tmp_path / "review.html")
+    decide_on(page, "leak", 0, "k")
+    decide_on(page, "copy", 2, "k")
+    expect(page.locator("#tab-leak .count")).to_have_text("1/2")
+    expect(page.locator("#tab-copy .count")).to_have_text("1/3")
+    decisions = download(page, tmp_path / "decisions.csv")
+    assert tangled.apply(decisions).fingerprint == tangled.fingerprint
+    left = csd.audit(tangled, decisions=decisions).table.query("flagged")
+    assert left.query("kind == 'leak'").id.tolist() == [3]
+    assert set(left.query("kind == 'copy' and split == 'train'").id) == {0, 3, 6, 1, 4}
+
+
+def test_a_review_stops_grows_and_goes_on(page, waste, tmp_path, rng):
+    def audited(source, **options):
+        data = csd.load(source)
+        show(page, csd.audit(data, features=features, **options), tmp_path / "review.html")
+        return data
+
+    features = waste.features
+    audited(waste.folder)
+    press(page, "Enter", "a", "a")
+    decide_on(page, "odd", 0, "d")
+    page.reload()
+    expect(page.locator("#tab-odd")).to_have_attribute("aria-current", "true")
+    press(page, "u")
+    assert "drop" not in decided(page).values()
+    press(page, "Shift+U")
+    before = decided(page)
+
+    texture(rng).save(waste.folder / "train/glass/new.png")
+    features.loc["train/glass/new.png"] = rng.normal(size=48) + 2.5 * (np.arange(48) % 3 == 0)
+    data = audited(waste.folder)
+    expect(page.locator("#tab-decided .count")).to_have_text("3")
+    decide_on(page, "leak", 0, "a")
+    decisions = download(page, tmp_path / "decisions.csv")
+    assert before.items() < decided(page).items()
+
+    audited(data.apply(decisions).to_manifest(tmp_path / "out/corrected.csv"), decisions=decisions)
+    expect(page.locator("#tab-leak .count")).to_have_text("0")
+    again = download(page, tmp_path / "again.csv")
+    assert data.apply(again).fingerprint == data.apply(decisions).fingerprint != data.fingerprint
+
+    page.click("#tab-decided")
+    press(page, "c")
+    page.reload()  # the audit's own copy of that decision does not come back
+    assert len(read_table(download(page, tmp_path / "fewer.csv"))) < len(read_table(again))
+
+
+def test_decisions_that_the_second_release_stored_are_found(page, tmp_path):
+    data = numbered(classes=3)
+    show(page, made_up(data, [{"id": 0}, {"id": 1}]), tmp_path / "review.html")
+    row = {
+        "split": "train",
+        "id": "1",
+        "action": "relabel",
+        "label": "2",
+        "check": f"c{data.train.digests[1]:016x}"[:9],
+    }
+    stored = json.dumps({"format_version": 1, "decisions": [row]})
+    page.evaluate("text => localStorage.setItem('curriculum_sd.review.of-fewer-examples', text)", stored)
+    page.reload()
+    expect(page.locator("#progress-text")).to_have_text("1 of 2 findings decided")
+    assert data.apply(download(page, tmp_path / "decisions.csv")).train.labels[1] == 2
+
+
+def test_two_reviewers(page, tmp_path):
+    data = numbered(classes=3)
+    show(page, made_up(data, [{"id": row, "suggested": "2"} for row in (0, 1, 3, 4)]), tmp_path / "review.html")
+    press(page, "Enter", "a", "k", "t", "d")
+    theirs = download(page, tmp_path / "theirs.csv")
+    page.evaluate("localStorage.clear()")
+    page.reload()
+    press(page, "Enter", "a", "a", "a")
+    expect(page.locator("#tab-conflict")).to_be_hidden()
+
+    load_csv(page, theirs.read_bytes())
+    expect(page.locator("#tab-conflict .count")).to_have_text("1")
+    with pytest.raises(ValueError, match="conflict on 1 of the examples"):
+        data.apply(download(page, tmp_path / "both.csv"))
+    page.click("#show-conflicts")
+    page.click(".sides >> text=The label is right")
+    expect(page.locator("#tab-conflict .count")).to_have_text("0")
+    corrected = data.apply(download(page, tmp_path / "settled.csv"))
+    assert corrected.train.labels[:4].tolist() == [2, 1, 2, 2] and 4 not in corrected.train.ids
+
+
+def test_the_spot_check_shows_no_suggestion_and_is_measured(page, tangled, tmp_path):
+    audit = csd.audit(tangled)
+    show(page, audit, tmp_path / "review.html")
+    page.click("#start-spot-check")
+    press(page, *["ArrowRight"] * audit.spot_check.values.tolist().index(["train", 9]))
+    expect(page.locator("#detail h2")).to_have_text("Labelled 1. Is that right?")
+    expect(page.locator("#detail h3")).to_have_text(["Typical of 1"])
+    expect(page.locator("#accept, .also, .reason").filter(visible=True)).to_have_count(0)
+    press(page, "r")
+    assert set(page.locator("#picker-options .quiet").all_inner_texts()) == {""}
+    press(page, "0", "Enter")
+    page.select_option("#filter-state", "undecided")
+    page.click("#select-all")
+    page.click("#keep")
+    assert csd.audit(tangled, decisions=download(page, tmp_path / "decisions.csv")).wrong_labels.low == 1
+
+
+def test_on_a_phone(page, tmp_path):
+    names = ["top_up_failed_" + "very_" * 8 + "long", "card_arrival"]
+    texts = [f"{row} " + "word " * 8000 + "the end" for row in range(8)]
+    source = write_table(pd.DataFrame({"text": texts, "label": names * 4}), tmp_path / "t.csv")
+    data = csd.load(source, valid_fraction=0)
+    page.set_viewport_size({"width": 390, "height": 700})
+    show(page, made_up(data, [{"id": row, "suggested": names[0]} for row in (1, 3, 5)]), tmp_path / "review.html")
+    page.click("#start")
+    expect(page.locator(".subject .text")).to_contain_text("the end")
+    expect(page.locator("#keep span")).to_have_text("Keep as card_arrival")
+    for button in page.locator(".choices button:visible").all():
+        expect(button).to_be_in_viewport(ratio=1)
+        assert button.evaluate("button => button.firstElementChild.scrollWidth <= button.clientWidth")
+
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    page.dblclick("#accept")
+    assert decided(page) == {"1": names[0]}
+    expect(page.locator("#detail h2")).to_be_in_viewport(ratio=0.9)
+
+    page.click("#relabel")
+    page.keyboard.type("topup")
+    expect(page.locator("#picker-example .text")).to_be_in_viewport()
+    expect(page.locator("#picker [role=option] bdi")).to_have_text(names[:1])
+
+
+def test_a_long_clip_is_whole_and_links_to_its_file(page, tmp_path, rng):
+    for name in ("a", "b"):
+        (tmp_path / "my #clips" / name).mkdir(parents=True)
+        soundfile.write(tmp_path / "my #clips" / name / "0.wav", rng.uniform(-1, 1, 45 * 8000), 8000)
+    show(page, made_up(csd.load(tmp_path / "my #clips", valid_fraction=0), [{"id": "a/0.wav"}]), tmp_path / "r.html")
+    press(page, "Enter")
+    expect(page.locator(".subject .origin")).to_have_text("a/0.wav · train · 45.0 s")
+    assert page.locator(".subject a").evaluate("link => link.href") == (tmp_path / "my #clips/a/0.wav").as_uri()
 
 
 def test_a_page_with_no_findings_says_so(page, tmp_path):

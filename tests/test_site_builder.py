@@ -80,6 +80,6 @@ def test_a_page_shows_its_code_and_links_its_names():
 def test_a_command_is_described_from_its_parser():
     assert "| `--subset N` | use a stratified sample of N training examples |" in group_description("data")
 
-    assert "curriculum-sd apply source decisions --out FILE.csv [flags]" in command_description("apply")
+    assert "curriculum-sd apply source decisions --out PATH [flags]" in command_description("apply")
     assert "recipe" not in command_description("apply")
     assert "(#recipe-flags), but for `--record`." in command_description("issues")

@@ -7,20 +7,33 @@ __all__ = ['Audit', 'audit']
 
 # %% ../../nbs/auditing/audit.ipynb #29925910
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from scipy.special import expit
 
-from curriculum_sd.auditing.findings import Inspection, inspect_data
-from curriculum_sd.auditing.labels import choose_survey, judge_survey, judgement_table, label_issues
-from curriculum_sd.auditing.review import render_review, review_widget, summary_sentences
+from curriculum_sd.auditing.copies import Survey
+from curriculum_sd.auditing.findings import Inspection, Measurement, example_table, inspect_data, with_positions
+from curriculum_sd.auditing.judges import Confirmed
+from curriculum_sd.auditing.labels import (
+    Judgement,
+    choose_survey,
+    judge_probabilities,
+    judge_survey,
+    judgement_table,
+)
+from curriculum_sd.auditing.review import earlier_rows, render_review, review_widget, summary_sentences
+from curriculum_sd.auditing.spot_check import NO_VERDICT, WrongLabels, count_wrong_labels, draw_spot_check, recalibrated
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.notices import collecting, ipython, notify
 from curriculum_sd.base.storage import PathLike, require_writable, write_text
-from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.dataset import Data, all_examples
+from curriculum_sd.data.decisions import COLUMNS, UNKNOWN, Outcome, listed_faults, read_decisions
+from curriculum_sd.loading.corrected import review_commands
 
 # %% ../../nbs/auditing/audit.ipynb #96cbc139
 def decisions_table(rows: list[dict[str, str]], data: Data) -> pd.DataFrame:
@@ -31,7 +44,7 @@ def decisions_table(rows: list[dict[str, str]], data: Data) -> pd.DataFrame:
         is_number = row["split"] in numbered_splits and row["id"].removeprefix("-").isdecimal()
         example_id = int(row["id"]) if is_number else row["id"]
         records.append({**row, "id": example_id, "label": row["label"] or None})
-    return pd.DataFrame(records, columns=["split", "id", "action", "label", "check"])
+    return pd.DataFrame(records, columns=list(COLUMNS))
 
 # %% ../../nbs/auditing/audit.ipynb #e886d92d
 class Audit:
@@ -66,6 +79,25 @@ class Audit:
         return self._inspection.confusions.copy()
 
     @property
+    def spot_check(self) -> pd.DataFrame:
+        """The `split` and `id` of about 100 examples, whose verdicts measure the audit.
+
+        Decide on them in the page's Spot check tab, or in a table of your own, where `keep` says that a label is right.
+        """
+        inspection = self._inspection
+        examples = example_table(inspection.data.distinct_splits, inspection.data.classes)
+        sample = np.zeros(0, int) if inspection.measurement is None else inspection.measurement.sample
+        return examples.iloc[sample][["split", "id"]].reset_index(drop=True).infer_objects()
+
+    @property
+    def wrong_labels(self) -> WrongLabels | None:
+        """How many of the data's labels are wrong: the `estimate`, and the `low` and `high` end of a 95% interval.
+
+        It is None until the `decisions` of `audit` hold verdicts on at least half of each part of the spot check.
+        """
+        return None if self._inspection.measurement is None else self._inspection.measurement.wrong_labels
+
+    @property
     def notices(self) -> tuple[str, ...]:
         """Sentences on whatever limits these findings."""
         return self._inspection.notices
@@ -77,11 +109,11 @@ class Audit:
 
     @property
     def decisions(self) -> pd.DataFrame:
-        """What has been decided so far in the notebook's widget, as a table for `Data.apply`.
+        """The decisions that `audit` was given, with those made in the notebook's widget, as a table for `Data.apply`.
 
-        Its columns are `split`, `id`, `action`, `label` and `check`. It has no rows until the widget has been shown.
+        Its columns are `split`, `id`, `action`, `label`, `check`, `about` and `cluster`.
         """
-        rows = [] if self._widget is None else self._widget.decisions
+        rows = earlier_rows(self._inspection) if self._widget is None else self._widget.decisions
         return decisions_table(rows, self._inspection.data)
 
     def save_review(self, path: PathLike) -> Path:
@@ -94,7 +126,8 @@ class Audit:
             The path that was written.
         """
         require_writable(path)  # before the pictures are made
-        return write_text(path, render_review(self._inspection))
+        folder = Path(path).expanduser().parent
+        return write_text(path, render_review(self._inspection, folder, review_commands(self._inspection.data, folder)))
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, *self.notices])
@@ -109,30 +142,109 @@ class Audit:
             return {}
         if self._widget is None:
             self._widget = review_widget(render_review(self._inspection))
+            self._widget.decisions = earlier_rows(self._inspection)
         bundle, _ = self._widget._repr_mimebundle_()
         return bundle | {"text/plain": repr(self)}
 
 # %% ../../nbs/auditing/audit.ipynb #35ac4216
+def issues_table(data: Data, judgement: Judgement) -> pd.DataFrame:
+    """The table of `label_issues`, with each row's `odds` and its `next_best` class."""
+    odds = judgement.arrays["odds"]
+    order = np.argsort(-odds, kind="stable")
+    table = judgement_table(data, judgement)
+    assert judgement.next_best is not None
+    table["odds"] = odds[order]
+    table["next_best"] = np.array(data.classes, dtype=object)[judgement.next_best[order]]
+    return table if "split" in table else table.assign(split="train")
+
+
 def judge_by_probabilities(data: Data, probabilities: Any) -> pd.DataFrame:
-    """The table of `label_issues` for the splits that the probabilities cover."""
+    """The `issues_table` of the splits that the probabilities cover."""
     names = list(data.distinct_splits)
     if isinstance(probabilities, Mapping):
         covered = list(probabilities) or names
     else:
         covered = ["train"] if np.shape(probabilities)[:1] == (len(data.train),) else names
     if set(covered) == set(names):
-        return label_issues(data, probabilities=probabilities, split="all")
-    tables = [label_issues(data, probabilities=probabilities, split=name).assign(split=name) for name in covered]
+        return issues_table(data, judge_probabilities(data, probabilities, split="all"))
+    tables = [issues_table(data, judge_probabilities(data, probabilities, split=name)) for name in covered]
     others = " and ".join(name for name in names if name not in covered)
-    notices = [notice for table in tables for notice in table.attrs["notices"]]
-    notices.append(notify(f"There are no probabilities for {others}, so the labels there are not judged."))
+    notify(f"There are no probabilities for {others}, so the labels there are not judged.")
     issues = pd.concat(tables)
-    issues.attrs = tables[0].attrs | {"notices": notices}
+    issues.attrs = tables[0].attrs
     return issues
+
+# %% ../../nbs/auditing/audit.ipynb #19fe580d
+def with_all_labels(data: Data, labels: np.ndarray) -> Data:
+    """The data with these labels, which are those of all its splits."""
+    splits = data.distinct_splits
+    parts = np.split(labels, np.cumsum([len(split) for split in splits.values()])[:-1])
+    changed: dict[str, Any] = {
+        name: replace(splits[name], labels=part) for name, part in zip(splits, parts, strict=True)
+    }
+    return replace(data, **{"valid": changed["train"]} | changed)
+
+
+def measured(
+    data: Data, before: pd.DataFrame, issues: pd.DataFrame, outcome: Outcome, seed: int
+) -> tuple[pd.DataFrame, Measurement]:
+    """The issues with new suspicions, if the spot check gives any, and what it measures.
+
+    `before` is the `issues_table` that knows no verdict.
+    """
+    examples = all_examples(data)
+    before, rows = (with_positions(table, data.distinct_splits).sort_values("position") for table in (before, issues))
+    positions = rows.position.to_numpy()
+    untraceable = {
+        answer.place
+        for answer in outcome.answers
+        if (answer.action, answer.given, answer.label) == ("relabel", UNKNOWN, examples.labels[answer.place])
+    }
+    check = draw_spot_check(before.odds.to_numpy(), examples.digests[positions], seed, f"spot check {len(untraceable)}")
+    verdicts = np.where(outcome.confirmed, outcome.labels != outcome.reviewed_labels, NO_VERDICT)[positions]
+    count = count_wrong_labels(check, verdicts)
+    if count is None:
+        return issues, Measurement(positions[check.sample])
+
+    odds = recalibrated(rows.odds.to_numpy(), check, verdicts)
+    is_open = ~(outcome.answered["label"] | outcome.dropped)[positions]
+    next_hundred = np.sort(expit(odds[is_open]))[-100:].sum()
+    mended = int((outcome.reviewed_labels != examples.labels)[positions].sum())
+    count = WrongLabels(*(max(0, number - mended) for number in count))
+    found = int((outcome.labels != examples.labels)[positions].sum())
+
+    in_order = np.argsort(rows.index.to_numpy())  # that of the issues
+    issues = issues.assign(suspicion=expit(odds[in_order]), flagged=(odds[in_order] > 0) & issues.judged.to_numpy())
+    issues["suggested"] = issues.suggested.mask(
+        issues.flagged & (issues.suggested == issues.given), issues.next_best.to_numpy()
+    )
+    return issues, Measurement(positions[check.sample], count, found, float(next_hundred))
+
+
+def judge_twice(data: Data, surveyed: Survey, outcome: Outcome, seed: int, device: str | None) -> list[pd.DataFrame]:
+    """The `issues_table` of the reviewed labels, from a judge that knows no verdict and from one that knows all."""
+
+    def judged(labels: np.ndarray, confirmed: Confirmed) -> pd.DataFrame:
+        teaching = surveyed._replace(examples=replace(surveyed.examples, labels=labels))
+        return issues_table(
+            data, judge_survey(data, teaching, split="all", seed=seed, device=device, confirmed=confirmed)
+        )
+
+    if not outcome.confirmed.any():
+        return 2 * [judged(outcome.labels, False)]
+    with collecting(shown=False):  # the second judge's notices stand for both
+        before = judged(outcome.reviewed_labels, False)
+    return [before, judged(outcome.labels, outcome.confirmed)]
 
 # %% ../../nbs/auditing/audit.ipynb #49525159
 def audit(
-    data: Data, *, features: Any = "auto", probabilities: Any = None, seed: int = 0, device: str | None = None
+    data: Data,
+    *,
+    features: Any = "auto",
+    probabilities: Any = None,
+    decisions: Any = None,
+    seed: int = 0,
+    device: str | None = None,
 ) -> Audit:
     """Search every split for wrong labels, copies, leaks from training into held-out data, and odd examples.
 
@@ -141,7 +253,9 @@ def audit(
         features: What the examples are compared by. "auto" takes a pretrained model where one suits the data. Also
             anything that `embed` takes, `Features`, or values that `Features.from_values` takes.
         probabilities: Your own model's out-of-sample probabilities, as for `label_issues`. They then judge the labels.
-        seed: Decides the folds and the samples.
+        decisions: A review so far: a file or a DataFrame that `Data.apply` takes, or a list of them. What they settle
+            is not asked again, and their verdicts on the spot check give `wrong_labels` and new suspicions.
+        seed: Decides the folds and the samples, the spot check among them.
         device: Where networks run, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
 
     Returns:
@@ -151,9 +265,16 @@ def audit(
         raise TypeError(f"data must be a Data, not {type(data).__name__}. Make one with load or Data.from_arrays.")
     check_integer("seed", seed, 0)
     with collecting(shown=True) as notices:
+        outcome = read_decisions([] if decisions is None else decisions, all_examples(data))
+        if outcome.conflicts:
+            notify(
+                listed_faults("The decisions conflict on these examples. Choose on the review page:", outcome.conflicts)
+            )
+        reviewed = with_all_labels(data, outcome.reviewed_labels)
         surveyed = choose_survey(data, data.distinct_splits, features, seed, device)
         if probabilities is None:
-            issues = judgement_table(data, judge_survey(data, surveyed, split="all", seed=seed, device=device))
+            before, issues = judge_twice(reviewed, surveyed, outcome, seed, device)
         else:
-            issues = judge_by_probabilities(data, probabilities)
-    return Audit(inspect_data(data, surveyed, issues, notices))
+            before = issues = judge_by_probabilities(reviewed, probabilities)
+    issues, measurement = measured(data, before, issues, outcome, seed)
+    return Audit(replace(inspect_data(data, surveyed, issues, notices, outcome), measurement=measurement))

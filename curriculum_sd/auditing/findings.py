@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/auditing/findings.ipynb #4663143b
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,9 @@ from curriculum_sd.auditing.labels import (
     limits_in_words,
 )
 from curriculum_sd.auditing.odd import find_odd
-from curriculum_sd.data.dataset import Data
+from curriculum_sd.auditing.spot_check import WrongLabels
+from curriculum_sd.data.dataset import Data, all_examples
+from curriculum_sd.data.decisions import Outcome, read_decisions
 from curriculum_sd.data.ids import as_ids, locate
 from curriculum_sd.data.split import Split
 
@@ -90,10 +93,10 @@ def leak_rows(pairs: Pairs, training_size: int, total: int) -> pd.DataFrame:
     return with_runners_up(rows, total - training_size)
 
 # %% ../../nbs/auditing/findings.ipynb #ad7b718b
-def odd_rows(scores: np.ndarray, flagged: np.ndarray, reasons: np.ndarray) -> pd.DataFrame:
-    """The rows for the verdicts of `find_odd`."""
+def odd_rows(scores: np.ndarray, flagged: np.ndarray, reasons: np.ndarray, is_open: np.ndarray) -> pd.DataFrame:
+    """The rows for the verdicts of `find_odd`, on the examples that are still in question."""
     rows = pd.DataFrame({"position": np.arange(len(scores)), "score": scores, "flagged": flagged, "reason": reasons})
-    return with_runners_up(rows.sort_values("score", ascending=False, kind="stable"), len(scores))
+    return with_runners_up(rows[is_open].sort_values("score", ascending=False, kind="stable"), len(scores))
 
 # %% ../../nbs/auditing/findings.ipynb #97b0c199
 KINDS = ["label", "copy", "leak", "odd"]
@@ -162,7 +165,32 @@ def confused_pairs(table: pd.DataFrame) -> pd.DataFrame:
     wrong = table[table.flagged & (table.kind == "label")]
     return wrong.value_counts(["given", "suggested"]).reset_index()
 
+# %% ../../nbs/auditing/findings.ipynb #10225baa
+def open_pairs(pairs: Pairs, outcome: Outcome, digests: np.ndarray) -> Pairs:
+    """The pairs of examples that stay and have not been declared to be no copies."""
+    count = len(digests)
+    staying = pd.Series(np.where(outcome.dropped, count, np.arange(count)))
+    first_staying = staying.groupby(clusters_of(pairs, count)).transform("min").to_numpy()
+    heirs = np.where(outcome.dropped, first_staying, np.arange(count))
+    touches_dropped = outcome.dropped[pairs.first] | outcome.dropped[pairs.second]
+    first, second = np.sort([heirs[pairs.first], heirs[pairs.second]], axis=0)
+    is_open = np.where(touches_dropped, pairs.scores >= pairs.bar, True) & (first != second)
+    for pair in np.flatnonzero(np.isin(first, list(outcome.distinct))):
+        is_open[pair] &= not outcome.are_distinct(first[pair], second[pair])
+    first, second, scores = first[is_open], second[is_open], pairs.scores[is_open]
+    scores = np.where(digests[first] == digests[second], scores, np.minimum(scores, 0.9999))
+    return pairs._replace(first=first, second=second, scores=scores)
+
 # %% ../../nbs/auditing/findings.ipynb #8de5d374
+class Measurement(NamedTuple):
+    """The spot check, and what its verdicts say."""
+
+    sample: np.ndarray  # positions
+    wrong_labels: WrongLabels | None = None
+    found: int = 0  # the wrong labels that the decisions correct or drop
+    next_hundred: float = 0  # the errors that so many further reviews should find
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Inspection:
     """What the checks found in a data set. `Audit` shows it."""
@@ -177,18 +205,26 @@ class Inspection:
     limits: tuple[str, ...] = ()  # sentences on labels that could not be judged, and on classes that overlap
     has_judged: bool = True  # whether any label could be
     broken_classes: tuple[str, ...] = ()  # sentences on whole classes that are blank or silent
+    outcome: Outcome | None = None  # of the decisions so far
+    measurement: Measurement | None = None
 
 
-def inspect_data(data: Data, surveyed: Survey, issues: pd.DataFrame, notices: Sequence[str] = ()) -> Inspection:
+def inspect_data(
+    data: Data, surveyed: Survey, issues: pd.DataFrame, notices: Sequence[str] = (), outcome: Outcome | None = None
+) -> Inspection:
     """All that a survey of every split and a table of `label_issues` show, and the odd examples."""
     splits = data.distinct_splits
     examples = example_table(splits, data.classes)
     oddness = find_odd(data, splits, surveyed.points)
+    outcome = outcome or read_decisions([], all_examples(data))
+    is_open = {about: ~(answered | outcome.dropped) for about, answered in outcome.answered.items()}
+    labels = with_positions(issues, splits)
+    pairs = open_pairs(surveyed.copies, outcome, surveyed.examples.digests)
     rows_by_kind = {
-        "label": label_rows(with_positions(issues, splits)),
-        "copy": copy_rows(surveyed.copies, surveyed.examples.labels),
-        "leak": leak_rows(surveyed.copies, len(data.train), len(examples)),
-        "odd": odd_rows(oddness.scores, oddness.flagged, oddness.reasons),
+        "label": label_rows(labels[is_open["label"][labels.position]]),
+        "copy": copy_rows(pairs, outcome.labels),
+        "leak": leak_rows(pairs, len(data.train), len(examples)),
+        "odd": odd_rows(oddness.scores, oddness.flagged, oddness.reasons, is_open["odd"]),
     }
     table = one_table(rows_by_kind, examples)
     ends = np.cumsum([len(split) for split in splits.values()])
@@ -203,4 +239,5 @@ def inspect_data(data: Data, surveyed: Survey, issues: pd.DataFrame, notices: Se
         judge=judge_in_words(issues),
         limits=tuple(limits_in_words(issues)),
         has_judged=bool(issues.judged.any()),
+        outcome=outcome,
     )

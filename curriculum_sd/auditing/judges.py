@@ -25,6 +25,9 @@ from curriculum_sd.models.neighbours import Neighbours
 from curriculum_sd.training.recipe import Recipe
 
 # %% ../../nbs/auditing/judges.ipynb #a3c45a0e
+Confirmed = np.ndarray | bool  # a mask of the labels that a reviewer has vouched for, which are always learnt from
+
+
 def trusted(margins: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A mask of the examples whose margin is positive, and of the better half of each class."""
     best_first = np.argsort(-margins, kind="stable")
@@ -62,13 +65,15 @@ def folds_of(split: Split, kept: np.ndarray, count: int, seed: int) -> np.ndarra
     return fold
 
 
-def unseen_logits(data: Data, recipe: Recipe, folds: int, seed: int, device: Device) -> np.ndarray:
+def unseen_logits(
+    data: Data, recipe: Recipe, folds: int, seed: int, device: Device, confirmed: Confirmed = False
+) -> np.ndarray:
     """Each example's mean logits over the models that did not train on it."""
     from curriculum_sd.training.members import Fold, held_out_logits, without_validation
 
     split = data.train
     recipe = replace(recipe, label_smoothing=0)
-    kept = screen(data, recipe, seed, device)
+    kept = screen(data, recipe, seed, device) | confirmed
     fold = folds_of(split, kept, folds, seed)
     parts = [Fold(kept & (fold != k), (fold == k) | (fold < 0), derive(seed, "judge", k)) for k in range(folds)]
     member_data, member = without_validation(data, fold_recipe(data, recipe))
@@ -151,12 +156,14 @@ def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
     return bool((predicted == labels).mean() - chance > 3 * np.sqrt(chance * (1 - chance) / len(labels)))
 
 
-def two_looks(learnt_from: Callable[[np.ndarray], np.ndarray], labels: np.ndarray) -> np.ndarray:
+def two_looks(
+    learnt_from: Callable[[np.ndarray], np.ndarray], labels: np.ndarray, confirmed: Confirmed = False
+) -> np.ndarray:
     """Log-probabilities from both looks. `learnt_from(mask)` gives the logits that those examples teach."""
     first = learnt_from(np.ones(len(labels), bool))
     if not beats_chance(first.argmax(axis=1), labels):
         return log_softmax(first, axis=1)
-    second = learnt_from(trusted(label_margins(first, labels) + np.log(3), labels))
+    second = learnt_from(trusted(label_margins(first, labels) + np.log(3), labels) | confirmed)
     return log_softmax((first + second) / 2, axis=1)
 
 # %% ../../nbs/auditing/judges.ipynb #5ec0431b
@@ -166,7 +173,9 @@ def lifted(vectors: np.ndarray) -> np.ndarray:
     return raised / np.linalg.norm(raised, axis=1, keepdims=True)
 
 
-def feature_logits(vectors: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int) -> np.ndarray:
+def feature_logits(
+    vectors: np.ndarray, labels: np.ndarray, classes: int, groups: np.ndarray, seed: int, confirmed: Confirmed = False
+) -> np.ndarray:
     """Each example's log-probabilities, from the labels outside its group. The vectors must be centred."""
     shuffle = stream(seed, "feature judge").permutation(len(vectors))
     fold = group_folds(labels, groups, shuffle)
@@ -182,7 +191,7 @@ def feature_logits(vectors: np.ndarray, labels: np.ndarray, classes: int, groups
         ]
         return blend(predictions, labels)
 
-    return two_looks(learnt_from, labels)
+    return two_looks(learnt_from, labels, confirmed)
 
 # %% ../../nbs/auditing/judges.ipynb #f4e3f5cf
 MANY_EXAMPLES = 64_000
@@ -202,7 +211,7 @@ def log_votes(weights: csr_array, labels: np.ndarray, classes: int, voters: np.n
     return np.log((weights @ ballots).toarray() + np.float32(0.01))
 
 # %% ../../nbs/auditing/judges.ipynb #7d2c6211
-def lean_logits(surveyed: Survey, classes: int, seed: int) -> np.ndarray:
+def lean_logits(surveyed: Survey, classes: int, seed: int, confirmed: Confirmed = False) -> np.ndarray:
     """Each example's log-probabilities, from the labels of the examples that are not in its group."""
     labels = surveyed.examples.labels
     groups = surveyed.groups()
@@ -213,4 +222,4 @@ def lean_logits(surveyed: Survey, classes: int, seed: int) -> np.ndarray:
         linear = left_out_discriminant(surveyed.points, labels, classes, teachers, fold)
         return blend([linear, log_votes(weights, labels, classes, teachers)], labels)
 
-    return two_looks(learnt_from, labels)
+    return two_looks(learnt_from, labels, confirmed)

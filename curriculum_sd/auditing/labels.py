@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 from curriculum_sd.auditing.copies import Survey, survey, survey_data
 from curriculum_sd.auditing.flags import Verdicts, fit_noise, weigh_labels
-from curriculum_sd.auditing.judges import MANY_EXAMPLES, feature_logits, lean_logits, unseen_logits
+from curriculum_sd.auditing.judges import MANY_EXAMPLES, Confirmed, feature_logits, lean_logits, unseen_logits
 from curriculum_sd.base.checks import check_integer, first_few
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.effort import metered
@@ -28,6 +28,7 @@ from curriculum_sd.base.notices import collecting, notify
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Log
+from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.ids import as_ids, join, locate, restore_names
@@ -97,6 +98,16 @@ class Judgement(NamedTuple):
 
     arrays: dict[str, np.ndarray]
     summary: dict[str, Any]
+    next_best: np.ndarray | None = None  # the likeliest class other than each label
+
+
+def next_best_classes(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The class of the highest logit that is not the label's."""
+    classes = np.arange(logits.shape[1])
+    parts = [
+        np.where(classes == labels[rows, None], -np.inf, logits[rows]).argmax(axis=1) for rows in blocks(*logits.shape)
+    ]
+    return np.concatenate(parts)
 
 
 def conclude(
@@ -121,7 +132,7 @@ def conclude(
     summary["judge_error"] = noise.judge_error
     summary["unjudged_classes"] = [data.classes[label] for label in np.unique(labels[~found.judged])]
     summary["notices"] = doubts
-    return Judgement(found._asdict(), summary)
+    return Judgement(found._asdict(), summary, next_best_classes(logits[rows], labels))
 
 
 def judgement_table(data: Data, judgement: Judgement) -> pd.DataFrame:
@@ -157,19 +168,20 @@ def choose_survey(data: Data, splits: Mapping[str, Split], features: Any, seed: 
     return survey_data(data, splits, pretrained_features(data, features, splits, device, otherwise=otherwise), seed)
 
 
-def logits_of_heads(surveyed: Survey, classes: int, seed: int) -> np.ndarray:
+def logits_of_heads(surveyed: Survey, classes: int, seed: int, confirmed: Confirmed = False) -> np.ndarray:
     """Out-of-sample logits from heads on the surveyed features."""
     labels = surveyed.examples.labels
     if len(labels) > MANY_EXAMPLES:
-        return lean_logits(surveyed, classes, seed)
-    return feature_logits(surveyed.points * surveyed.lengths[:, None], labels, classes, surveyed.groups(), seed)
+        return lean_logits(surveyed, classes, seed, confirmed)
+    return feature_logits(
+        surveyed.points * surveyed.lengths[:, None], labels, classes, surveyed.groups(), seed, confirmed
+    )
 
 
 def logits_of_networks(
-    data: Data, surveyed: Survey, recipe: Recipe, folds: int, seed: int, device: Device
+    data: Data, surveyed: Survey, recipe: Recipe, folds: int, seed: int, device: Device, confirmed: Confirmed
 ) -> np.ndarray:
     """Out-of-sample logits from networks that train on the surveyed examples."""
-
     examples = surveyed.examples
     fewest = 2 * folds + 2
     if len(examples) < fewest:
@@ -186,7 +198,7 @@ def logits_of_networks(
     estimate = estimate_in_words(trainings * training_seconds(pooled, recipe, device), faster)
     if estimate:
         notify(f"The search makes {1 + folds} trainings on {len(examples):,} examples. {estimate}", kind="progress")
-    return unseen_logits(pooled, recipe, folds, seed, device)
+    return unseen_logits(pooled, recipe, folds, seed, device, confirmed)
 
 
 def judge_survey(
@@ -198,14 +210,18 @@ def judge_survey(
     recipe: Recipe | None = None,
     folds: int = FOLDS,
     device: Device = None,
+    confirmed: Confirmed = False,
 ) -> Judgement:
-    """The judgement on a survey of the `teaching_splits`: by heads if it has a model's features, else by networks."""
-    labels = surveyed.examples.labels
+    """The judgement on a survey of the `teaching_splits`: by heads if it has a model's features, else by networks.
+
+    The judge learns from the survey's labels, and judges those of the data.
+    """
+    labels = labels_of(teaching_splits(data, split))
     if surveyed.model is not None:
-        logits = logits_of_heads(surveyed, len(data.classes), seed)
+        logits = logits_of_heads(surveyed, len(data.classes), seed, confirmed)
         return conclude(data, split, logits, labels, route="features", model=surveyed.model)
     recipe = settled(recipe, data)
-    logits = logits_of_networks(data, surveyed, recipe, folds, seed, device)
+    logits = logits_of_networks(data, surveyed, recipe, folds, seed, device, confirmed)
     model = recipe.model if isinstance(recipe.model, str) else "your network"
     return conclude(data, split, logits, labels, route="scratch", model=model)
 

@@ -11,12 +11,15 @@ import hashlib
 import io
 import json
 import math
+import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -27,10 +30,13 @@ from joblib import Parallel, delayed
 from markupsafe import Markup
 from PIL import Image
 
-from curriculum_sd.auditing.findings import Inspection
+from curriculum_sd.auditing.findings import Inspection, Measurement
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.notices import progress
-from curriculum_sd.data.dataset import Data
+from curriculum_sd.base.storage import PathLike
+from curriculum_sd.data.corrections import path_from
+from curriculum_sd.data.dataset import Data, all_examples
+from curriculum_sd.data.decisions import COLUMNS, UNKNOWN, Check, Examples
 from curriculum_sd.data.ids import locate
 from curriculum_sd.data.modalities.audio import spectrogram_picture
 from curriculum_sd.data.modalities.images import Reduced, reduced_jpeg
@@ -115,7 +121,6 @@ class Quality(NamedTuple):
 
 
 QUALITIES = (Quality(24_000, 48, 0.73), Quality(16_000, 24, 0.89), Quality(8000, 16, 0.86), Quality(8000, 8, 0.99))
-LONGEST_SECONDS = 30
 
 
 def loudest_stretch(wave: np.ndarray, length: int) -> np.ndarray:
@@ -130,9 +135,8 @@ def loudest_stretch(wave: np.ndarray, length: int) -> np.ndarray:
 def fitted_clip(wave: np.ndarray, rate: int, allowance: int) -> Media:
     """A mono wave as an MP3 within the allowance, with a note of its duration."""
     seconds = len(wave) / rate
-    wanted = min(seconds, LONGEST_SECONDS)
-    quality = next((each for each in QUALITIES if each.seconds_in(allowance) >= wanted), QUALITIES[-1])
-    kept = min(wanted, quality.seconds_in(allowance))
+    quality = next((each for each in QUALITIES if each.seconds_in(allowance) >= seconds), QUALITIES[-1])
+    kept = min(seconds, quality.seconds_in(allowance))
     heard = soxr.resample(loudest_stretch(wave, round(kept * rate)), rate, quality.sample_rate)
     content = io.BytesIO()
     options = {"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": quality.compression}
@@ -146,7 +150,7 @@ def sound_media(data: Data, split: Split, position: int, allowance: int) -> Medi
     spectrogram = spectrogram_picture(np.atleast_2d(split.inputs([position])[0, 0]))
     if split.files is None:
         return {"picture": fitted_picture(spectrogram, allowance - NOTE_BYTES)}
-    picture = fitted_picture(spectrogram, allowance // 6)
+    picture = fitted_picture(spectrogram, min(allowance // 6, 20_000))
     wave, rate = data.modality.original(split, position)
     return {"picture": picture, **fitted_clip(wave, rate, allowance - len(picture) - NOTE_BYTES)}
 
@@ -185,8 +189,8 @@ class Medium(NamedTuple):
 
 MEDIA = {
     "image": Medium(image_media, least=600, most=12_000),
-    "audio": Medium(sound_media, least=2000, most=16_000),
-    "text": Medium(text_media, least=300, most=2500, threads=1),
+    "audio": Medium(sound_media, least=2000, most=100_000),
+    "text": Medium(text_media, least=300, most=200_000, threads=1),
     "vector": Medium(vector_media, least=500, most=2000),
 }
 
@@ -236,12 +240,29 @@ def places_of(data: Data, splits: pd.Series, ids: pd.Series) -> list[Place | Non
     pairs = zip(splits, positions.tolist(), strict=True)
     return [Place(name, position) if position >= 0 else None for name, position in pairs]
 
+
+def starts_of(data: Data) -> dict[str, int]:
+    """Where each split begins among all the examples."""
+    splits = data.distinct_splits
+    return dict(zip(splits, accumulate(map(len, splits.values()), initial=0), strict=False))
+
+
+def places_at(data: Data, positions: Iterable[int]) -> list[Place]:
+    """The places of some positions among all the examples."""
+    starts = starts_of(data)
+    names = [
+        (max((name for name in starts if starts[name] <= position), key=starts.__getitem__), position)
+        for position in positions
+    ]
+    return [Place(name, int(position - starts[name])) for name, position in names]
+
 # %% ../../nbs/auditing/review.ipynb #904d20e2
 @dataclass
 class Finding:
-    """What the page shows, and a person decides on, in one step. The first member is the subject."""
+    """What the page shows, and a person decides on, in one step."""
 
     kind: str
+    subject: Place
     flagged: bool
     reason: str
     suggested: int | None  # a position in the data's classes
@@ -256,14 +277,13 @@ def identity_of(row: Any, members: list[Place]) -> tuple[Any, ...]:
     return row.kind, frozenset(members)
 
 
-def add_further_copies(findings: list[Finding]) -> None:
-    """Give each flagged leak all the training examples in the cluster of its copy."""
+def give_leaks_their_clusters(findings: list[Finding]) -> None:
+    """Give each flagged leak the members of its cluster, so that both have one proposal."""
     clusters = [finding for finding in findings if finding.kind == "copy" and finding.flagged]
     cluster_of = {place: cluster for cluster in clusters for place in cluster.members}
     for finding in findings:
         if finding.kind == "leak" and finding.flagged and finding.members[-1] in cluster_of:
-            copies = cluster_of[finding.members[-1]].members
-            finding.members += [place for place in copies if place.split == "train"]
+            finding.members += cluster_of[finding.members[-1]].members
 
 
 def gather_findings(data: Data, table: pd.DataFrame) -> list[Finding]:
@@ -278,12 +298,18 @@ def gather_findings(data: Data, table: pd.DataFrame) -> list[Finding]:
         suggested = class_numbers.get(row.suggested)
         if suggested == label_at(data, subject):
             suggested = None
-        new_finding = Finding(row.kind, bool(row.flagged), row.reason, suggested)
+        new_finding = Finding(row.kind, subject, bool(row.flagged), row.reason, suggested)
         by_identity.setdefault(identity_of(row, members), new_finding).members.extend(members)
     findings = list(by_identity.values())
-    add_further_copies(findings)
+    give_leaks_their_clusters(findings)
+    preference = all_examples(data).preference
+    starts = starts_of(data)
     for finding in findings:
-        finding.members = list(dict.fromkeys(finding.members))
+        finding.members = sorted(
+            set(finding.members), key=lambda place: preference[starts[place.split] + place.position]
+        )
+        if finding.kind == "copy":
+            finding.subject = finding.members[0]
     return findings
 
 
@@ -297,7 +323,7 @@ SHOWN_BESIDE = 4
 
 def add_neighbours(findings: list[Finding], points: dict[str, np.ndarray]) -> None:
     """Give each finding about a single example its nearest training examples."""
-    singles = [finding for finding in findings if len(finding.members) == 1]
+    singles = [finding for finding in findings if len(finding.members) == 1 and finding.kind != "spot"]
     if not singles:
         return
     subjects = [finding.members[0] for finding in singles]
@@ -313,7 +339,7 @@ def typical_examples(data: Data, findings: list[Finding], points: np.ndarray) ->
     is_trusted = np.ones(len(data.train), bool)
     wanted = set()
     for finding in findings:
-        if finding.flagged:
+        if finding.flagged and finding.kind != "spot":
             is_trusted[[place.position for place in finding.members if place.split == "train"]] = False
         given = {label_at(data, place) for place in finding.members}
         if len(finding.members) == 1 or len(given) > 1:
@@ -371,9 +397,16 @@ class Shown:
 def what_to_show(inspection: Inspection) -> Shown:
     """The findings, with what they are compared with."""
     findings = gather_findings(inspection.data, inspection.table)
+    if inspection.measurement is not None:
+        sample = places_at(inspection.data, inspection.measurement.sample)
+        findings += [Finding("spot", place, True, "", None, [place]) for place in sample]
     add_neighbours(findings, inspection.points)
     typical = typical_examples(inspection.data, findings, inspection.points["train"])
-    return Shown(findings, typical, weighted_places(findings, typical))
+    weights = weighted_places(findings, typical)
+    answers = [] if inspection.outcome is None else inspection.outcome.answers
+    for place in places_at(inspection.data, (answer.place for answer in answers)):
+        weights.setdefault(place, WEIGHTS["neighbour"])
+    return Shown(findings, typical, weights)
 
 # %% ../../nbs/auditing/review.ipynb #62729fbc
 def counted(count: int, one: str, many: str) -> str:
@@ -413,6 +446,23 @@ def leaks_sentence(rows: pd.DataFrame) -> str:
     return f"{subject} a copy in training, which can make accuracy look better than it is."
 
 
+def measurement_sentences(measurement: Measurement | None) -> list[str]:
+    """How many labels are wrong and whether to go on, or how to find out."""
+    if measurement is None or measurement.wrong_labels is None:
+        how = (
+            "the spot check of an audit"
+            if measurement is None
+            else "the spot check, and audit again with your decisions"
+        )
+        return [f"Wrong labels that follow a pattern can go unflagged. To learn how many there are, do {how}."]
+    estimate, low, high = (round(number) for number in measurement.wrong_labels)
+    return [
+        f"By the spot check, about {counted(estimate, 'label is', 'labels are')} wrong (95% interval: {low:,} to "
+        f"{high:,}). Your decisions correct {measurement.found:,}.",
+        f"The next 100 reviews of labels should find about {measurement.next_hundred:.0f} more.",
+    ]
+
+
 def summary_sentences(inspection: Inspection) -> list[str]:
     """What was checked, and what was found of each kind."""
     flagged = inspection.table[inspection.table.flagged]
@@ -425,6 +475,7 @@ def summary_sentences(inspection: Inspection) -> list[str]:
     sentences = [first, labels_sentence(of_kind["label"], inspection.confusions), *inspection.limits]
     if not inspection.has_judged:
         sentences = [*inspection.limits, first]
+    sentences += measurement_sentences(inspection.measurement)
     sentences += [*inspection.broken_classes, copies_sentence(of_kind["copy"])]
     if not inspection.data.self_validating:
         sentences.append(leaks_sentence(of_kind["leak"]))
@@ -448,15 +499,47 @@ def storage_key(data: Data) -> str:
     return content_key(parts)
 
 
-def example_at(data: Data, place: Place) -> dict[str, Any]:
+SKETCH_SIZE = 200
+
+
+def sketch_of(examples: Examples) -> list[int]:
+    """The lowest hashes of the examples with their labels, as numbers that JavaScript holds exactly."""
+    marks = np.array([int(mark, 16) for mark in examples.marks], np.uint64)
+    hashes = (examples.digests >> np.uint64(16)) ^ (marks[examples.labels] << np.uint64(16))
+    return np.unique(hashes)[:SKETCH_SIZE].tolist()
+
+
+def example_at(examples: Examples, position: int) -> dict[str, Any]:
     """What the page knows of an example. The id is text, since JavaScript would round a large integer."""
-    split = data.splits[place.split]
     return {
-        "split": place.split,
-        "id": str(split.ids[place.position]),
-        "label": int(split.labels[place.position]),
-        "check": f"c{int(split.digests[place.position]):016x}"[:9],
+        "split": str(examples.split_names[position]),
+        "id": str(examples.ids[position]),
+        "label": int(examples.labels[position]),
+        "check": str(examples.check_of(position)),
+        "preference": int(examples.preference[position]),
     }
+
+
+def earlier_rows(inspection: Inspection) -> list[dict[str, str]]:
+    """The decisions that the audit was given, as the page's rows. Those that were skipped come too."""
+    outcome = inspection.outcome
+    if outcome is None or not (outcome.answers or outcome.skipped):
+        return []
+    examples = all_examples(inspection.data)
+    rows = []
+    for answer in outcome.answers:
+        example = example_at(examples, answer.place)
+        if answer.action == "relabel" and answer.label == example["label"]:  # it is in the data already
+            content = examples.check_of(answer.place).content
+            example["check"] = str(
+                Check(content[:8]) if answer.given == UNKNOWN else Check(content, examples.marks[answer.given])
+            )
+        label = examples.classes[answer.label] if answer.action == "relabel" else ""
+        cells = example | answer._asdict() | {"label": label}
+        rows.append({name: cells[name] for name in COLUMNS})
+    for row in outcome.skipped:
+        rows.append({name: "" if pd.isna(getattr(row, name)) else str(getattr(row, name)) for name in COLUMNS})
+    return rows
 
 
 def page_content(inspection: Inspection, shown: Shown) -> dict[str, Any]:
@@ -468,15 +551,27 @@ def page_content(inspection: Inspection, shown: Shown) -> dict[str, Any]:
         return [number_of[place] for place in places]
 
     findings = [
-        vars(finding) | {"members": numbers(finding.members), "neighbours": numbers(finding.neighbours)}
+        vars(finding)
+        | {
+            "subject": number_of[finding.subject],
+            "members": numbers(finding.members),
+            "neighbours": numbers(finding.neighbours),
+        }
         for finding in shown.findings
     ]
+    examples = all_examples(data)
+    starts = starts_of(data)
     return {
         "key": storage_key(data),
+        "sketch": sketch_of(examples),
+        "areNamed": bool(examples.are_named),
+        "hasOneNumbering": examples.has_one_numbering,
+        "marks": examples.marks,
+        "decisions": earlier_rows(inspection),
         "kinds": KINDS,
         "classes": data.classes,
         "splits": list(inspection.points),
-        "examples": [example_at(data, place) for place in shown.weights],
+        "examples": [example_at(examples, starts[place.split] + place.position) for place in shown.weights],
         "findings": findings,
         "typical": {label: numbers(places) for label, places in shown.typical.items()},
     }
@@ -503,6 +598,7 @@ CONFUSIONS_SHOWN = 30
 STYLES = ("review.css", "review_workspace.css")
 SCRIPTS = (
     "review_basics.js",
+    "review_outcome.js",
     "review_decisions.js",
     "review_csv.js",
     "review_findings.js",
@@ -536,14 +632,25 @@ def overview_values(inspection: Inspection) -> dict[str, Any]:
     }
 
 # %% ../../nbs/auditing/review.ipynb #ebd6efd1
-def render_review(inspection: Inspection, *, source: str = "SOURCE") -> str:
-    """The review page. `source` is what follows `curriculum-sd apply` in the command that the page says to run next."""
+def link_to(file: PathLike, folder: Path) -> str:
+    """The address of a file, for a page that lies in `folder`."""
+    path = path_from(folder, file)
+    return Path(path).as_uri() if os.path.isabs(path) else f"./{quote(path)}"
+
+
+def render_review(inspection: Inspection, folder: Path | None = None, commands: Mapping[str, str] | None = None) -> str:
+    """The review page, for a file in `folder` or with None for a notebook. `commands` are those to run next."""
     data = inspection.data
     shown = what_to_show(inspection)
     content = page_content(inspection, shown)
+    for example, place in zip(content["examples"], shown.weights, strict=True):
+        files = data.splits[place.split].files
+        if folder is not None and files is not None:
+            example["file"] = link_to(files[place.position], folder)
     budget = max(PAGE_BYTES - page_bytes(content), LEAST_MEDIA_BYTES)
     media = stored_media(data, list(shown.weights), np.array(list(shown.weights.values()), int), budget)
     overview = overview_values(inspection)
+    decisions_file = str((folder or Path()) / "decisions.csv")
     left_out = media.count({})
     if left_out:
         overview["notices"].append(
@@ -554,7 +661,10 @@ def render_review(inspection: Inspection, *, source: str = "SOURCE") -> str:
         "review.html",
         name=data.name,
         modality=data.modality.name,
-        source=source,
+        commands=commands or {},
+        decisions_file=decisions_file,
+        decisions_code=repr(decisions_file),
+        has_spot_check=inspection.measurement is not None,
         styles=joined_files(*STYLES),
         scripts=joined_files(*SCRIPTS),
         content=Markup(as_script_json(content)),

@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.notices import notify
+from curriculum_sd.base.seeds import digest
 from curriculum_sd.base.storage import (
     Damaged,
     PathLike,
@@ -57,13 +58,18 @@ def unused_path(path: Path) -> Path:
 
 # %% ../../nbs/base/outputs.ipynb #7abcb778
 class Outputs:
-    """The files that one command may write. The first of `paths` is its main output."""
+    """The files that one command may write. The first of `paths` is its main output.
 
-    def __init__(self, command: str, paths: Iterable[PathLike]) -> None:
+    The record lies in the folder `records`, or with None beside the outputs.
+    """
+
+    def __init__(self, command: str, paths: Iterable[PathLike], records: Path | None = None) -> None:
         self.command = command
         self.paths = [Path(path).expanduser().absolute() for path in paths]
         self.folder = self.paths[0].parent.resolve()
         self.record = self.folder / f".{self.paths[0].name[-100:]}.curriculum_sd-{command}" / "record.json"
+        if records is not None:
+            self.record = records / f"{digest(os.fsencode(self.record)):016x}" / "record.json"
 
     def name(self, path: Path) -> str:
         """What the record calls a file. It stays the same when the folder is moved."""

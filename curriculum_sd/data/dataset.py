@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,8 @@ from curriculum_sd.base.checks import check_choice, check_integer, check_number,
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike, read_header
 from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, same_columns
-from curriculum_sd.data.decisions import Examples, changed_labels, corrected_fields, decided_labels, write_manifest
+from curriculum_sd.data.corrections import changed_labels, corrected_fields, write_folders, write_manifest
+from curriculum_sd.data.decisions import Examples, read_decisions, require_applicable
 from curriculum_sd.data.ids import as_ids, find, indexed_by_id, locate
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_named
@@ -40,6 +41,15 @@ def noisy_labels(split: Split, class_count: int, fraction: float, seed: int) -> 
     labels = split.labels.copy()
     labels[changed] = (labels[changed] + shifts) % class_count
     return labels
+
+# %% ../../nbs/data/dataset.ipynb #f7bf5b42
+class Origin(NamedTuple):
+    """The arguments of `load`, and what it read of a source that is made of tables."""
+
+    source: str = ""
+    options: Mapping[str, Any] = {}
+    parts: Sequence[Any] = ()  # each table's files, and its split
+    rows: pd.DataFrame | None = None  # for each labelled row: its `table`, its position there, and the columns read
 
 # %% ../../nbs/data/dataset.ipynb #dea111dc
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,6 +72,8 @@ class Data:
         kind: The name of the modality. With None, `audio` and the shape of an example tell it.
         held_out: Internal. The share and the seed with which `valid` was held out, or None if it was not.
         row_ids: Internal. Each example's id, by its row label in the frame or table that made the data, or None.
+        validates_on_test: Internal. Whether the source calls `valid` its test split.
+        origin: Internal. How `load` made the data, or None if it did not.
     """
 
     train: Split
@@ -79,6 +91,8 @@ class Data:
     kind: str | None = None
     held_out: HoldOut | None = None
     row_ids: pd.Series | None = None
+    validates_on_test: bool = False
+    origin: Origin | None = None
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
@@ -101,6 +115,12 @@ class Data:
     def distinct_splits(self) -> dict[str, Split]:
         """Internal. The splits, without a validation split that is only the training split again."""
         return {name: split for name, split in self.splits.items() if name != "valid" or not self.self_validating}
+
+    @property
+    def written_splits(self) -> dict[str, Split]:
+        """Internal. The distinct splits, under the names that the source has for them."""
+        names = {"valid": "test"} if self.validates_on_test and self.test is None else {}
+        return {names.get(name, name): split for name, split in self.distinct_splits.items()}
 
     def split(self, split: "str | Split") -> Split:
         """One of the splits.
@@ -307,19 +327,21 @@ class Data:
         changed = changed_labels(self.train, self._by_id(labels, "labels"), self.classes)
         return replace(self, train=replace(self.train, labels=changed))
 
-    def apply(self, decisions: "pd.DataFrame | PathLike") -> Self:
-        """The data with a reviewer's decisions carried out, in every split. No file is changed.
+    def apply(self, decisions: "pd.DataFrame | PathLike | Sequence[pd.DataFrame | PathLike]") -> Self:
+        """The data with reviewers' decisions carried out, in every split. No file is changed.
 
         Args:
-            decisions: A DataFrame, or the path of a CSV file, with the columns `split`, `id`, `action` ("keep", "drop"
-                or "relabel") and `label` (the right class's name). Examples with no row stay as they are.
+            decisions: A DataFrame, or the path of a CSV file, with the columns `split`, `id`, `action` ("keep", "drop",
+                "relabel" or "unsure") and `label` (the right class's name). A list of them is merged, and a conflict
+                is an error. Examples with no row stay as they are, and rows with no example are skipped with a notice.
 
         Returns:
-            The corrected data, without any class that has no example left. `to_manifest` writes it to a file.
+            The corrected data, without any class that has no example left. `to_manifest` and `to_folder` write it.
         """
-        splits = self.distinct_splits
-        decided = decided_labels(decisions, Examples(splits, has_one_numbering(self)), self.classes)
-        changes = corrected_fields(splits, decided, self.classes, None if self.held_out is None else self.source_ids)
+        examples = all_examples(self)
+        outcome = read_decisions(decisions, examples)
+        require_applicable(outcome)
+        changes = corrected_fields(self.distinct_splits, outcome, self.classes, examples.source_ids)
         changes["notes"] = (*self.notes, *changes.get("notes", ()))
         return replace(self, **changes)
 
@@ -327,13 +349,27 @@ class Data:
         """Write the examples, with their labels, splits and groups, as a file that `load` reads.
 
         Args:
-            path: A `.csv` or `.tsv` file in any folder, which lists the examples' files or holds their texts. For
-                arrays, an `.npz` file. An existing file with other content is never replaced.
+            path: A `.csv`, `.tsv`, `.jsonl` or `.parquet` file in any folder, which lists the examples' files or
+                holds their texts. For arrays, an `.npz` file. A file with other content is never replaced.
 
         Returns:
             The path of the file.
         """
-        return write_manifest(self.distinct_splits, self.classes, path)
+        return write_manifest(self.written_splits, self.classes, path)
+
+    def to_folder(self, path: PathLike) -> Path:
+        """Copy the examples' files into a folder for each class, as torchvision's `ImageFolder` reads them.
+
+        Args:
+            path: A folder that is new or empty. If the source has splits, it gets a folder for each.
+
+        Returns:
+            The path of the folder.
+        """
+        splits = self.written_splits
+        if self.held_out is not None:
+            splits = {"train": reunited(self.train, self.valid, self.source_ids)}
+        return write_folders(splits, self.classes, path)
 
     def with_label_noise(self, fraction: float, *, seed: int) -> Self:
         """The data with some training labels changed, each to another class chosen uniformly.
@@ -351,6 +387,12 @@ def has_one_numbering(data: Data) -> bool:
     if data.held_out is not None or data.self_validating or data.train.files is not None:
         return True
     return data.valid.store is data.train.store and len(data.source_ids) >= len(data.train.store)
+
+
+def all_examples(data: Data) -> Examples:
+    """The examples of all the splits, among which decisions are looked up."""
+    source_ids = None if data.held_out is None else data.source_ids
+    return Examples(data.distinct_splits, data.classes, source_ids, has_one_numbering(data))
 
 # %% ../../nbs/data/dataset.ipynb #f8ce0f73
 def fingerprint_of(data: Data) -> str:

@@ -249,7 +249,9 @@ def read_ids(
         raise ValueError(f"{path}: {error}") from None
     if data is not None:
         is_whole = len(companion.digests) == len(ids) or bool(companion.partial)
-        require_ids_of(data, ids, path, may_lack=is_whole)
+        were_dropped = is_whole and is_among(data.train.ids, ids).all()  # the digests then tell other data apart
+        if not were_dropped:
+            require_ids_of(data, ids, path, may_lack=is_whole)
     return ids
 
 # %% ../../nbs/data/score_files.ipynb #a6a9946a

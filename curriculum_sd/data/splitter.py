@@ -276,9 +276,9 @@ def split_fields(
     train = splits["train"]
     if "valid" in splits or "test" in splits:
         overlaps = map(notify, shared_with_training(splits, copies_are_named=copies_are_named))
-        others = (
-            {"valid": splits["valid"], "test": splits.get("test")} if "valid" in splits else {"valid": splits["test"]}
-        )
+        others: dict[str, Any] = {"valid": splits.get("valid"), "test": splits.get("test")}
+        if "valid" not in splits:
+            others = {"valid": splits["test"], "validates_on_test": True}
         return {"train": train, **others, "notes": (*notes, *overlaps)}
     if fraction == 0:
         return {"train": train, "valid": train, "self_validating": True, "notes": tuple(notes)}

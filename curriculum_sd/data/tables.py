@@ -8,15 +8,18 @@ __all__ = []
 # %% ../../nbs/data/tables.ipynb #8eeb3b66
 import csv
 import io
+import json
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import first_few, plain_text
-from curriculum_sd.base.storage import PathLike, write_text
+from curriculum_sd.base.notices import notify
+from curriculum_sd.base.storage import PathLike, atomic, json_stand_in, write_text
 
 # %% ../../nbs/data/tables.ipynb #e273f375
 def needs_guard(text: str) -> bool:
@@ -51,6 +54,37 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> Path:
         text = guarded.to_csv(index=False, sep=separator, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     return write_text(path, text)
 
+# %% ../../nbs/data/tables.ipynb #9bb9e35b
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES, *PARQUET_SUFFIXES)
+ID_COLUMN = "curriculum_sd_id"  # in a corrected table, the ids that its examples had in the source
+
+
+def write_json_records(records: list[dict[str, Any]], path: Path) -> Path:
+    """Write a list of objects to a `.json` file, and one object on each line to any other."""
+    lines = [json.dumps(record, ensure_ascii=False, default=json_stand_in) for record in records]
+    text = "[\n" + ",\n".join(lines) + "\n]" if path.suffix.lower() == ".json" else "\n".join(lines)
+    return write_text(path, text.encode(errors="backslashreplace").decode() + "\n")  # JSON can hold half of a character
+
+
+def write_records(frame: pd.DataFrame, path: Path) -> Path:
+    """Write a table of examples in the format of its suffix."""
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return write_json_records(frame.rename(columns=str).to_dict("records"), path)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        with atomic(path) as partial:
+            frame.to_parquet(partial, index=False)
+        return path
+    altered = [cell for cell in frame.to_numpy().ravel() if isinstance(cell, str) and needs_guard(cell)]
+    if altered:
+        notify(
+            f"{len(altered):,} cells got a ' in front, lest a spreadsheet run or trim them: "
+            f"{first_few(cell[:30] for cell in altered)}. load takes it off, and other programs do not. "
+            "For exact cells, write .jsonl or .parquet."
+        )
+    return write_table(frame, path)
+
 # %% ../../nbs/data/tables.ipynb #83336486
 def require_closed_quotes(text: str, separator: str, path: PathLike) -> None:
     """Refuse a cell whose quotation runs over a line's end and is not closed at the cell's end."""
@@ -83,14 +117,19 @@ def with_line_feeds(name: str) -> str:
     return re.sub(r"\r\n?", "\n", name)
 
 
+def separator_of(text: str) -> str:
+    """The comma, semicolon or tab of which the header has most."""
+    header = next(re.finditer(r'(?:(?<![^,;\t])"(?:[^"]|"")*+"|[^\n])*+', text.lstrip("\n")))[0]
+    return max(",;\t", key=re.sub('"[^"]*"', "", header).count)
+
+
 def read_cells(path: PathLike) -> pd.DataFrame:
     """Read every row that is not blank as text, indexed by its row number from 1."""
     text = read_utf8(path)
     body = text.lstrip("\n")
     if not body:
         raise ValueError(f"{path} is empty, so it is not a regular table. It needs a header, and rows below that.")
-    header = next(re.finditer(r'(?:(?<![^,;\t])"(?:[^"]|"")*+"|[^\n])*+', body))[0]
-    separator = max(",;\t", key=re.sub('"[^"]*"', "", header).count)
+    separator = separator_of(body)
     require_closed_quotes(text, separator, path)
     try:
         cells = pd.read_csv(

@@ -28,7 +28,15 @@ from curriculum_sd.data.ids import as_ids, read_only
 from curriculum_sd.data.modalities.catalogue import is_surely_example
 from curriculum_sd.data.modalities.text import HashedBag, Texts, text_digest
 from curriculum_sd.data.split import Split, array_split, as_groups
-from curriculum_sd.data.tables import PATH_COLUMNS, column_key, find_column, unguard, unnamed_columns, whole_numbers
+from curriculum_sd.data.tables import (
+    ID_COLUMN,
+    PATH_COLUMNS,
+    column_key,
+    find_column,
+    unguard,
+    unnamed_columns,
+    whole_numbers,
+)
 from curriculum_sd.loading.grouping import read_groups, with_group_column
 from curriculum_sd.loading.labels import LabelColumn, read_labels
 from curriculum_sd.loading.listing import SPLITS, advise, check_classes, oddities
@@ -89,8 +97,20 @@ def find_text_column(table: pd.DataFrame, path: Path, named: str | None) -> str:
     return found[0]
 
 # %% ../../nbs/loading/example_tables.ipynb #2069e856
+def kept_ids(cells: pd.Series) -> pd.Series:
+    """The ids that a corrected table gives. Rows that were added to it get the next numbers."""
+    is_new = cells == ""
+    ids = whole_numbers(cells[~is_new])
+    is_number = ids.str.fullmatch("0|[1-9][0-9]{0,17}")
+    numbers = ids[is_number].astype(np.int64)
+    added = pd.Series(1 + max(numbers, default=0) + np.arange(is_new.sum()), cells.index[is_new])
+    return pd.concat([numbers, added] if is_number.all() else [ids, added.astype(str)])[cells.index]
+
+
 def read_ids(table: pd.DataFrame, path: Path) -> pd.Series:
     """Each row's id."""
+    if ID_COLUMN in table:
+        return kept_ids(table[ID_COLUMN])
     column = find_column(table, ["id"])
     if column is None:
         return pd.Series(np.arange(len(table)), table.index)
@@ -131,7 +151,7 @@ def list_texts(
     """The `id`, `text`, `label`, `split` and position (`row`) of each labelled row, and its `place` for messages."""
     column = find_text_column(table, path, text_column)
     ids = read_ids(table, path)
-    labels, splits = read_labels(table.drop(columns=column), path, [], label_column, split_column)
+    labels, splits, label_columns = read_labels(table.drop(columns=column), path, [], label_column, split_column)
     others = table.loc[labels.index]
     listed = {
         "id": ids[others.index],
@@ -139,6 +159,7 @@ def list_texts(
         "label": labels,
         "split": splits,
         "row": table.index.get_indexer(others.index),
+        "label_columns": [label_columns] * len(others),
         "place": [f"{path.name}, row {row}" for row in others.index],
     }
     if group_column is not None:
@@ -306,9 +327,10 @@ def list_pixels(
 ) -> pd.DataFrame:
     """List the `id`, `pixels`, `label`, `split` and position (`row`) of each labelled row."""
     others = table.drop(columns=PIXELS)
-    labels, splits = read_labels(others, path, [], label_column, split_column)
+    labels, splits, label_columns = read_labels(others, path, [], label_column, split_column)
     listed = {"id": read_ids(others, path), "pixels": table[PIXELS], "label": labels, "split": splits}
     listed["row"] = table.index.get_indexer(labels.index)
+    listed["label_columns"] = [label_columns] * len(labels)
     if group_column is not None:
         listed["group"] = read_groups(others, path, group_column)
     return pd.DataFrame(listed, index=labels.index, dtype=object).reset_index(drop=True)

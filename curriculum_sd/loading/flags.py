@@ -10,7 +10,6 @@ import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from curriculum_sd.base.checks import listed
@@ -64,11 +63,3 @@ def flag_words(options: Mapping[str, Any]) -> list[str] | None:
 def command_line(words: Sequence[str]) -> str:
     """A command, quoted for this system's shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def apply_line(source: str, flags: Sequence[str], folder: Path, *, holds_arrays: bool) -> str:
-    """The command that applies the decisions in a folder to the source."""
-    corrected = folder / ("corrected.npz" if holds_arrays else "corrected.csv")
-    return command_line(
-        ["curriculum-sd", "apply", source, str(folder / "decisions.csv"), "--out", str(corrected), *flags]
-    )

@@ -21,7 +21,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id
 from curriculum_sd.data.modalities.catalogue import file_modalities, in_words, is_surely_example, kind_of, other_types
 from curriculum_sd.data.score_files import companion_path
-from curriculum_sd.data.tables import SPLIT_NAMES, column_key, read_utf8
+from curriculum_sd.data.tables import JSON_SUFFIXES, PARQUET_SUFFIXES, SPLIT_NAMES, column_key, read_utf8
 from curriculum_sd.loading.grouping import matched_parts
 from curriculum_sd.loading.listing import (
     METADATA_FOLDER,
@@ -36,12 +36,7 @@ from curriculum_sd.loading.listing import (
     walk,
 )
 from curriculum_sd.loading.manifest import FILE_COLUMNS, Endings, files_by_ending, longest_ending, whole_matches
-from curriculum_sd.loading.table_files import (
-    JSON_SUFFIXES,
-    PARQUET_SUFFIXES,
-    Line,
-    split_line,
-)
+from curriculum_sd.loading.table_files import Line, split_line
 
 # %% ../../nbs/loading/folders.ipynb #4246a581
 SPLIT_WORDS = "|".join([*SPLIT_NAMES, "eval", "pred", "prediction"])

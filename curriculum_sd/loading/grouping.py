@@ -16,7 +16,7 @@ import pandas as pd
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import as_groups
-from curriculum_sd.data.tables import column_key, find_column, whole_numbers
+from curriculum_sd.data.tables import ID_COLUMN, column_key, find_column, whole_numbers
 from curriculum_sd.loading.listing import advise, data_from_files
 
 # %% ../../nbs/loading/grouping.ipynb #3f610b23
@@ -69,6 +69,7 @@ WRITTEN_HEADERS = [["id", examples, "label", "split", "group"] for examples in (
 
 def has_written_groups(table: pd.DataFrame) -> bool:
     """Say whether a table is like those that `Data.to_manifest` writes for grouped data."""
+    table = table.drop(columns=ID_COLUMN, errors="ignore")
     if list(table.columns) in WRITTEN_HEADERS:
         return True
     if not any({"split", "group"} <= set(table.columns) <= set(header) for header in WRITTEN_HEADERS):
@@ -133,7 +134,7 @@ def with_group_column(rows: pd.DataFrame, pattern: str | None) -> pd.DataFrame:
     return rows
 
 # %% ../../nbs/loading/grouping.ipynb #7fe05a7a
-ASSEMBLED_FIELDS = {"train", "valid", "test", "classes", "self_validating", "held_out"}
+ASSEMBLED_FIELDS = {"train", "valid", "test", "classes", "self_validating", "held_out", "validates_on_test"}
 
 
 def data_from_grouped_files(files: pd.DataFrame, *, valid_fraction: float = 0.2, seed: int = 0, **options: Any) -> Data:
@@ -142,7 +143,7 @@ def data_from_grouped_files(files: pd.DataFrame, *, valid_fraction: float = 0.2,
         return data_from_files(files, valid_fraction=valid_fraction, seed=seed, **options)
     data = data_from_files(files.drop(columns="group"), valid_fraction=0, **options)
     group_of = pd.Series(as_groups(files.group.to_numpy()), files.id.to_numpy(), dtype=object)
-    given = {"train": data.train} if data.self_validating else data.splits
+    given = {"train": data.train} if data.self_validating else data.written_splits
     splits = {name: replace(split, groups=group_of[split.ids].to_numpy()) for name, split in given.items()}
     kept = {field.name: getattr(data, field.name) for field in fields(data) if field.name not in ASSEMBLED_FIELDS}
     return Data._assemble(splits, data.classes, valid_fraction=valid_fraction, seed=seed, copies_are_named=True, **kept)

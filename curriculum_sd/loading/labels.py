@@ -16,6 +16,7 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few
 from curriculum_sd.data.tables import (
+    ID_COLUMN,
     INDEX,
     LABEL_COLUMNS,
     SPLIT_NAMES,
@@ -320,7 +321,9 @@ def find_label_columns(table: pd.DataFrame, path: Path, named: LabelColumn) -> l
         if missing:
             raise missing_labels(table, missing, path)
         return find_columns(table, wanted)
-    candidates = table.drop(columns=find_columns(table, ["id", INDEX, "split", "is_valid"]) + group_like_columns(table))
+    candidates = table.drop(
+        columns=find_columns(table, ["id", ID_COLUMN, INDEX, "split", "is_valid"]) + group_like_columns(table)
+    )
     usual = find_column(candidates, LABEL_COLUMNS)
     if usual is not None:
         further = [name for name in candidates.columns if re.fullmatch(rf"{column_key(usual)}\d+", column_key(name))]
@@ -339,6 +342,7 @@ class Labels(NamedTuple):
 
     labels: pd.Series
     splits: pd.Series
+    columns: tuple[str, ...]  # those that hold the classes
 
 
 def read_labels(
@@ -363,4 +367,4 @@ def read_labels(
     if len(columns) == 1 and len(labels):
         check_not_continuous(labels, path)
         check_one_class_each(labels, path)
-    return Labels(labels, splits[~unlabelled])
+    return Labels(labels, splits[~unlabelled], tuple(columns))

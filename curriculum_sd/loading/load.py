@@ -20,11 +20,12 @@ import pandas as pd
 from curriculum_sd.base.checks import check_choice, first_few, listed
 from curriculum_sd.base.notices import collecting, notify
 from curriculum_sd.base.storage import PathLike, data_root
-from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.dataset import Data, Origin
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.modalities.text import Texts
+from curriculum_sd.data.tables import PARQUET_SUFFIXES
 from curriculum_sd.loading.example_tables import (
     data_from_npz,
     data_from_pixels,
@@ -46,10 +47,11 @@ from curriculum_sd.loading.grouping import (
 from curriculum_sd.loading.manifest import list_manifest_in
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.loading.table_files import (
-    PARQUET_SUFFIXES,
     Part,
     find_parts,
+    has_header,
     in_declared_order,
+    is_label_studio_export,
     labelled_tables,
     point_out_unread_tables,
     read_examples,
@@ -127,7 +129,8 @@ def list_tables(
         else:
             point_out_group_columns(first_table, first_path)
     columns = take(options, COLUMN_OPTIONS)
-    rows = pd.concat([list_rows(table, path, **columns) for path, table in tables.items()], ignore_index=True)
+    listings = [list_rows(table, path, **columns).assign(table=path) for path, table in tables.items()]
+    rows = pd.concat(listings, ignore_index=True)
     if len(tables) > 1:
         rows = without_unlabelled_splits(rows)
     pattern = options.pop("group_pattern", None)
@@ -138,8 +141,10 @@ def list_tables(
 # %% ../../nbs/loading/load.ipynb #3b0000d6
 def with_row_ids(data: Data, rows: pd.DataFrame) -> Data:
     """The data, which then knows each example's row in its table. Of several tables, that is the training one."""
-    of_one_table = rows[rows.split == "train"] if rows.row.duplicated().any() else rows
-    return replace(data, row_ids=pd.Series(as_ids(of_one_table.id), of_one_table.row.to_numpy(np.int64)))
+    of_one_table = rows[rows.split == "train"] if rows.row.duplicated().any() or rows.id.duplicated().any() else rows
+    row_ids = pd.Series(as_ids(of_one_table.id), of_one_table.row.to_numpy(np.int64))
+    listed = rows.filter(["id", "split", "label", "table", "row", "label_columns", "path_column", "file"])
+    return replace(data, row_ids=row_ids, origin=Origin(rows=listed))
 
 
 def data_from_tables(
@@ -170,8 +175,13 @@ def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: 
     if has_pixels:
         check_options(options, options_by_form()["table of pixels"], source)
         rows = list_tables(tables, list_pixels, options)
-        return with_row_ids(replace(data_from_pixels(rows, name=source.resolve().name, **options), root=root), rows)
-    data = data_from_tables(tables, source, root, options)
+        data = with_row_ids(replace(data_from_pixels(rows, name=source.resolve().name, **options), root=root), rows)
+    else:
+        data = data_from_tables(tables, source, root, options)
+    assert data.origin is not None
+    is_plain = not any(map(is_label_studio_export, tables.values())) and has_header(first_path)
+    labelled = [part for part in parts if part.paths[0] in tables]
+    data = replace(data, origin=data.origin._replace(parts=labelled) if is_plain else None)
     return in_declared_order(data, first_path) if first_path.suffix.lower() in PARQUET_SUFFIXES else data
 
 
@@ -286,10 +296,13 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
             "Data.from_arrays, Data.from_datasets and Data.from_dls."
         )
     if isinstance(source, str) and source in NAMED:
-        return load_named(source, root, dict(options))
-    with collecting(["source"], shown=True) as advice:
-        data = load_path(source, root, dict(options))
-    return replace(data, notes=(*data.notes, *advice))
+        data = load_named(source, root, dict(options))
+    else:
+        with collecting(["source"], shown=True) as advice:
+            data = load_path(source, root, dict(options))
+        data = replace(data, notes=(*data.notes, *advice))
+    given = {name: value for name, value in {"root": root, **options}.items() if value is not None}
+    return replace(data, origin=(data.origin or Origin())._replace(source=os.fspath(source), options=given))
 
 # %% ../../nbs/loading/load.ipynb #16e3c83a
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id
 from curriculum_sd.data.modalities.catalogue import is_surely_example, kind_of
-from curriculum_sd.data.tables import PATH_COLUMNS, find_column, require_column
+from curriculum_sd.data.tables import ID_COLUMN, PATH_COLUMNS, find_column, find_columns, require_column
 from curriculum_sd.loading.grouping import read_groups
 from curriculum_sd.loading.labels import LabelColumn, read_labels
 from curriculum_sd.loading.listing import METADATA_FOLDER, SPLITS, listing, walk
@@ -202,13 +202,15 @@ def list_manifest(
     if not base.is_dir():
         raise FileNotFoundError(f"folder={str(folder)!r} is not a folder.")
     column = find_path_column(table, path, path_column)
-    labels, splits = read_labels(table, path, [column, UNPACKED_ID], label_column, split_column)
+    labels, splits, label_columns = read_labels(table, path, [column, UNPACKED_ID], label_column, split_column)
     positions = table.index.get_indexer(labels.index)
     table = table.loc[labels.index]
     files = find_files(table[require_column(table, [column], path, "path_column")], path, base)
     rows = listing(base, list(zip(files, labels, splits, strict=True))).assign(row=positions)
-    if UNPACKED_ID in table:
-        rows["id"] = table[UNPACKED_ID].to_numpy()
+    rows["label_columns"] = [label_columns] * len(rows)
+    rows["path_column"] = None if UNPACKED_ID in table else column
+    for name in find_columns(table, [UNPACKED_ID, ID_COLUMN]):
+        rows["id"] = rows.id.where(table[name].to_numpy() == "", table[name].to_numpy())
     if group_column is not None:
         rows["group"] = read_groups(table, path, group_column).to_numpy()
     check_listed_once(rows, table.index, path)
@@ -227,7 +229,7 @@ def list_manifest_in(
     source: Path, table: pd.DataFrame, path: Path, *, folder: PathLike | None = None, **columns: Any
 ) -> pd.DataFrame:
     """Like `list_manifest`, where `source` is the table itself or a folder of tables."""
-    if folder is not None or not source.is_dir() or UNPACKED_ID in table:
+    if folder is not None or not source.is_dir() or find_columns(table, [UNPACKED_ID, ID_COLUMN]):
         return list_manifest(table, path, folder=folder, **columns)
     rows = list_manifest(table, path, folder=home_of_files(table, path, columns.get("path_column")), **columns)
     return rows.assign(id=pd.Series([file_id(file, source) for file in rows.file], dtype=object))

@@ -28,7 +28,10 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.decoding import require_space
 from curriculum_sd.data.modalities.catalogue import is_surely_example, kind_of
 from curriculum_sd.data.tables import (
+    ID_COLUMN,
+    JSON_SUFFIXES,
     LABEL_COLUMNS,
+    PARQUET_SUFFIXES,
     PATH_COLUMNS,
     SPLIT_NAMES,
     column_key,
@@ -241,6 +244,12 @@ def write_once(target: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def id_prefix(schema: pa.Schema, path: Path) -> str:
+    """How the ids of a file's embedded files begin: with its name, or that of the file that it is a correction of."""
+    own = f"{path.parent.name}/{path.stem}" if path.parent.name.lower() in SPLIT_NAMES else path.stem
+    return (schema.metadata or {}).get(ID_COLUMN.encode(), b"").decode() or own
+
+
 def unpack(file: pq.ParquetFile, path: Path, column: str, root: PathLike | None) -> pd.DataFrame:
     """Write a column's files, and return the `path` and the id of each. A row with no bytes keeps its own path."""
     position = file.schema_arrow.get_field_index(column)
@@ -249,7 +258,7 @@ def unpack(file: pq.ParquetFile, path: Path, column: str, root: PathLike | None)
         require_space(folder, path.stat().st_size)
     declared_type = declared_features(file.schema_arrow).get(column, {}).get("_type", column)
     usual_suffix = ".wav" if declared_type.lower().startswith(SOUND_NAMES) else ".png"  # the decoders go by content
-    prefix = f"{path.parent.name}/{path.stem}" if path.parent.name.lower() in SPLIT_NAMES else path.stem
+    prefix = id_prefix(file.schema_arrow, path)
     rows = []
     for row, value in enumerate(progress(embedded_values(file, column), file.metadata.num_rows, "unpacking")):
         given = as_cell(value.get("path"))
@@ -310,10 +319,6 @@ def read_parquet(path: Path, root: PathLike | None, *, path_column: str | None, 
             table[UNPACKED_ID] = unpacked[UNPACKED_ID]
     return table.set_axis(table.index + 1)
 
-# %% ../../nbs/loading/table_files.ipynb #0abd844e
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-PARQUET_SUFFIXES = (".parquet", ".pq")
-
 # %% ../../nbs/loading/table_files.ipynb #eef9d586
 class Line(NamedTuple):
     """A line that starts with a file's name, and all that follows that."""
@@ -335,6 +340,11 @@ def first_line(path: Path) -> str:
     """Read a file's first line that is not blank, whatever its encoding."""
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         return next((line.strip("\n") for line in file if line.strip()), "")
+
+
+def has_header(path: Path) -> bool:
+    """Say whether a table names its columns, and does not start with an example."""
+    return path.suffix.lower() in JSON_SUFFIXES + PARQUET_SUFFIXES or split_line(first_line(path)) is None
 
 # %% ../../nbs/loading/table_files.ipynb #896f9987
 def read_spaced_lines(path: Path) -> pd.DataFrame:

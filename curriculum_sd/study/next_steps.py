@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/study/next_steps.ipynb #ce4fd6b4
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,8 +19,9 @@ from curriculum_sd.analysis.comparison import winner
 from curriculum_sd.base.checks import listed
 from curriculum_sd.curriculum.online import KINDS, Resolution, SuperLoss
 from curriculum_sd.curriculum.pacing import SPELLINGS
+from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
-from curriculum_sd.loading.flags import apply_line, flag_words
+from curriculum_sd.loading.corrected import review_commands
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.study.design import ArmRuns
 from curriculum_sd.study.findings import Findings
@@ -118,13 +119,12 @@ def loading_code(source: Mapping[str, Any]) -> str | None:
     return ".".join(calls)
 
 # %% ../../nbs/study/next_steps.ipynb #4cde35c1
-def source_words(source: Mapping[str, Any]) -> list[str] | None:
-    """The source and then its flags, as a command takes them. None if some option has no flag."""
-    options = with_absolute_paths(source)
-    options.pop("splits", None)  # a decision finds its example on either side of a hold-out
-    name = options.pop("source")
-    flags = flag_words(options)
-    return [name, *flags] if isinstance(name, str) and flags is not None else None
+def study_commands(data: Data, folder: Path, source: Mapping[str, Any] | None) -> dict[str, str]:
+    """The commands that follow a review of the study's findings, or none if no command can load its data."""
+    options = with_absolute_paths(source) if source else {}
+    for name in ("splits", "subset_seed", "noise_seed"):  # a decision finds its example in the whole source
+        options.pop(name, None)
+    return review_commands(data, folder, options) if isinstance(options.get("source"), str) else {}
 
 # %% ../../nbs/study/next_steps.ipynb #f7987195
 class Advice(NamedTuple):
@@ -142,8 +142,8 @@ MANY_FLAGS = 0.1  # the share of flagged labels from which the advice is that fo
 LONGER = 4  # how many times as long to train a network that has learnt nothing
 
 # %% ../../nbs/study/next_steps.ipynb #290e6f7e
-def curriculum_lines(arm: ArmRuns, folder: Path) -> list[str] | None:
-    """The lines that give `curriculum`, or None if there can be none."""
+def curriculum_lines(arm: ArmRuns, folder: Path, correcting: Sequence[str] = ()) -> list[str] | None:
+    """The lines that give `curriculum`, with those that correct the data, or None if there can be none."""
     curriculum: Any = arm.runs[0].curriculum
     is_online = type(curriculum) in KINDS.values()
     if "pacing" not in arm.facts and not is_online:
@@ -151,13 +151,15 @@ def curriculum_lines(arm: ArmRuns, folder: Path) -> list[str] | None:
     options = chosen_options(curriculum)
     try:
         if is_online:
-            return [f"curriculum = {call(f'csd.online.{type(curriculum).__name__}', **options)}"]
+            return [*correcting, f"curriculum = {call(f'csd.online.{type(curriculum).__name__}', **options)}"]
         if "score" not in arm.facts:
-            return [f"curriculum = {call('csd.DynamicCurriculum', **options)}"]
+            return [*correcting, f"curriculum = {call('csd.DynamicCurriculum', **options)}"]
         del options["scores"]
         pacing = as_code(options.pop("pacing"))
+        by_id = "    scores = csd.Scores.from_values(dict(zip(scores.ids, scores.values)), data)"
         return [
             f"scores = {call('csd.Scores.load', as_code(folder / 'scores.csv'), 'data', column=arm.facts['score'])}",
+            *([*correcting, by_id] if correcting else []),
             f"curriculum = {call('csd.Curriculum', 'scores', pacing, **options)}",
         ]
     except UnwritableError:
@@ -204,16 +206,21 @@ class Adviser:
 
     def correction(self) -> Advice:
         """The command that applies the decisions, or the lines where no command can load the data."""
-        decisions = self.folder / "decisions.csv"
-        data = self.findings.data
-        words = source_words(self.source) if self.source else None
+        commands = study_commands(self.findings.data, self.folder, self.source)
         move = "Move decisions.csv into this report's folder, and apply it. Your own files are not changed."
-        if words is None:
-            return self.python(move, [f"corrected = data.apply({as_code(decisions)})"])
-        source, *flags = words
-        holds_arrays = data.train.files is None and data.train.texts is None
-        result = "You get a corrected data set, which csd.load and every command take as a source."
-        return Advice(f"{move} {result}", apply_line(source, flags, self.folder, holds_arrays=holds_arrays), "shell")
+        if not commands:
+            return self.python(move, [f"corrected = data.apply({as_code(self.folder / 'decisions.csv')})"])
+        return Advice(f"{move} You get the corrected data set, for your own code.", commands["apply"], "shell")
+
+    def correcting_lines(self) -> list[str]:
+        """The lines after which `data` is corrected, once there are decisions."""
+        if self.findings.inspection is None:
+            return []
+        return [
+            f"decisions = pathlib.Path({as_code(self.folder / 'decisions.csv')})",
+            "if decisions.exists():",
+            "    data = data.apply(decisions)",
+        ]
 
     def training(self) -> Advice:
         """The training that paid, or else the ordinary one."""
@@ -223,18 +230,21 @@ class Adviser:
         if comparison is not None and comparison._at_chance(*comparison.table.index):
             epochs = LONGER * recipe.budget(len(self.findings.data.train)).epochs
             text = f"The network learnt nothing that this study can detect. See whether it does in {epochs:,} epochs."
-            return self.python(text, self.training_lines(recipe, epochs=epochs))
+            return self.python(text, [*self.correcting_lines(), *self.training_lines(recipe, epochs=epochs)])
         if best is None:
             text = "Train in the ordinary way, since this study gives no reason for a curriculum."
-            return self.python(" ".join([text, *self.further_tries()]), self.training_lines(recipe))
-        lines = curriculum_lines(self.arms[best], self.folder)
+            return self.python(
+                " ".join([text, *self.further_tries()]), [*self.correcting_lines(), *self.training_lines(recipe)]
+            )
+        lines = curriculum_lines(self.arms[best], self.folder, self.correcting_lines())
         if lines is None:
             text = (
-                "Train with the curriculum that paid, by passing it to csd.train as curriculum=. This is its first run."
+                "Train with the curriculum that paid, by passing it to csd.train as curriculum=, with the corrected "
+                "data. This is its first run, from before any correction."
             )
             seed = self.arms[best].runs[0].seed
             return self.python(text, [f"run = findings.run({as_code(best)}, seed={seed})", "print(run.accuracy)"])
-        adapter = "CurriculumLoop" if "csd.online." in lines[0] else "CurriculumSampler"
+        adapter = "CurriculumLoop" if "csd.online." in lines[-1] else "CurriculumSampler"
         text = f"Train with the curriculum that paid. For a loop of your own, give it to csd.{adapter}."
         return self.python(text, [*lines, *self.training_lines(recipe, "curriculum=curriculum")])
 
@@ -275,12 +285,14 @@ class Adviser:
             return call("csd.embed", "data", as_code(folder if folder.is_dir() else model))
         if file.exists() and stored_model(file) == features.model:
             return call("csd.Features.load", as_code(file), "data")
-        return "findings.features"
+        return "findings.features.for_data(data)"
 
     def python(self, text: str, lines: list[str]) -> Advice:
         """A step whose lines follow those that load the data."""
         loading = loading_code(self.source) if self.source else None
         lines = ["import curriculum_sd as csd", "", f"data = {loading or 'findings.data'}", *lines]
+        if any(line.startswith("decisions = pathlib") for line in lines):
+            lines.insert(0, "import pathlib")
         if any("dataclasses.replace(findings" in line for line in lines):
             lines.insert(0, "import dataclasses")
         if any(re.search(r"[ (]findings\.(data|recipe|features|run)\b", line) for line in lines):

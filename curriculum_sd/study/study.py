@@ -37,6 +37,7 @@ from curriculum_sd.scoring.registry import check_limits
 from curriculum_sd.study.design import ArmTasks, Design, describe_plan, plan_table, seconds_for
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.inputs import Route, StudyData, needs_whole_network, study_data, without_leaks
+from curriculum_sd.study.next_steps import study_commands
 from curriculum_sd.study.options import Grid, read_curricula, read_score, source_options
 from curriculum_sd.study.report import ANALYSES, render_report
 from curriculum_sd.study.store import Store
@@ -81,7 +82,9 @@ class Review(NamedTuple):
     page: str
 
 
-def make_review(task: IssuesTask | None, context: Context, failed: Mapping[str, str]) -> Review | None:
+def make_review(
+    task: IssuesTask | None, context: Context, failed: Mapping[str, str], source: Mapping[str, Any] | None
+) -> Review | None:
     """The review, or None if the study has no label issues. If it cannot be made, a notice says why."""
     if task is None or task.key in failed:
         return None
@@ -93,7 +96,8 @@ def make_review(task: IssuesTask | None, context: Context, failed: Mapping[str, 
         issues = task.table(context)
         data = context.judged
         inspection = inspect_data(data, survey_data(data, data.distinct_splits, context.features, task.seed), issues)
-        return Review(inspection, render_review(inspection))
+        folder = context.store.folder
+        return Review(inspection, render_review(inspection, folder, study_commands(data, folder, source)))
     except Exception as error:  # whatever it is, the study's other results are still worth having
         notify(f"There is no review page, because making it failed ({type(error).__name__}: {error}).")
         return None
@@ -250,7 +254,7 @@ def conclude_study(
     for key in design.tasks:
         notices += [] if key in failed else store.summary(key).get("notices", [])
     with collecting(shown=False) as of_review:
-        review = make_review(design.issues, context, failed)
+        review = make_review(design.issues, context, failed, source_for_advice(study, examples))
     if design.issues is not None and design.issues.key not in failed:
         notices += design.issues.table(context).attrs["notices"]
     findings = Findings(

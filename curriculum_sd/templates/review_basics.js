@@ -1,10 +1,10 @@
 // The page's data, and the helpers that every other script uses.
-// The scripts are joined into one module, in the order of SCRIPTS in nbs/pages/review.ipynb, so they share their names.
+// The scripts are joined into one module, in the order of SCRIPTS in nbs/auditing/review.ipynb, so they share their names.
 
 const byId = (id) => document.getElementById(id);
 
-// An example has `split`, `id`, `label` (a position in `classes`) and `check`, and is stored once.
-// A finding has `kind`, `flagged`, `reason`, `suggested`, and the examples that are its `members` and `neighbours`.
+// An example has `split`, `id`, `label` (a position in `classes`), `check` and `preference`, and is stored once.
+// A finding has `kind`, `flagged`, `reason`, `suggested`, and as examples its `subject`, `members` and `neighbours`.
 const review = JSON.parse(byId("review-data").textContent);
 const { classes, examples, findings } = review;
 
@@ -20,6 +20,7 @@ JSON.parse(byId("review-media").textContent).forEach((media, number) => {
 byId("review-media").remove(); // frees a second copy of every picture
 
 for (const finding of findings) {
+  finding.subject = examples[finding.subject];
   finding.members = examplesAt(finding.members);
   finding.neighbours = examplesAt(finding.neighbours);
   finding.members.forEach((example) => example.findings.push(finding));
@@ -34,6 +35,17 @@ function element(tag, attributes = {}, ...children) {
   }
   node.append(...children.flat().filter(Boolean));
   return node;
+}
+
+/** Some items in lists, by a key that each has. */
+function grouped(items, keyFor) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyFor(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
 }
 
 const withCommas = (number) => number.toLocaleString("en");

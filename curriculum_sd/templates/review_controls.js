@@ -14,6 +14,7 @@ const KEYS_IN_QUEUE = {
   k: keep,
   d: drop,
   r: relabel,
+  t: unsure,
   c: clearDecisions,
   n: nextUndecided,
   g: toggleGrid,
@@ -21,7 +22,7 @@ const KEYS_IN_QUEUE = {
   "Shift+x": () => select(findingsOnPage()),
   Escape: selectNone,
   " ": lookOrListen,
-  Enter: () => lookClosely(subjectOf(currentFinding())),
+  Enter: () => lookClosely(currentFinding().subject),
   "/": () => filterField("text").focus(),
   ArrowLeft: () => moveTo(queue.position - 1),
   ArrowRight: () => moveTo(queue.position + 1),
@@ -32,10 +33,10 @@ const KEYS_IN_QUEUE = {
   Home: () => moveTo(0),
   End: () => moveTo(Infinity),
 };
-for (let digit = 1; digit <= 9; digit++) KEYS_IN_QUEUE[digit] = () => keepOnly(digit - 1);
+for (let digit = 1; digit <= 9; digit++) KEYS_IN_QUEUE[digit] = () => chooseNumber(digit - 1);
 const KEYS_IN_VIEWER = {
-  k: () => decideExample(viewedExample(), "keep"),
-  d: () => decideExample(viewedExample(), "drop"),
+  k: () => decideExample(toJudge(currentFinding(), viewedExample(), "keep")),
+  d: () => decideExample(toAnswer(viewedExample(), "label", "drop")),
   r: () => relabelExample(viewedExample()),
   u: () => undoStep(),
   " ": () => byId("viewer").querySelector(".look").click(),
@@ -100,6 +101,9 @@ const BUTTONS = {
   keep,
   drop,
   relabel,
+  unsure,
+  "start-spot-check": () => openUnfiltered("spot"),
+  "show-conflicts": () => openUnfiltered("conflict"),
   clear: clearDecisions,
   download: downloadDecisions,
   load: () => byId("load-file").click(),
@@ -120,7 +124,15 @@ const BUTTONS = {
   "viewer-drop": KEYS_IN_VIEWER.d,
   "viewer-relabel": KEYS_IN_VIEWER.r,
 };
-for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", () => action());
+for (const [id, action] of Object.entries(BUTTONS)) byId(id)?.addEventListener("click", () => action());
+
+/** The second click of a double click would decide on the next finding, unseen. */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && event.target.closest(".choices, #detail button, #viewer .bar :is(.keep, .drop, .relabel), #picker-options")) {
+    event.stopPropagation();
+  }
+}
+addEventListener("click", ignoreSecondClick, { capture: true });
 for (const button of document.querySelectorAll("#overview [data-kind]")) {
   button.addEventListener("click", () => openCounted(button.dataset));
 }
@@ -134,10 +146,9 @@ byId("filters").addEventListener("input", (event) => {
 });
 byId("page-number").addEventListener("change", (event) => turnToPage(Math.round(event.target.value) - 1));
 byId("load-file").addEventListener("change", async (event) => {
-  const [file] = event.target.files;
-  if (file) await loadDecisions(file);
+  for (const file of [...event.target.files]) await loadDecisions(file);
   event.target.value = ""; // so that the same file can be chosen again
-  if (currentTab() === "decided") openTab("decided");
+  if (["decided", "conflict"].includes(currentTab())) openTab(currentTab());
 });
 
 /** In a notebook the page stands in a frame of review_widget.js, which passes the decisions on to Python. */
@@ -148,8 +159,7 @@ function joinNotebook() {
     if (event.source !== parent) return;
     const { theme, known } = event.data;
     if (theme) setTheme(theme);
-    const hasStored = decisions.size > 0 || undoSteps.length > 0;
-    if (known?.length && !hasStored) adoptDecisions(known);
+    if (known) adoptDecisions(known);
     if (!decisionListeners.includes(sendDecisions)) decisionListeners.push(sendDecisions);
     sendDecisions();
   });
@@ -159,6 +169,7 @@ function joinNotebook() {
 makeTabs();
 fillFilters();
 restoreDecisions();
+adoptDecisions(review.decisions);
 decisionListeners.push(draw);
-openTab("overview");
+restorePlace();
 if (window.name === "curriculum-sd-review") joinNotebook();

@@ -1,7 +1,12 @@
 // Decisions as a CSV file, written and read as nbs/data/tables.ipynb does.
 
-const COLUMNS = ["split", "id", "action", "label", "check"];
-const ACTIONS = ["keep", "drop", "relabel"];
+const ACTIONS = {
+  "": ["keep", "relabel", "drop", "unsure"],
+  label: ["keep", "relabel", "drop", "unsure"],
+  odd: ["keep", "drop", "unsure"],
+  copy: ["keep", "drop", "copy", "distinct"],
+};
+const SPLITS = ["", "train", "valid", "test"];
 const OUTER_SPACE = /^[\p{White_Space}\x1c-\x1f]+|[\p{White_Space}\x1c-\x1f]+$/gu; // what Python's strip() removes
 const stripped = (text) => text.replace(OUTER_SPACE, "");
 
@@ -25,8 +30,8 @@ function readCell(cell) {
   return (isGuarded ? text.slice(1) : stripped(text)).normalize("NFC");
 }
 
-function toCsv(rows) {
-  const lines = rows.map((row) => COLUMNS.map((column) => writeCell(row[column])).join(","));
+function toCsv(list) {
+  const lines = list.map((row) => COLUMNS.map((column) => writeCell(row[column])).join(","));
   return [COLUMNS.join(","), ...lines, ""].join("\n");
 }
 
@@ -47,7 +52,7 @@ function readRows(text) {
   const lines = splitCsv(text).map((cells, index) => ({ cells, number: index + 1 }));
   const [header, ...body] = lines.filter((line) => line.cells.some(Boolean));
   const names = header?.cells.map((name) => name.toLowerCase()) ?? [];
-  if (!["split", "id", "action"].every((name) => names.includes(name))) {
+  if (!["id", "action"].every((name) => names.includes(name))) {
     throw new Error("Its first row must name the columns split, id, action and label.");
   }
   return body.map(({ cells, number }) => {
@@ -56,45 +61,28 @@ function readRows(text) {
   });
 }
 
-/** The example that a row is about, if this page has it. The check finds one whose id a spreadsheet changed. */
-function exampleOfRow(row) {
-  const named = examplesByKey.get(keyOf(row));
-  if (named && (!row.check || row.check === named.check)) return named;
-  const isSameNumber = (example) => Number(example.id) === Number(row.id);
-  const renamed = examples.find((each) => each.check === row.check && each.split === row.split && isSameNumber(each));
-  if (named && !renamed) throw new Error(`Row ${row.number} is about other data: "${row.id}" has other content here.`);
-  return renamed;
+/** A line of the file as a row of decisions. */
+function checkedRow({ number, ...cells }) {
+  const row = { ...cells };
+  for (const name of ["split", "action", "check", "about", "cluster"]) row[name] = row[name].toLowerCase();
+  const requireOneOf = (name, options) => {
+    if (options.includes(row[name])) return;
+    throw new Error(`Row ${number} has the ${name} "${cells[name]}". Choose from: ${options.filter(Boolean).join(", ")}.`);
+  };
+  requireOneOf("split", SPLITS);
+  requireOneOf("about", Object.keys(ACTIONS));
+  requireOneOf("action", ACTIONS[row.about]);
+  if (row.check && !readCheck(row.check)) throw new Error(`Row ${number} has a damaged check. Empty that cell.`);
+  if (row.action !== "relabel") return { ...row, label: "" };
+  if (!classes.includes(row.label)) {
+    throw new Error(`Row ${number} has the label "${row.label}", which is not a class of this data.`);
+  }
+  return row;
 }
 
-function decisionOfRow(row) {
-  const action = row.action.toLowerCase();
-  if (!ACTIONS.includes(action)) {
-    throw new Error(`Row ${row.number} has the action "${row.action}". Choose from: ${ACTIONS.join(", ")}.`);
-  }
-  if (!review.splits.includes(row.split)) {
-    throw new Error(`Row ${row.number} has the split "${row.split}". Choose from: ${review.splits.join(", ")}.`);
-  }
-  const label = action === "relabel" ? row.label : "";
-  if (action === "relabel" && !classes.includes(label)) {
-    throw new Error(`Row ${row.number} has the label "${label}", which is not a class of this data.`);
-  }
-  const example = exampleOfRow(row);
-  if (example) return newDecision(example, action, label);
-  return { split: row.split, id: row.id, action, label, check: row.check }; // another audit of this data may list it
-}
-
-/** The changes that a CSV file asks for. A row with no action is undecided, and one bad row refuses them all. */
+/** The rows of a CSV file. One with no action is undecided, and one that is malformed refuses them all. */
 function fromCsv(text) {
-  const changes = new Map();
-  for (const row of readRows(text).filter((each) => each.action)) {
-    const decision = decisionOfRow(row);
-    if (changes.has(keyOf(decision))) throw new Error(`Row ${row.number} is a second decision about "${row.id}".`);
-    changes.set(keyOf(decision), decision);
-  }
-  if (![...changes.keys()].some((key) => examplesByKey.has(key))) {
-    throw new Error("It has no decision about any example of this page. Is it of other data?");
-  }
-  return changes;
+  return readRows(text).filter((row) => row.action).map(checkedRow).flatMap(asAnswers);
 }
 
 let lastDownload = toCsv([]);
@@ -104,7 +92,7 @@ function downloadDecisions() {
   const address = URL.createObjectURL(new Blob([lastDownload], { type: "text/csv;charset=utf-8" }));
   element("a", { href: address, download: "decisions.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
-  announce(`Saved ${counted(decisions.size, "decision")} as decisions.csv. The overview says what to run next.`);
+  announce(`Saved ${counted(rows.size, "decision")} as decisions.csv. The overview says what to run next.`);
 }
 
 async function readUtf8(file) {
@@ -115,22 +103,23 @@ async function readUtf8(file) {
   }
 }
 
-/** Add a file's decisions to those that are there, as one step that can be undone. */
+/** Add a file's decisions to those that are there, as one step that can be undone. None is replaced. */
 async function loadDecisions(file) {
-  let changes;
+  let loaded;
   try {
-    changes = fromCsv(await readUtf8(file));
+    loaded = fromCsv(await readUtf8(file));
   } catch (error) {
     byId("load-error-text").textContent = `Nothing was loaded from ${file.name}. ${error.message}`;
     byId("load-error").hidden = false;
     return;
   }
   byId("load-error").hidden = true;
-  const description = `Loaded ${counted(changes.size, "decision")} from ${file.name}.`;
-  commit(changes, description);
-  const unseen = [...changes.keys()].filter((key) => !examplesByKey.has(key)).length;
-  const remark = ` This page does not show ${withCommas(unseen)} of them, but they stay in the download.`;
-  announce(unseen ? description + remark : description);
+  const added = newAmong(loaded, allDecisions());
+  const sentences = [`Loaded ${counted(added.length, "new decision")} from ${file.name}.`];
+  commit({ removed: [], added }, sentences[0]);
+  const unseen = added.filter((row) => !exampleOfRow(row)).length;
+  if (unseen) sentences.push(`This page has no example for ${withCommas(unseen)} of them, but they stay in the download.`);
+  announce(sentences.join(" "));
 }
 
 addEventListener("beforeunload", (event) => {

@@ -1,39 +1,69 @@
-// The decisions, their history, and their copy in the browser's storage.
-// A decision is a row of the CSV: `split`, `id`, `action`, `label` (a class's name, or "") and `check`.
+// The rows of decisions, their history, and their copy in the browser's storage.
+// A change is a list of rows to remove and one of rows to add. So two reviewers' rows never replace each other.
 
-const STORAGE_KEY = `curriculum_sd.review.${review.key}`;
-const STORAGE_VERSION = 1;
+const COLUMNS = ["split", "id", "action", "label", "check", "about", "cluster"];
+const STORAGE_PREFIX = "curriculum_sd.review.";
+const STORAGE_VERSION = 2;
+const STORED_STEPS = 100;
 
-let decisions = new Map();
-const undoSteps = [];
-const redoSteps = [];
+let rows = new Map();
+let retired = new Map(); // rows that the user took back. The audit's copy of them must not return
+let outcome = new Outcome([]);
+let undoSteps = [];
+let redoSteps = [];
 const decisionListeners = [];
+let storageKey = STORAGE_PREFIX + review.key;
 let storageIsReadable = true;
 
-const decisionOn = (example) => decisions.get(keyOf(example));
-const allDecisions = () => [...decisions.values()];
+const rowKey = (row) => JSON.stringify(COLUMNS.map((column) => row[column]));
+const byRowKey = (list) => new Map(list.map((row) => [rowKey(row), row]));
+const allDecisions = () => [...rows.values()];
 
-/** A decision about an example. To relabel it as the class that it has is to keep it. */
-function newDecision(example, action, label = "") {
-  if (action === "relabel" && label === classes[example.label]) return newDecision(example, "keep");
-  return { split: example.split, id: example.id, action, label, check: example.check };
+/** A row about an example. To relabel it as the class that it has is to keep it. */
+function newRow(example, about, action, { label = "", cluster = "" } = {}) {
+  if (action === "relabel" && label === classes[example.label]) return newRow(example, about, "keep");
+  return { split: example.split, id: example.id, action, label, check: example.check, about, cluster };
 }
 
-function writeChanges(changes) {
-  for (const [key, decision] of changes) {
-    if (decision) decisions.set(key, decision);
-    else decisions.delete(key);
-  }
-  storeDecisions();
+/** What a row with no `about`, which speaks of the whole example, says to each question. */
+function asAnswers(row) {
+  if (row.about) return [row];
+  const whole = { ...row, cluster: "" };
+  if (row.action === "drop") return [{ ...whole, about: "odd" }];
+  const stays = { ...whole, about: "odd", action: "keep", label: "" };
+  return row.action === "unsure" ? [{ ...whole, about: "label" }] : [{ ...whole, about: "label" }, stays];
+}
+
+/** Those of some rows that say something which none of the `known` rows says. */
+function newAmong(candidates, known) {
+  const said = (row) => {
+    const example = exampleOfRow(row);
+    return example ? JSON.stringify([keyOf(example), row.about, row.action, row.label, row.cluster]) : rowKey(row);
+  };
+  const sayings = new Set(known.map(said));
+  return candidates.filter((row) => !sayings.has(said(row)) && sayings.add(said(row)));
+}
+
+function refresh() {
+  outcome = new Outcome(allDecisions());
   decisionListeners.forEach((listener) => listener());
 }
 
-/** Make changes as one step of the history. `changes` maps an example's key to its decision, or to undefined. */
-function commit(changes, description, finding) {
-  const before = new Map([...changes.keys()].map((key) => [key, decisions.get(key)]));
-  undoSteps.push({ before, after: changes, description, finding });
-  redoSteps.length = 0;
-  writeChanges(changes);
+function writeChange(removed, added) {
+  for (const row of removed) if (rows.delete(rowKey(row))) retired.set(rowKey(row), row);
+  for (const row of added) {
+    rows.set(rowKey(row), row);
+    retired.delete(rowKey(row));
+  }
+  storeDecisions();
+  refresh();
+}
+
+/** Make a change as one step of the history. `at` names the finding at which it was made. */
+function commit({ removed, added }, description, at) {
+  undoSteps.push({ removed, added, description, at });
+  redoSteps = [];
+  writeChange(removed, added);
 }
 
 /** Take back the last step, and return it. */
@@ -41,7 +71,7 @@ function undoStep() {
   const step = undoSteps.pop();
   if (!step) return undefined;
   redoSteps.push(step);
-  writeChanges(step.before);
+  writeChange(step.added, step.removed);
   return step;
 }
 
@@ -50,41 +80,73 @@ function redoStep() {
   const step = redoSteps.pop();
   if (!step) return undefined;
   undoSteps.push(step);
-  writeChanges(step.after);
+  writeChange(step.removed, step.added);
   return step;
 }
 
-/** Take over decisions that were made elsewhere: before a reload, or in another tab. */
-function adoptDecisions(rows) {
-  decisions = new Map(rows.map((row) => [keyOf(row), row]));
-  undoSteps.length = 0;
-  redoSteps.length = 0;
-  decisionListeners.forEach((listener) => listener());
+/** Add the rows that came with the page, but for those that it has or that the user has taken back. */
+function adoptDecisions(given) {
+  const added = newAmong(given.flatMap(asAnswers), [...rows.values(), ...retired.values()]);
+  if (added.length) writeChange([], added);
 }
 
 function storeDecisions() {
   if (!storageIsReadable) return; // what could not be read is not overwritten
-  try {
-    localStorage.setItem(STORAGE_KEY, JSON.stringify({ format_version: STORAGE_VERSION, decisions: allDecisions() }));
-    byId("storage-warning").hidden = true;
-  } catch {
-    byId("storage-warning").hidden = false; // it is full, or forbidden
-  }
+  const stored = { format_version: STORAGE_VERSION, sketch: review.sketch, decisions: allDecisions() };
+  const history = { undo: undoSteps.slice(-STORED_STEPS), redo: redoSteps.slice(-STORED_STEPS), retired: [...retired.values()] };
+  const isStored = [{ ...stored, ...history }, stored].some((content) => {
+    try {
+      localStorage.setItem(storageKey, JSON.stringify(content));
+      return true;
+    } catch {
+      return false; // it is full, or forbidden
+    }
+  });
+  byId("storage-warning").hidden = isStored;
 }
 
-/** Adopt the stored decisions, if there are any. */
+/** The share of the smaller one's examples that a stored review's data has in common with this page's. */
+function overlapWith(stored) {
+  if (!stored.sketch) { // format 1
+    const isHere = (row) => examplesByKey.get(keyOf(row))?.check.startsWith(row.check);
+    return stored.decisions.filter(isHere).length / stored.decisions.length;
+  }
+  const limit = Math.min(stored.sketch.at(-1), review.sketch.at(-1));
+  const [theirs, ours] = [stored.sketch, review.sketch].map((sketch) => sketch.filter((hash) => hash <= limit));
+  return theirs.filter((hash) => ours.includes(hash)).length / Math.min(theirs.length, ours.length);
+}
+
+/** The key of the stored review that is most like this data, or else this data's own key. */
+function findStorageKey() {
+  if (localStorage.getItem(storageKey)) return storageKey;
+  let best = { key: storageKey, overlap: 0.5 };
+  for (const key of Object.keys(localStorage).filter((name) => name.startsWith(STORAGE_PREFIX))) {
+    const stored = JSON.parse(localStorage.getItem(key));
+    const overlap = stored.format_version <= STORAGE_VERSION ? overlapWith(stored) : 0;
+    if (overlap > best.overlap) best = { key, overlap };
+  }
+  return best.key;
+}
+
+/** Take over the decisions that were stored before a reload, by another tab, or by an earlier audit's page. */
 function restoreDecisions() {
   let stored = null;
   try {
-    stored = JSON.parse(localStorage.getItem(STORAGE_KEY));
+    storageKey = findStorageKey();
+    stored = JSON.parse(localStorage.getItem(storageKey));
     storageIsReadable = stored === null || stored.format_version <= STORAGE_VERSION;
   } catch {
     storageIsReadable = false;
   }
   byId("storage-warning").hidden = storageIsReadable;
-  if (stored && storageIsReadable) adoptDecisions(stored.decisions);
+  if (!stored || !storageIsReadable) return;
+  rows = byRowKey(stored.decisions.flatMap(asAnswers));
+  retired = byRowKey(stored.retired ?? []);
+  undoSteps = stored.undo ?? [];
+  redoSteps = stored.redo ?? [];
+  refresh();
 }
 
 addEventListener("storage", (event) => {
-  if (event.key === STORAGE_KEY) restoreDecisions();
+  if (event.key?.startsWith(STORAGE_PREFIX)) restoreDecisions();
 });

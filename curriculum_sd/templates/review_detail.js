@@ -34,7 +34,7 @@ function comparisonRow(row, finding) {
 }
 
 function subjectWithComparisons(finding) {
-  const subject = subjectOf(finding);
+  const subject = finding.subject;
   const rows = comparisonsFor(finding).map((row) => comparisonRow(row, finding));
   return element(
     "div",
@@ -49,13 +49,13 @@ function copyFigure(finding, example, index) {
   const key = index < 9 && element("kbd", { "aria-hidden": "true" }, String(index + 1));
   const button = (words, tone, click) => element("button", { class: `link ${tone}`, click }, words);
   const caption = [
-    element("span", {}, classTag(example.label, labelsConflict(finding) ? "conflict" : ""), " ", originOf(example)),
-    element("button", { class: "keep-only", click: () => keepOnly(index) }, "Keep this one, drop the others", key),
+    element("span", {}, `${index + 1}. `, classTag(example.label, labelsConflict(finding) ? "conflict" : ""), " ", originOf(example)),
+    element("button", { class: "keep-only", click: () => chooseNumber(index) }, "Keep this one, drop the others", key),
     element(
       "span",
       { class: "single-choices" },
-      button("Keep", "keep", () => decideExample(example, "keep")),
-      button("Drop", "drop", () => decideExample(example, "drop")),
+      button("Label is right", "keep", () => decideExample(toJudge(finding, example, "keep"))),
+      button("Drop", "drop", () => decideExample(toAnswer(example, "copy", "drop"))),
       button("Relabel…", "relabel", () => relabelExample(example)),
     ),
   ];
@@ -84,17 +84,26 @@ function copiesSideBySide(finding) {
 
 /** Links to the other flagged findings about the same examples, one for each kind. */
 function otherFindingLinks(finding) {
+  if (finding.kind === "spot") return null; // that the audit suspects it would sway the verdict
   const others = targetsOf(finding).flatMap((example) => example.findings);
-  const flagged = others.filter((other) => other.flagged && other.kind !== finding.kind);
+  const flagged = others.filter((other) => other.flagged && ![finding.kind, "spot"].includes(other.kind));
   const oneOfEachKind = new Map(flagged.map((other) => [other.kind, other]));
   if (!oneOfEachKind.size) return null;
   const link = (other) => element("button", { class: "link", click: () => openFinding(other) }, KIND_TITLES[other.kind]);
   return element("p", { class: "also" }, "Also under:", [...oneOfEachKind.values()].map(link));
 }
 
+/** One row of each opinion in a conflict. */
+const sidesOf = (finding) => [...new Map((outcome.conflicts.get(finding.subject) ?? []).map((row) => [rowWords(row), row])).values()];
+
+function conflictButtons(finding) {
+  const button = (row, index) => element("button", { click: () => chooseNumber(index) }, rowWords(row), element("kbd", { "aria-hidden": "true" }, String(index + 1)));
+  return element("p", { class: "sides" }, sidesOf(finding).map(button));
+}
+
 function drawDetail() {
   const finding = currentFinding();
-  if (finding === drawnFinding) return;
+  if (finding === drawnFinding && finding?.kind !== "conflict") return;
   drawnFinding = finding;
   player.pause();
   const detail = byId("detail");
@@ -103,9 +112,12 @@ function drawDetail() {
     element("h2", {}, headlineOf(finding)),
     finding.reason && element("p", { class: "reason" }, finding.reason),
     otherFindingLinks(finding),
+    finding.kind === "conflict" && conflictButtons(finding),
   ];
   const body = hasCopies(finding) ? copiesSideBySide(finding) : subjectWithComparisons(finding);
   detail.replaceChildren(element("div", { class: "claim" }, parts), body);
   detail.scrollTop = 0;
-  if (byId("autoplay").checked) togglePlayback(subjectOf(finding));
+  const top = detail.getBoundingClientRect().top;
+  if (top < 0) scrollBy(0, top); // on a phone the whole page scrolls
+  if (byId("autoplay").checked) togglePlayback(finding.subject);
 }

@@ -27,9 +27,9 @@ const picker = { hints: new Map(), matches: [], position: 0, choose: null, recen
 
 /** The classes whose names hold every typed word: an equal name first, then those that start so, then the hinted. */
 function matchingClasses(typed) {
-  const plain = (text) => text.toLowerCase().replaceAll("_", " ").trim();
+  const plain = (text) => text.toLowerCase().replace(/[\s_-]/g, "");
   const sought = plain(typed);
-  const words = sought.split(/\s+/);
+  const words = typed.split(/\s+/).map(plain);
   const hintedFirst = [...new Set([...picker.hints.keys(), ...classes.keys()])];
   const matches = hintedFirst.filter((label) => words.every((word) => plain(classes[label]).includes(word)));
   const closeness = (label) => {
@@ -68,8 +68,8 @@ function listClasses() {
   highlightClass(0);
 }
 
-/** Ask for a class, and pass it to `choose`. The classes that are likely for `finding` come first. */
-function openPicker(finding, choose) {
+/** Ask for a class, and pass it to `choose`. The classes that are likely for `finding` come first, and `example` stays in view. */
+function openPicker(finding, example, choose) {
   picker.hints = new Map();
   const hint = (label, words) => picker.hints.has(label) || picker.hints.set(label, words);
   if (finding.suggested !== null) hint(finding.suggested, "suggested");
@@ -77,6 +77,7 @@ function openPicker(finding, choose) {
   finding.neighbours.forEach((example) => hint(example.label, "of a neighbour"));
   picker.recent.forEach((label) => hint(label, "used lately"));
   picker.choose = choose;
+  byId("picker-example").replaceChildren(mediaBox(example));
   byId("picker-text").value = "";
   byId("picker").showModal();
   listClasses();

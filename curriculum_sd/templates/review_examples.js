@@ -55,16 +55,18 @@ const decisionBadge = (example) => element("span", { class: "badge", "data-examp
 
 function showDecisions() {
   for (const badge of document.querySelectorAll(".badge[data-example]")) {
-    const decision = decisions.get(badge.dataset.example);
-    badge.textContent = decision ? decisionWords(decision) : "";
-    badge.closest("figure").dataset.tone = decision?.action ?? "";
+    const { tone, words } = fateOf(examplesByKey.get(badge.dataset.example));
+    badge.textContent = words;
+    badge.closest("figure").dataset.tone = tone;
   }
 }
 
-/** Where an example is from, and what else is known of it, such as its size. */
+/** Where an example is from, and what else is known of it, such as its size. A file's name links to the whole file. */
 function originOf(example) {
   const facts = [example.split, example.media.note].filter(Boolean).join(" · ");
-  return element("span", { class: "origin" }, element("bdi", {}, example.id), ` · ${facts}`);
+  const name = element("bdi", {}, example.id);
+  const link = example.file && element("a", { href: example.file, target: "_blank", title: "Open the whole file" }, name);
+  return element("span", { class: "origin" }, link || name, ` · ${facts}`);
 }
 
 /** An example above its caption. A click plays it if it has sound, and otherwise calls `look`. */

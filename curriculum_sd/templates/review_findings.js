@@ -1,36 +1,58 @@
-// What each kind of finding means: its words, the examples that a decision is about, and what is proposed.
-// A finding's first member is its subject. The further members of a leak are its copies in training.
-// The kind "decided" is the page's own: one finding for each example that has a decision.
+// What each kind of finding means: its words, when it is settled, and the changes that answer it.
+// The members of a copy or a leak are its whole cluster. The kinds "conflict" and "decided" are the page's own.
 
-const KIND_TITLES = { ...review.kinds, decided: "Decisions" };
+const KIND_TITLES = { ...review.kinds, spot: "Spot check", conflict: "Conflicts", decided: "Decisions" };
 
-const subjectOf = (finding) => finding.members[0];
 const classOf = (example) => classes[example.label];
 const splitWord = (example) => ({ train: "training", valid: "validation" })[example.split] ?? example.split;
 const hasCopies = (finding) => finding.members.length > 1;
-const labelsConflict = (finding) => finding.members.some((example) => example.label !== subjectOf(finding).label);
+const labelsConflict = (finding) => finding.members.some((example) => example.label !== finding.subject.label);
+const findingKey = (finding) => `${finding.kind} ${keyOf(finding.subject)}`;
 
-/** The examples that keep, drop and relabel apply to. */
-const targetsOf = (finding) => (finding.kind === "copy" ? finding.members : [subjectOf(finding)]);
-const isDecided = (finding) => targetsOf(finding).every(decisionOn);
+/** The question that a finding asks. */
+const aboutOf = (finding) => ({ odd: "odd", copy: "copy", leak: "copy" })[finding.kind] ?? "label";
+
+/** The examples that drop and relabel apply to. */
+const targetsOf = (finding) => (finding.kind === "copy" ? finding.members : [finding.subject]);
+const stayingOf = (finding) => finding.members.filter((example) => !outcome.isDropped(example));
+
+/** The members that stay, and may still be a copy of another that stays. */
+function openCopies(finding) {
+  const staying = stayingOf(finding);
+  return staying.filter((one) => staying.some((other) => other !== one && !outcome.areDistinct(one, other)));
+}
+
+/** The examples that a leak's subject must not be a copy of. */
+const trainingCopies = (finding) => finding.members.filter((example) => example.split === "train");
+
+function isDecided(finding) {
+  const { kind, subject } = finding;
+  if (kind === "conflict") return !outcome.conflicts.has(subject);
+  if (kind === "copy") return !openCopies(finding).length;
+  if (kind === "decided" || (outcome.isDropped(subject) && kind !== "spot")) return true;
+  if (kind === "leak") return trainingCopies(finding).every((copy) => outcome.isDropped(copy) || outcome.areDistinct(subject, copy));
+  return Boolean(outcome.answer(subject, aboutOf(finding)));
+}
 
 function findingsOfKind(kind) {
-  if (kind !== "decided") return findings.filter((finding) => finding.kind === kind);
-  const decided = [...decisions.keys()].map((key) => examplesByKey.get(key)).filter(Boolean);
-  return decided.map((example) => ({ kind, flagged: true, members: [example], neighbours: [], suggested: null }));
+  const listed = { decided: outcome.rowsByExample, conflict: outcome.conflicts }[kind];
+  if (!listed) return findings.filter((finding) => finding.kind === kind);
+  return [...listed.keys()].map((subject) => ({ kind, subject, flagged: true, members: [subject], neighbours: [], suggested: null }));
 }
 
 /** A class's name, set apart from the words around it. */
 const classTag = (label, tone = "") => element("bdi", { class: `class-tag ${tone}` }, classes[label]);
 
-/** What the finding claims, as text and elements. A runner-up claims nothing. */
+/** What the finding claims, as text and elements. A runner-up claims nothing, and neither does the spot check. */
 function headlineOf(finding) {
-  const given = classTag(subjectOf(finding).label);
+  const given = classTag(finding.subject.label);
   const size = withCommas(finding.members.length);
+  if (finding.kind === "spot") return ["Labelled ", given, ". Is that right?"];
+  if (finding.kind === "conflict") return ["Labelled ", given, ". The reviewers disagree"];
   if (finding.kind === "decided") return ["Labelled ", given];
   if (!finding.flagged) return hasCopies(finding) ? ["Alike, but not flagged"] : ["Labelled ", given, ", not flagged"];
   if (finding.kind === "odd") return ["An odd example of ", given];
-  if (finding.kind === "leak") return [`A ${splitWord(subjectOf(finding))} example with a copy in training`];
+  if (finding.kind === "leak") return [`A ${splitWord(finding.subject)} example with a copy in training`];
   if (finding.kind === "copy") {
     return labelsConflict(finding) ? [`${size} copies with conflicting labels`] : [`${size} copies of one `, given];
   }
@@ -41,63 +63,130 @@ function headlineOf(finding) {
 /** The few words under a finding's card. */
 function captionOf(finding) {
   const names = new Set(finding.members.map(classOf));
-  if (finding.flagged && finding.suggested !== null) return `${classOf(subjectOf(finding))} → ${classes[finding.suggested]}`;
+  if (finding.flagged && finding.suggested !== null) return `${classOf(finding.subject)} → ${classes[finding.suggested]}`;
   return [...names].join(" ≠ ");
 }
 
-// A choice is a list of entries for `commit`: an example's key, and its decision.
+// A change has the rows that are `removed`, and those that are `added`.
 
-const entry = (example, action, label) => [keyOf(example), newDecision(example, action, label)];
+const NO_CHANGE = { removed: [], added: [] };
+const together = (changes) => ({
+  removed: [...new Set(changes.flatMap((change) => change.removed))],
+  added: [...byRowKey(changes.flatMap((change) => change.added)).values()],
+});
+const rowsAbout = (example, about) => outcome.rowsOn(example).filter((row) => row.about === about);
+const copyRowsOf = (finding) => finding.members.flatMap((example) => rowsAbout(example, "copy"));
 
-/** To keep a copy, or an odd example, says nothing of its label. So a correction of the label stands. */
-function keepEntry(example, finding) {
-  const earlier = decisionOn(example);
-  const isAboutLabel = finding.kind === "label" || finding.kind === "decided";
-  if (earlier?.action === "relabel" && !isAboutLabel) return [keyOf(example), earlier];
-  return entry(example, "keep");
+/** Answer one question about one example, in place of any earlier answer to it. */
+function toAnswer(example, about, action, label) {
+  const isReplaced = (row) => !row.cluster || (row.action === "distinct" && action === "drop");
+  return { removed: rowsAbout(example, about).filter(isReplaced), added: [newRow(example, about, action, { label })] };
 }
 
-const toKeep = (finding) => targetsOf(finding).map((example) => keepEntry(example, finding));
-const toDrop = (finding) => targetsOf(finding).map((example) => entry(example, "drop"));
-const toRelabel = (finding, label) => targetsOf(finding).map((example) => entry(example, "relabel", classes[label]));
-const toClear = (finding) => finding.members.map((example) => [keyOf(example), undefined]);
+/** A verdict on a label. An example that was dropped for its label comes back only under Labels or Decisions. */
+function toJudge(finding, example, action, label) {
+  const staysDropped = outcome.answer(example, "label")?.action === "drop" && !["label", "decided"].includes(finding.kind);
+  return staysDropped ? NO_CHANGE : toAnswer(example, "label", action, label);
+}
+
+/** The rows of a set. Its name depends on its members alone, so that reviewers who agree write the same rows. */
+function setRows(members, action) {
+  let hash = 0n;
+  for (const character of members.map((example) => example.check).sort().join()) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(character.charCodeAt(0))) * 1099511628211n);
+  }
+  return members.map((example) => newRow(example, "copy", action, { cluster: `s${hash.toString(16)}` }));
+}
+
+/** Declare the members to be no copies. For a leak, that is said of the held-out one and each training example. */
+function toDistinguish(finding) {
+  const isSettledByDrops = isDecided(finding) && copyRowsOf(finding).some((row) => row.action !== "distinct");
+  const removed = isSettledByDrops ? copyRowsOf(finding) : copyRowsOf(finding).filter((row) => row.action === "copy");
+  const isGone = (example) => !isSettledByDrops && rowsAbout(example, "copy").some((row) => row.action === "drop");
+  const sets = finding.kind === "leak" ? trainingCopies(finding).map((copy) => [finding.subject, copy]) : [finding.members];
+  return { removed, added: sets.flatMap((members) => setRows(members.filter((example) => !isGone(example)), "distinct")) };
+}
+
+function toKeep(finding) {
+  if (hasCopies(finding)) return toDistinguish(finding);
+  return finding.kind === "odd" ? toAnswer(finding.subject, "odd", "keep") : toJudge(finding, finding.subject, "keep");
+}
+
+function toDrop(finding) {
+  if (finding.kind === "spot") return NO_CHANGE;
+  const drops = targetsOf(finding).map((example) => toAnswer(example, aboutOf(finding), "drop"));
+  const takesTheLast = finding.kind === "leak" && stayingOf(finding).every((example) => example === finding.subject);
+  const earlierDrops = takesTheLast ? copyRowsOf(finding).filter((row) => row.action === "drop") : [];
+  return together([...drops, { removed: earlierDrops, added: [] }]);
+}
+
+function toBeUnsure(finding) {
+  if (hasCopies(finding)) return NO_CHANGE;
+  return finding.kind === "odd" ? toAnswer(finding.subject, "odd", "unsure") : toJudge(finding, finding.subject, "unsure");
+}
+
+const toRelabel = (finding, label) => together(targetsOf(finding).map((each) => toJudge(finding, each, "relabel", classes[label])));
+
+function toClear(finding) {
+  const isWhole = ["decided", "conflict"].includes(finding.kind);
+  const own = (example) => (isWhole ? outcome.rowsOn(example) : rowsAbout(example, aboutOf(finding)));
+  return { removed: finding.members.flatMap(own), added: [] };
+}
 
 function toKeepOnly(finding, kept) {
-  return finding.members.map((example) => (example === kept ? keepEntry(example, finding) : entry(example, "drop")));
+  const added = finding.members.map((example) => newRow(example, "copy", example === kept ? "keep" : "drop"));
+  return { removed: copyRowsOf(finding), added };
 }
 
-/** The usual remedy, with its words for one finding and for many. Runners-up and conflicting copies have none. */
+/** End a conflict in favour of one row. A set that opposes it goes whole. */
+function toSideWith(chosen) {
+  const opposing = outcome.conflicts.get(exampleOfRow(chosen)).filter((row) => areOpposed(chosen, row, outcome.sets));
+  const sets = new Set(opposing.filter((row) => row.cluster && chosen.cluster).map(setOf));
+  return { removed: allDecisions().filter((row) => opposing.includes(row) || sets.has(setOf(row))), added: [] };
+}
+
+/** To keep one of a cluster. There is no such proposal while its label is in doubt, or some are declared no copies. */
+function copyProposal(finding) {
+  const open = openCopies(finding);
+  const kept = outcome.keptCopies(open);
+  const hasDistinct = (one) => outcome.agreedOn(one).some((row) => row.action === "distinct");
+  if (kept.length !== 1 || open.filter(hasDistinct).some((one) => open.some((other) => other !== one && outcome.areDistinct(one, other)))) {
+    return null;
+  }
+  const words = `Keep no. ${finding.members.indexOf(kept[0]) + 1}, drop the rest`;
+  return { words, bulkWords: "Keep one of each", change: () => ({ removed: [], added: setRows(open, "copy") }) };
+}
+
+/** The usual remedy, with its words for one finding and for many. Runners-up have none. */
 function proposalFor(finding) {
   if (!finding.flagged) return null;
-  if (finding.suggested !== null) {
-    const words = `Relabel as ${classes[finding.suggested]}`;
-    return { words, bulkWords: "Relabel as suggested", entries: () => toRelabel(finding, finding.suggested) };
-  }
-  if (!hasCopies(finding)) return null;
-  if (finding.kind === "leak") {
-    const bulkWords = "Drop the training copies";
-    const words = finding.members.length > 2 ? bulkWords : "Drop the training copy";
-    return { words, bulkWords, entries: () => toKeepOnly(finding, subjectOf(finding)) };
-  }
-  if (labelsConflict(finding)) return null;
-  const first = finding.members.find((example) => decisionOn(example)?.action !== "drop") ?? subjectOf(finding);
-  const words = `Keep no. ${finding.members.indexOf(first) + 1}, drop the rest`;
-  return { words, bulkWords: "Keep one of each", entries: () => toKeepOnly(finding, first) };
+  if (hasCopies(finding)) return copyProposal(finding);
+  if (finding.suggested === null) return null;
+  const words = `Relabel as ${classes[finding.suggested]}`;
+  return { words, bulkWords: "Relabel as suggested", change: () => toRelabel(finding, finding.suggested) };
 }
 
-/** A decision in words. */
-function decisionWords(decision) {
-  if (decision.action === "relabel") return `→ ${decision.label}`;
-  return decision.action === "keep" ? "Kept" : "Dropped";
+/** One row in words. */
+function rowWords({ about, action, label }) {
+  if (action === "relabel") return `Relabel as ${label}`;
+  if (action === "keep") return { label: "The label is right", odd: "It is no junk", copy: "Keep this copy" }[about];
+  return { drop: "Drop it", unsure: "Cannot tell", copy: "Keep one of its copies", distinct: "It is no copy" }[action];
 }
 
-/** What was decided about a finding's members, as a tone and a few words. */
+/** What has become of an example, as a tone and a few words. */
+function fateOf(example) {
+  if (outcome.conflicts.has(example)) return { tone: "partial", words: "Conflict" };
+  if (outcome.isDropped(example)) return { tone: "drop", words: "Dropped" };
+  if (outcome.labelOf(example) !== example.label) return { tone: "relabel", words: `→ ${classes[outcome.labelOf(example)]}` };
+  const agreed = outcome.agreedOn(example);
+  if (!agreed.length) return { tone: "", words: "" };
+  return agreed.every((row) => row.action === "unsure") ? { tone: "partial", words: "Cannot tell" } : { tone: "keep", words: "Kept" };
+}
+
+/** What a finding's card says was decided. An answer to another question does not show. */
 function outcomeOf(finding) {
-  const decided = finding.members.map(decisionOn).filter(Boolean);
-  if (!decided.length) return { tone: "", words: "" };
-  if (!hasCopies(finding)) return { tone: decided[0].action, words: decisionWords(decided[0]) };
-  if (!isDecided(finding)) return { tone: "partial", words: "Partly decided" };
-  const dropped = decided.filter((decision) => decision.action === "drop").length;
-  if (dropped) return { tone: "drop", words: `${withCommas(dropped)} dropped` };
-  return { tone: decided[0].action, words: decisionWords(decided[0]) };
+  if (!hasCopies(finding)) return isDecided(finding) || finding.kind === "conflict" ? fateOf(finding.subject) : { tone: "", words: "" };
+  const dropped = finding.members.length - stayingOf(finding).length;
+  if (!isDecided(finding)) return dropped ? { tone: "partial", words: "Partly decided" } : { tone: "", words: "" };
+  return dropped ? { tone: "drop", words: `${withCommas(dropped)} dropped` } : { tone: "keep", words: "No copies" };
 }

@@ -34,7 +34,7 @@ function currentFilter() {
   if (wanted.class) tests.push((finding) => targetsOf(finding).some((example) => example.label === Number(wanted.class)));
   if (wanted.suggested && queue.kind === "label") tests.push((finding) => finding.suggested === Number(wanted.suggested));
   if (wanted.state === "undecided") tests.push((finding) => !isDecided(finding));
-  else if (wanted.state) tests.push((finding) => finding.members.some((each) => decisionOn(each)?.action === wanted.state));
+  else if (wanted.state) tests.push((finding) => finding.members.some((each) => fateOf(each).tone === wanted.state));
   if (sought) tests.push((finding) => finding.members.some(mentions));
   return (finding) => tests.every((test) => test(finding));
 }
@@ -42,6 +42,7 @@ function currentFilter() {
 /** Say why the queue is empty. */
 function emptyWords(all) {
   if (queue.kind === "decided" && !all.length) return "There are no decisions yet.";
+  if (queue.kind === "conflict" && !all.length) return "There are no conflicts.";
   if (all.some((finding) => finding.flagged)) return "No finding passes these filters.";
   if (all.length && !filterField("runners-up").checked) return "Nothing was flagged here. The runners-up are hidden.";
   return "Nothing was flagged here.";
@@ -103,7 +104,7 @@ function newCard(finding, position) {
     click: (event) => clickCard(event, position),
     dblclick: (event) => event.target.matches(".tick") || lookOrListen(),
   };
-  const card = element("div", attributes, mediaBox(subjectOf(finding)));
+  const card = element("div", attributes, mediaBox(finding.subject));
   card.append(element("span", { class: "caption" }, caption), element("span", { class: "badge" }));
   card.append(element("span", { class: "tick", title: "Select", "aria-hidden": "true" }));
   if (!finding.flagged) card.append(element("span", { class: "corner" }, "runner-up"));
@@ -126,9 +127,9 @@ function drawQueue() {
   }
   shown.forEach((finding, offset) => {
     const card = cards.children[offset];
-    const outcome = outcomeOf(finding);
-    card.dataset.tone = outcome.tone;
-    card.querySelector(".badge").textContent = outcome.words;
+    const { tone, words } = outcomeOf(finding);
+    card.dataset.tone = tone;
+    card.querySelector(".badge").textContent = words;
     card.classList.toggle("current", finding === currentFinding());
     card.setAttribute("aria-selected", queue.selected.has(finding));
   });

@@ -1,7 +1,9 @@
 // The tabs and the header, and `draw`, which brings the whole page up to date after any change.
 
 const TABS = ["overview", ...Object.keys(KIND_TITLES)];
-const flaggedFindings = findings.filter((finding) => finding.flagged);
+const flaggedFindings = findings.filter((finding) => finding.flagged && finding.kind !== "spot");
+const spotCheck = findingsOfKind("spot");
+const PLACE_KEY = `curriculum_sd.place.${review.key}.${findings.length}.${review.decisions.length}`; // of this very page
 
 const currentTab = () => document.body.dataset.tab;
 const focusCards = () => byId("cards").focus({ preventScroll: true });
@@ -17,13 +19,18 @@ function openTab(tab) {
 }
 
 function stepTab(step) {
-  openTab(TABS[(TABS.indexOf(currentTab()) + step + TABS.length) % TABS.length]);
+  const shown = TABS.filter((tab) => !byId(`tab-${tab}`).hidden);
+  openTab(shown[(shown.indexOf(currentTab()) + step + shown.length) % shown.length]);
 }
 
 function openFinding(finding) {
-  resetFilters();
-  openTab(finding.kind);
+  openUnfiltered(finding.kind);
   moveTo(queue.findings.indexOf(finding));
+}
+
+function openUnfiltered(tab) {
+  resetFilters();
+  openTab(tab);
 }
 
 /** Go to the first flagged finding that is undecided. */
@@ -60,7 +67,12 @@ function drawHeader() {
   for (const kind of Object.keys(review.kinds)) {
     setCount(kind, tally(flaggedFindings.filter((finding) => finding.kind === kind)));
   }
-  setCount("decided", withCommas(decisions.size));
+  setCount("spot", tally(spotCheck));
+  setCount("conflict", withCommas(outcome.conflicts.size));
+  setCount("decided", withCommas(outcome.rowsByExample.size));
+  byId("tab-spot").hidden = !spotCheck.length;
+  byId("tab-conflict").hidden = !outcome.conflicts.size && currentTab() !== "conflict";
+  byId("conflict-warning").hidden = !outcome.conflicts.size || currentTab() === "conflict";
   for (const tab of TABS) byId(`tab-${tab}`).setAttribute("aria-current", tab === currentTab());
 
   const decided = flaggedFindings.filter(isDecided).length;
@@ -70,7 +82,7 @@ function drawHeader() {
   byId("start").hidden = !flaggedFindings.length;
   byId("undo").disabled = !undoSteps.length;
   byId("redo").disabled = !redoSteps.length;
-  byId("download").disabled = !decisions.size;
+  byId("download").disabled = !rows.size;
 }
 
 function draw() {
@@ -80,6 +92,28 @@ function draw() {
   drawActions();
   showDecisions();
   revealCurrentCard();
+  storePlace();
+}
+
+function storePlace() {
+  const filters = Object.fromEntries(FILTERS.map((name) => [name, filterField(name).value]));
+  const place = { tab: currentTab(), filters, runnersUp: filterField("runners-up").checked };
+  try {
+    localStorage.setItem(PLACE_KEY, JSON.stringify({ ...place, at: currentFinding() && findingKey(currentFinding()) }));
+  } catch {
+    // The banner tells of that.
+  }
+}
+
+/** Open the tab and the finding at which this page was left, or else the overview. */
+function restorePlace() {
+  const place = storageIsReadable && JSON.parse(localStorage.getItem(PLACE_KEY));
+  if (!place) return openTab("overview");
+  for (const name of FILTERS) filterField(name).value = place.filters[name];
+  filterField("runners-up").checked = place.runnersUp;
+  openTab(place.tab);
+  const position = queue.findings.findIndex((finding) => findingKey(finding) === place.at);
+  if (position >= 0) moveTo(position);
 }
 
 function toggleGrid() {
