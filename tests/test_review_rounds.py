@@ -1,6 +1,7 @@
 """A review over several rounds and reviewers: what decisions follow, how they merge, and what they measure."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -209,3 +210,11 @@ def test_small_data_is_counted_exactly():
     data = csd.Data.from_arrays(np.random.default_rng(0).normal(size=(40, 4)), labels, valid_fraction=0)
     truth = np.where(np.arange(40) < 3, 1 - labels, labels)
     assert csd.audit(data, decisions=verdicts(np.arange(40), data, truth)).wrong_labels == (3, 3, 3)
+
+
+def test_the_stored_decisions_and_their_corrected_table():
+    folder = Path(__file__).parent / "fixtures/review2"
+    source = csd.load(folder / "texts.csv", valid_fraction=0)
+    for corrected in (source.apply(folder / "decisions.csv"), csd.load(folder / "corrected.csv", valid_fraction=0)):
+        assert corrected.train.ids.tolist() == [0, 1, 2, 4, 5, 6]
+        assert corrected.train.labels.tolist() == [1, 0, 0, 1, 1, 0]
