@@ -3,7 +3,8 @@
 python benchmarks/spot_check.py
 
 The data root must hold the sets of `breadth.py`. The design was chosen on other swaps, on the first 10,000 rows of
-CIFAR-10N, on TrashNet and on made-up rankings. NoisyAG-News had no part in that.
+CIFAR-10N, on TrashNet, on made-up rankings, and on errors that a weak model planted in TrashNet, the emotion
+tweets and German SIB-200. No constant was chosen on NoisyAG-News, but a low F1 there prompted `worth_a_review`.
 """
 
 import warnings
@@ -14,7 +15,7 @@ import pandas as pd
 from breadth import SETS, SWAPPED, as_published
 from common import record, remembered
 from scipy.stats import binomtest
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_score
 
 import curriculum_sd as csd
 from curriculum_sd.auditing.audit import judge_twice, measured
@@ -69,6 +70,7 @@ def measure(name: str) -> dict[str, Any]:
         next_hundred = np.argsort(-rows["f1_after"].suspicion.to_numpy(), kind="stable")[:100]
         draws.append(
             {column: f1_score(wrong[unreviewed], table.flagged, zero_division=0) for column, table in rows.items()}
+            | {"precision_after": precision_score(wrong[unreviewed], rows["f1_after"].flagged, zero_division=0)}
             | {"estimate": count.estimate, "covers": count.low <= wrong.sum() <= count.high}
             | {"width": count.high - count.low, "uniform_width": uniform_width(wrong, seed)}
             | {"next_expected": measurement.next_hundred, "next_found": wrong[unreviewed][next_hundred].sum()}

@@ -232,3 +232,61 @@ def test_the_record_of_an_earlier_release_leaves_the_users_folder(tmp_path):
         len(pd.read_csv(apply("photos", "photos/c.csv", "train,cat/0.png,drop,", flags=f"--root {tmp_path}/root"))) == 5
     )
     assert ImageFolder("photos").classes == ["cat", "dog"]
+
+
+def test_a_cell_that_was_not_decided_keeps_its_characters():
+    Path("t.tsv").write_text('text\tlabel\n"Great" movie\ta\nhe said "hi"\tb\n"two\tparts"\ta\nfour\tb\nfive\ta')
+    written = apply("t.tsv", "c.tsv", ",0,relabel,b", ",3,drop,").read_text()
+    assert written == (
+        'text\tlabel\tcurriculum_sd_id\n"Great" movie\tb\t0\nhe said "hi"\tb\t1\n"two\tparts"\ta\t2\nfive\ta\t4'
+    )
+
+
+@pytest.mark.parametrize("name", ["id", None])
+def test_a_range_index_survives_a_drop(name):
+    table = pd.DataFrame({"text": list("uvwxyz"), "label": list("ab") * 3}, pd.RangeIndex(100, 106, name=name))
+    table.to_parquet("t.parquet")
+    corrected = pd.read_parquet(apply("t.parquet", "c.parquet", ",2,drop,"))
+    assert corrected.index.tolist() == [100, 101, 103, 104, 105] and corrected.index.name == name
+    assert csd.load("c.parquet", valid_fraction=0).train.ids.tolist() == [0, 1, 3, 4, 5]
+
+
+@pytest.mark.parametrize("out", ["c.parquet", "c.csv", "c.jsonl"])
+def test_declared_classes_keep_their_names_even_with_no_row(out):
+    features = {"label": {"names": ["pos", "neg", "neutral"], "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(pa.table({"text": list("uvwx"), "label": [0, 1, 0, 1]}, metadata=metadata), "t.parquet")
+    data = csd.load(apply("t.parquet", out, ",0,relabel,neutral"), valid_fraction=0)
+    assert [data.classes[label] for label in data.train.labels] == ["neutral", "neg", "pos", "neg"]
+
+
+def test_the_paths_of_unlabelled_rows_lead_to_their_files_too(rng):
+    Path("source").mkdir()
+    for number in range(6):
+        Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(f"source/{number}.png")
+    rows = {"path": [f"{number}.png" for number in range(6)], "label": [*"abab", "", ""]}
+    pd.DataFrame(rows).assign(split=["train"] * 4 + ["test"] * 2).to_csv("source/t.csv", index=False)
+    assert all(Path("out", path).is_file() for path in pd.read_csv(apply("source/t.csv", "out/c.csv")).path)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_tables_whose_columns_differ_give_one_table_that_loads(suffix):
+    Path("source").mkdir()
+    write = {".csv": pd.DataFrame.to_csv, ".parquet": pd.DataFrame.to_parquet}[suffix]
+    write(
+        pd.DataFrame({"id": range(10, 14), "text": list("stuv"), "label": list("abab")}),
+        f"source/train{suffix}",
+        index=False,
+    )
+    write(pd.DataFrame({"Text": list("wx"), "label": list("ab")}), f"source/test{suffix}", index=False)
+    data = csd.load(apply("source", f"c{suffix}"))
+    assert data.valid.texts.tolist() == ["w", "x"] and data.train.ids.astype(int).tolist() == [10, 11, 12, 13]
+
+
+def test_the_printed_command_of_a_second_round_runs(capsys):
+    pd.DataFrame({"text": [f"text {row}" for row in range(30)], "label": list("ab") * 15}).to_csv("t.csv", index=False)
+    apply("t.csv", "audit/corrected.csv", ",0,drop,")
+    Path("audit/decisions.csv").write_text("id,action\n1,drop")
+    assert main(["audit", "audit/corrected.csv", "--out", "audit", "--features", "none"]) == 0
+    assert main(shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]) == 0
+    assert len(pd.read_csv("audit/corrected-2.csv")) == 28

@@ -545,6 +545,43 @@ def test_two_reviewers(page, tmp_path):
     assert corrected.train.labels[:4].tolist() == [2, 1, 2, 2] and 4 not in corrected.train.ids
 
 
+def test_two_reviewers_who_each_keep_another_copy_never_lose_both(page, tangled, tmp_path):
+    pair = csd.audit(tangled).table.query("kind == 'copy' and id in (5, 8)").drop(columns="given")
+    show(page, made_up(tangled, pair.to_dict("records")), tmp_path / "review.html")
+    files = []
+    for number in range(2):
+        page.evaluate("localStorage.clear()")
+        page.reload()
+        page.click("#tab-copy")
+        page.locator(".single-choices .drop").nth(number).click()
+        files.append(download(page, tmp_path / f"{number}.csv"))
+    with pytest.raises(ValueError, match="conflict on 2 of the examples"):
+        tangled.apply(files)
+    load_csv(page, files[0].read_bytes())
+    page.click("#show-conflicts")
+    page.click(".sides >> text=Drop it")
+    assert len({5, 8} & set(tangled.apply(download(page, tmp_path / "both.csv")).train.ids)) == 1
+
+
+def test_a_plain_file_follows_its_examples_and_an_undone_one_comes_back_with_an_audit(page, tangled, tmp_path):
+    show(page, csd.audit(tangled), tmp_path / "review.html")
+    load_csv(page, b"split,id,action,label\ntrain,9,keep,0")
+    expect(page.locator("#load-error-text")).to_contain_text("Say relabel")
+    load_csv(page, b"split,id,action,label\ntrain,9,relabel,0")
+    expect(page.locator("#status")).to_contain_text("Loaded")
+    theirs = download(page, tmp_path / "theirs.csv")
+    turned = csd.Data.from_arrays(tangled.train.inputs()[::-1], tangled.train.labels[::-1], valid_fraction=0)
+    assert np.flatnonzero(turned.apply(theirs).train.labels != turned.train.labels).tolist() == [110]
+
+    press(page, "u")
+    show(page, csd.audit(tangled, decisions=theirs), tmp_path / "review.html")
+    assert decided(page, "label") == {"9": "0"}
+
+    show(page, csd.audit(tangled.apply(theirs), decisions=theirs), tmp_path / "review.html")
+    decide_on(page, "decided", 0, "k")  # which confirms the correction
+    assert tangled.apply(download(page, tmp_path / "confirmed.csv")).train.labels[9] == 0
+
+
 def test_the_spot_check_shows_no_suggestion_and_is_measured(page, tangled, tmp_path):
     audit = csd.audit(tangled)
     show(page, audit, tmp_path / "review.html")

@@ -167,7 +167,8 @@ def test_the_spot_check_counts_the_errors_that_the_judge_has_learnt(biased):
     assert second.spot_check.equals(first.spot_check)
     assert second.wrong_labels.low < wrong.sum() < second.wrong_labels.high < 2 * wrong.sum()
     labels = second.table[second.table.kind == "label"]
-    assert not labels.id.isin(ids).any() and (labels.suggested != labels.given)[labels.flagged].all()
+    assert not labels.id.isin(ids).any() and labels.score[labels.flagged].min() > 0.25
+    assert ((labels.suggested != labels.given) == (labels.score > 0.5))[labels.flagged].all()
     expected = int(second.summary.partition("should find about ")[2].split()[0])
     assert expected == pytest.approx(wrong[labels.id[:100]].sum(), abs=20)
 
@@ -218,3 +219,29 @@ def test_the_stored_decisions_and_their_corrected_table():
     for corrected in (source.apply(folder / "decisions.csv"), csd.load(folder / "corrected.csv", valid_fraction=0)):
         assert corrected.train.ids.tolist() == [0, 1, 2, 4, 5, 6]
         assert corrected.train.labels.tolist() == [1, 0, 0, 1, 1, 0]
+
+
+def twins(order=slice(None), ids=None):
+    """Vectors of which rows 4 and 10 are exact copies with one label."""
+    x = np.random.default_rng(0).normal(size=(40, 4))
+    x[10] = x[4]
+    return csd.Data.from_arrays(x[order], (np.arange(40) % 2)[order], ids=ids, valid_fraction=0)
+
+
+def test_a_correction_that_was_carried_out_never_lands_on_a_copy():
+    review = rows_on(twins(), [4], "relabel", label="1")
+    corrected = twins().apply(review)
+    again = csd.audit(corrected, decisions=review).decisions
+    for data in (twins(), corrected):
+        assert data.apply(again).train.labels[[4, 10]].tolist() == [1, 0]
+
+
+def test_copies_with_numbers_of_their_own_are_told_apart_after_sorting():
+    ids = np.arange(1000, 1040)
+    review = rows_on(twins(ids=ids), [10], "drop", "copy")
+    assert set(ids) - set(twins(slice(None, None, -1), ids[::-1]).apply(review).train.ids) == {1010}
+
+
+def test_an_example_that_is_dropped_for_its_label_counts_as_wrong():
+    review = pd.concat([rows_on(twins(), range(3), "drop"), rows_on(twins(), range(3, 40), "keep")])
+    assert csd.audit(twins(), decisions=review).wrong_labels == (3, 3, 3)

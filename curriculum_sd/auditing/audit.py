@@ -27,7 +27,14 @@ from curriculum_sd.auditing.labels import (
     judgement_table,
 )
 from curriculum_sd.auditing.review import earlier_rows, render_review, review_widget, summary_sentences
-from curriculum_sd.auditing.spot_check import NO_VERDICT, WrongLabels, count_wrong_labels, draw_spot_check, recalibrated
+from curriculum_sd.auditing.spot_check import (
+    NO_VERDICT,
+    WrongLabels,
+    count_wrong_labels,
+    draw_spot_check,
+    recalibrated,
+    worth_a_review,
+)
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.notices import collecting, ipython, notify
 from curriculum_sd.base.storage import PathLike, require_writable, write_text
@@ -201,7 +208,8 @@ def measured(
         if (answer.action, answer.given, answer.label) == ("relabel", UNKNOWN, examples.labels[answer.place])
     }
     check = draw_spot_check(before.odds.to_numpy(), examples.digests[positions], seed, f"spot check {len(untraceable)}")
-    verdicts = np.where(outcome.confirmed, outcome.labels != outcome.reviewed_labels, NO_VERDICT)[positions]
+    is_wrong = outcome.rejected | (outcome.labels != outcome.reviewed_labels)
+    verdicts = np.where(outcome.confirmed | outcome.rejected, is_wrong, NO_VERDICT)[positions]
     count = count_wrong_labels(check, verdicts)
     if count is None:
         return issues, Measurement(positions[check.sample])
@@ -211,13 +219,14 @@ def measured(
     next_hundred = np.sort(expit(odds[is_open]))[-100:].sum()
     mended = int((outcome.reviewed_labels != examples.labels)[positions].sum())
     count = WrongLabels(*(max(0, number - mended) for number in count))
-    found = int((outcome.labels != examples.labels)[positions].sum())
+    found = int((outcome.rejected | (outcome.labels != examples.labels))[positions].sum())
 
     in_order = np.argsort(rows.index.to_numpy())  # that of the issues
-    issues = issues.assign(suspicion=expit(odds[in_order]), flagged=(odds[in_order] > 0) & issues.judged.to_numpy())
-    issues["suggested"] = issues.suggested.mask(
-        issues.flagged & (issues.suggested == issues.given), issues.next_best.to_numpy()
-    )
+    suspicion = expit(odds[in_order])
+    issues = issues.assign(suspicion=suspicion, flagged=worth_a_review(suspicion) & issues.judged.to_numpy())
+    other_class = issues.suggested.mask(issues.suggested == issues.given, issues.next_best.to_numpy())
+    remedy = np.where(suspicion > 0.5, other_class, issues.given)
+    issues["suggested"] = issues.suggested.mask(issues.flagged, remedy)
     return issues, Measurement(positions[check.sample], count, found, float(next_hundred))
 
 

@@ -39,6 +39,8 @@ def label_rows(issues: pd.DataFrame) -> pd.DataFrame:
 
     def reason(given: str, suggested: str, suspicion: float, flagged: bool) -> str:
         chance = "over 99%" if suspicion > 0.99 else f"{suspicion:.0%}"
+        if flagged and suggested == given:
+            return f"Labelled {given}. The chance that this is wrong is {chance}, which makes it worth a look."
         if flagged:
             return f"Labelled {given}, but it seems to be {suggested}. The chance that the label is wrong is {chance}."
         if suggested != given:
@@ -162,7 +164,7 @@ def counts_by_class(table: pd.DataFrame, examples: pd.DataFrame, classes: tuple[
 
 def confused_pairs(table: pd.DataFrame) -> pd.DataFrame:
     """How often each given class has each other class suggested for it, commonest first."""
-    wrong = table[table.flagged & (table.kind == "label")]
+    wrong = table[table.flagged & (table.kind == "label") & (table.suggested != table.given)]
     return wrong.value_counts(["given", "suggested"]).reset_index()
 
 # %% ../../nbs/auditing/findings.ipynb #10225baa

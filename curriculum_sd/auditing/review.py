@@ -36,7 +36,7 @@ from curriculum_sd.base.notices import progress
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.corrections import path_from
 from curriculum_sd.data.dataset import Data, all_examples
-from curriculum_sd.data.decisions import COLUMNS, UNKNOWN, Check, Examples
+from curriculum_sd.data.decisions import COLUMNS, Check, Examples
 from curriculum_sd.data.ids import locate
 from curriculum_sd.data.modalities.audio import spectrogram_picture
 from curriculum_sd.data.modalities.images import Reduced, reduced_jpeg
@@ -418,7 +418,10 @@ def labels_sentence(rows: pd.DataFrame, confusions: pd.DataFrame) -> str:
     """How many labels are flagged, and the commonest confusion."""
     if rows.empty:
         return "No label was flagged as wrong."
-    sentence = f"{counted(len(rows), 'label is', 'labels are')} probably wrong."
+    doubtful = int((rows.suggested == rows.given).sum())
+    sentence = f"{counted(len(rows) - doubtful, 'label is', 'labels are')} probably wrong."
+    if doubtful:
+        sentence += f" {counted(doubtful, 'more is', 'more are')} doubtful enough to review."
     if len(confusions) and confusions["count"].max() > 1:
         worst = confusions.loc[confusions["count"].idxmax()]
         sentence += f' Most often, {worst["count"]:,} times, "{worst.given}" should probably be "{worst.suggested}".'
@@ -530,12 +533,9 @@ def earlier_rows(inspection: Inspection) -> list[dict[str, str]]:
     for answer in outcome.answers:
         example = example_at(examples, answer.place)
         if answer.action == "relabel" and answer.label == example["label"]:  # it is in the data already
-            content = examples.check_of(answer.place).content
-            example["check"] = str(
-                Check(content[:8]) if answer.given == UNKNOWN else Check(content, examples.marks[answer.given])
-            )
+            example["check"] = answer.check or str(Check(examples.check_of(answer.place).content[:8]))
         label = examples.classes[answer.label] if answer.action == "relabel" else ""
-        cells = example | answer._asdict() | {"label": label}
+        cells = answer._asdict() | example | {"label": label}
         rows.append({name: cells[name] for name in COLUMNS})
     for row in outcome.skipped:
         rows.append({name: "" if pd.isna(getattr(row, name)) else str(getattr(row, name)) for name in COLUMNS})

@@ -92,3 +92,13 @@ def recalibrated(odds: np.ndarray, check: SpotCheck, verdicts: np.ndarray) -> np
 
     a, b = minimize(surprise, np.zeros(2), bounds=[(None, None), (-0.95, None)]).x  # the ranking stays
     return a + (1 + b) * odds
+
+# %% ../../nbs/auditing/spot_check.ipynb #23fc0876
+LEAST_WORTH_A_REVIEW = 0.25
+
+
+def worth_a_review(suspicions: np.ndarray) -> np.ndarray:
+    """Whether each label is flagged. The best line for F1 lies at half of the best F1 (Lipton et al. 2014)."""
+    expected_hits = np.sort(suspicions)[::-1].cumsum()
+    expected_f1 = 2 * expected_hits / (np.arange(1, len(suspicions) + 1) + suspicions.sum())
+    return suspicions > max(expected_f1.max() / 2, LEAST_WORTH_A_REVIEW)

@@ -125,7 +125,8 @@ class Examples:
         self.digests = np.concatenate([split.digests for split in splits.values()])
         self.are_named = splits["train"].ids.dtype == object
         self.marks = [class_mark(name) for name in classes]
-        self.by_digest = np.argsort(self.digests, kind="stable")
+        order = [np.arange(len(split)) if split.ids.dtype == object else split.ids for split in splits.values()]
+        self.by_digest = np.lexsort((np.concatenate(order), pd.factorize(self.split_names)[0], self.digests))
         self.sorted_digests = self.digests[self.by_digest]
 
     @cached_property
@@ -155,7 +156,7 @@ class Examples:
         twins = copies[
             (self.labels[copies] == self.labels[place]) & (self.split_names[copies] == self.split_names[place])
         ]
-        return Check(content, self.marks[self.labels[place]], int(twins.searchsorted(place)), len(twins), len(copies))
+        return Check(content, self.marks[self.labels[place]], twins.tolist().index(place), len(twins), len(copies))
 
     def in_split(self, places: Iterable[int], split: str, *, is_binding: bool) -> list[int]:
         """Those of the places that a row with this split may mean."""
@@ -222,6 +223,7 @@ class Answer(NamedTuple):
     label: int  # the class that the answer wants the example to have
     given: int  # the class that the reviewer saw, or UNKNOWN
     cluster: str
+    check: str  # as the row has it
     source: str  # which row of which table, for messages
 
 
@@ -336,7 +338,8 @@ class Reading:
             self.skipped.append(row)
         elif row.action:
             given = marks.index(mark) if mark in marks else UNKNOWN
-            answer = Answer(place, row.about, row.action, label, given, row.cluster, f"row {row.Index} of {self.where}")
+            source = f"row {row.Index} of {self.where}"
+            answer = Answer(place, row.about, row.action, label, given, row.cluster, row.check, source)
             self.answers += [answer] if row.about else plain_answers(answer)
 
     def point_out_gaps(self) -> None:
@@ -441,6 +444,7 @@ class Outcome:
     labels: np.ndarray  # with the corrections
     reviewed_labels: np.ndarray  # as they were before any correction that the data already has
     confirmed: np.ndarray  # whether a reviewer has said which label is right
+    rejected: np.ndarray  # whether it was dropped for its label
     dropped: np.ndarray
     answered: dict[str, np.ndarray]  # for "label" and "odd", whether that question needs no asking
     distinct: dict[int, set[str]]  # by place, the sets that hold no copies
@@ -459,11 +463,13 @@ def outcome_of(answers: list[Answer], examples: Examples, skipped: list[Any]) ->
     labels = examples.labels.copy()
     reviewed_labels = examples.labels.copy()
     confirmed = np.zeros(len(labels), bool)
+    rejected = np.zeros(len(labels), bool)
     dropped = np.zeros(len(labels), bool)
     answered = {about: np.zeros(len(labels), bool) for about in ("label", "odd")}
     distinct = defaultdict(set)
     for answer in agreed:
         dropped[answer.place] |= answer.action == "drop"
+        rejected[answer.place] |= (answer.about, answer.action) == ("label", "drop")
         if answer.about in answered:
             answered[answer.about][answer.place] = True
         if answer.action == "distinct":
@@ -477,7 +483,9 @@ def outcome_of(answers: list[Answer], examples: Examples, skipped: list[Any]) ->
     for cluster in clusters_of_copies(agreed):
         members = sorted((place for place in cluster if not dropped[place]), key=examples.preference.__getitem__)
         dropped[list(cluster - kept_copies(members, labels, confirmed, chosen))] = True
-    return Outcome(labels, reviewed_labels, confirmed, dropped, answered, distinct, answers, skipped, conflicts)
+    return Outcome(
+        labels, reviewed_labels, confirmed, rejected, dropped, answered, distinct, answers, skipped, conflicts
+    )
 
 # %% ../../nbs/data/decisions.ipynb #e24989a9
 def as_confirmations(answers: list[Answer], examples: Examples) -> list[Answer]:

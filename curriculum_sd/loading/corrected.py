@@ -10,7 +10,8 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +53,8 @@ class CsvText(NamedTuple):
 
     separator: str
     names: list[str]
-    header: str  # with any byte-order mark, and any blank lines above
+    above: str  # any byte-order mark, and any blank lines above the header
+    header: str
     lines: list[str]  # each row's characters
     cells: list[list[str]]
     blank_below: dict[int, str]  # by the row that they follow, or -1
@@ -105,9 +107,18 @@ def read_csv_text(path: Path) -> CsvText:
         else:
             blank[len(rows) - 2] = blank.get(len(rows) - 2, "") + line
     (header, names), *examples = rows
-    header = whole[: len(whole) - len(body)] + blank.pop(-2, "") + header
+    above = whole[: len(whole) - len(body)] + blank.pop(-2, "")
     padded = [cells + [""] * (len(names) - len(cells)) for _, cells in examples]
-    return CsvText(separator, names, header, [line for line, _ in examples], padded, blank)
+    return CsvText(separator, names, above, header, [line for line, _ in examples], padded, blank)
+
+
+def first_spellings(headers: Iterable[Sequence[str]]) -> dict[str, str]:
+    """For each column of several files, its name in the first file that has it, as `text` is for `Text`."""
+    spelling: dict[str, str] = {}
+    for header in headers:
+        earlier = {column_key(name): first for name, first in spelling.items()}
+        spelling = {name: earlier.get(column_key(name), name) for name in header} | spelling
+    return spelling
 
 
 def read_stored(paths: Sequence[Path]) -> tuple[Stored, list[int]]:
@@ -115,10 +126,12 @@ def read_stored(paths: Sequence[Path]) -> tuple[Stored, list[int]]:
     suffix = paths[0].suffix.lower()
     if suffix in PARQUET_SUFFIXES:
         tables = [pq.ParquetFile(path).read() for path in paths]
+        spelling = first_spellings(each.column_names for each in tables)
+        metadata = dict(tables[0].schema.metadata or {})
+        tables[1:] = [each.rename_columns([spelling[name] for name in each.column_names]) for each in tables[1:]]
         table = pa.concat_tables(tables, promote_options="permissive")
         columns = {number: pd.arrays.ArrowExtensionArray(column) for number, column in enumerate(table.columns)}
-        stored = Stored(pd.DataFrame(columns), table.column_names, schema=table.schema)
-        stored.metadata = dict(tables[0].schema.metadata or {})
+        stored = Stored(pd.DataFrame(columns), table.column_names, schema=table.schema, metadata=metadata)
         return stored, [len(each) for each in tables]
     if suffix not in JSON_SUFFIXES and len(paths) == 1:
         text = read_csv_text(paths[0])
@@ -128,7 +141,8 @@ def read_stored(paths: Sequence[Path]) -> tuple[Stored, list[int]]:
     else:
         texts = map(read_csv_text, paths)
         files, gap = [[dict(zip(text.names, row, strict=False)) for row in text.cells] for text in texts], ""
-    records = [record for file in files for record in file]
+    spelling = first_spellings([name for record in file for name in record] for file in files)
+    records = [{spelling[name]: value for name, value in record.items()} for file in files for record in file]
     names = list(dict.fromkeys(name for record in records for name in record))
     columns = {
         number: pd.Series([record.get(name, gap) for record in records], dtype=object)
@@ -137,27 +151,37 @@ def read_stored(paths: Sequence[Path]) -> tuple[Stored, list[int]]:
     return Stored(pd.DataFrame(columns), names, is_text=gap == ""), [len(file) for file in files]
 
 # %% ../../nbs/loading/corrected.ipynb #ee705b2b
+def spelt_cell(value: Any, separator: str) -> str:
+    """A value as a cell, in quotes if it needs them."""
+    text = str(value)
+    return '"' + text.replace('"', '""') + '"' if re.search(f'["\\r\\n{separator}]', text) else text
+
+
+def respelt(line: str, before: Sequence[str], after: Sequence[Any], separator: str) -> str:
+    """A row's characters with new cells. Every cell that has not changed keeps its own."""
+    if list(before) == list(after):
+        return line
+    body = line.rstrip("\r\n")
+    own = re.findall(f'((?:"(?:[^"]|"")*+")?[^{separator}]*){separator}', body + separator)
+    cells = [
+        own[number] if number < len(own) and value == before[number] else spelt_cell(value, separator)
+        for number, value in enumerate(after)
+    ]
+    return separator.join(cells) + line[len(body) :]
+
+
 def write_own_csv(stored: Stored, path: Path, source_suffix: str) -> None:
-    """Write cells that were read from CSV. A row that has not changed keeps its characters."""
+    """Write cells that were read from CSV, as the source spells them if the format is the same."""
     text = stored.text
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    if text is not None and path.suffix.lower() == source_suffix:
-        separator = text.separator
-    ending = "\r\n" if text is not None and text.header.endswith("\r\n") else "\n"
-
-    def spelt(cells: Sequence[Any]) -> str:
-        line = io.StringIO()
-        csv.writer(line, delimiter=separator).writerow(cells)
-        return line.getvalue().removesuffix("\r\n") + ending
-
     rows = stored.cells.to_numpy().tolist()
-    lines = [spelt(stored.names), *map(spelt, rows)]
-    if text is not None and (separator, stored.names) == (text.separator, text.names):
-        lines[0] = text.header + text.blank_below.get(-1, "")
-        for line, (row, cells) in enumerate(zip(stored.cells.index, rows, strict=True), start=1):
-            lines[line] = (text.lines[row] if cells == text.cells[row] else lines[line]) + text.blank_below.get(row, "")
-    elif text is not None and text.header.startswith("\ufeff"):
-        lines.insert(0, "\ufeff")
+    if text is None or path.suffix.lower() != source_suffix:
+        separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        lines = [separator.join(spelt_cell(cell, separator) for cell in row) + "\n" for row in [stored.names, *rows]]
+    else:
+        lines = [text.above, respelt(text.header, text.names, stored.names, text.separator)]
+        lines.append(text.blank_below.get(-1, ""))
+        for row, cells in zip(stored.cells.index, rows, strict=True):
+            lines += [respelt(text.lines[row], text.cells[row], cells, text.separator), text.blank_below.get(row, "")]
     write_text(path, "".join(lines))
 
 
@@ -246,20 +270,51 @@ def relabel(stored: Stored, rows: pd.DataFrame) -> None:
     changed = rows[rows.decided.notna() & (rows.decided != rows.label)]
     if changed.empty:
         return
+    if rows.label_columns.map(frozenset).nunique() > 1:
+        raise ValueError("The tables have their labels in different columns. Give those one name, and apply again.")
+    columns = label_columns(stored, rows.label_columns.iloc[0])
+    point_out_synonyms(stored, rows, columns)
+    declared = {} if stored.schema is None else declared_classes(stored.schema)
+    if len(columns) == 1 and stored.names[columns[0]] in declared:
+        stored.cells.loc[changed.index, columns[0]] = changed.decided.map(
+            declared[stored.names[columns[0]]].index
+        ).tolist()
+        return
     first_of_class = dict(zip(rows.label[::-1], rows.index[::-1], strict=True))
     unused = set(changed.decided) - set(first_of_class)
     if unused:
         raise ValueError(
             f"No row has the class {first_few(unused)}, so its spelling is unknown. Label one row by hand."
         )
-    if rows.label_columns.map(frozenset).nunique() > 1:
-        raise ValueError("The tables have their labels in different columns. Give those one name, and apply again.")
-    columns = label_columns(stored, rows.label_columns.iloc[0])
-    point_out_synonyms(stored, rows, columns)
     taken_from = np.arange(len(stored.cells))
     taken_from[changed.index] = changed.decided.map(first_of_class)
     for number in columns:
         stored.cells[number] = stored.cells[number].array.take(taken_from)
+
+# %% ../../nbs/loading/corrected.ipynb #266feee7
+def spell_out_classes(stored: Stored) -> None:
+    """Put the names of declared classes in place of their numbers."""
+    assert stored.schema is not None
+    for name, classes in declared_classes(stored.schema).items():
+        meanings = dict(enumerate(classes)) | {-1: None}
+        numbers = plain_values(stored.cells[stored.column(name)], is_text=False)
+        stored.set_column(name, [meanings.get(number, number) for number in numbers])
+
+
+def spell_out_index(stored: Stored) -> None:
+    """Give a pandas range index a column, unless it only counts the rows."""
+    pandas = json.loads(stored.metadata.get(b"pandas", "{}"))
+    index = next(iter(pandas.get("index_columns", [])), None)
+    if not isinstance(index, dict) or (index["name"], index["start"], index["step"]) == (None, 0, 1):
+        return
+    values = range(index["start"], index["stop"], index["step"])
+    is_free = index["name"] is not None and stored.column(str(index["name"])) is None
+    column = str(index["name"]) if is_free else "__index_level_0__"
+    if len(values) == len(stored.cells):
+        stored.set_column(column, values)
+        types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+        pandas["columns"].append({"name": index["name"], "field_name": column, **types})
+        stored.metadata[b"pandas"] = json.dumps(pandas | {"index_columns": [column]}).encode()
 
 # %% ../../nbs/loading/corrected.ipynb #3a4c3387
 def column_of_new_paths(origin: Origin, folder: Path) -> str | None:
@@ -273,12 +328,14 @@ def column_of_new_paths(origin: Origin, folder: Path) -> str | None:
     return "path" if column_key(column) in map(column_key, ID_COLUMNS) else column
 
 
-def lead_to_files(stored: Stored, rows: pd.DataFrame, column: str, folder: Path) -> None:
-    """Give each row a path that holds from `folder`, unless it has one."""
+def lead_to_files(stored: Stored, rows: pd.DataFrame, tables: Sequence[Path], column: str, folder: Path) -> None:
+    """Give each row a path that holds from `folder`, unless it has one. `tables` has each row's source."""
     number = stored.column(column)
     before = [""] * len(stored.cells) if number is None else plain_values(stored.cells[number], is_text=False)
     paths = list(before)
-    for row, file in rows.file.items():
+    as_spelt = pd.Series([table.parent / as_cell(cell) for table, cell in zip(tables, before, strict=True)])
+    unlabelled = as_spelt.drop(index=rows.index)
+    for row, file in [*rows.file.items(), *unlabelled[unlabelled.map(os.path.isfile).astype(bool)].items()]:
         if not os.path.isabs(as_cell(before[row])) or not os.path.isfile(as_cell(before[row])):
             path = path_from(folder, file)
             paths[row] = before[row] | {"path": path} if isinstance(before[row], dict) else path
@@ -287,13 +344,21 @@ def lead_to_files(stored: Stored, rows: pd.DataFrame, column: str, folder: Path)
         notify(f"The paths in {column!r} now start at {folder}. To keep them as they were, write beside the source.")
 
 
+def has_own_ids(stored: Stored) -> bool:
+    """Whether the column `id` has another value in every row."""
+    values = plain_values(stored.cells[stored.column("id")], is_text=False)
+    cells = ["" if value is ABSENT else as_cell(value) for value in values]
+    return len(set(cells) - {""}) == len(cells)
+
+
 def keep_ids(stored: Stored, rows: pd.DataFrame, origin: Origin, *, paths_change: bool) -> None:
     """Add what `load` needs to give the remaining rows the ids that they have."""
     files = [path for part in origin.parts for path in part.paths]
     ids = rows.id.astype(str)
     rows_move = len(files) > 1 or rows.decided.isna().any()
     if "file" not in rows:
-        is_needed = rows_move if stored.column("id") is None else ids.duplicated().any()
+        has_row_numbers = stored.column("id") is None
+        is_needed = rows_move if has_row_numbers else len(origin.parts) > 1 and not has_own_ids(stored)
     elif rows.path_column.iloc[0] is not None:
         is_needed = paths_change or Path(origin.source).expanduser().is_dir()
     else:  # the files are embedded
@@ -339,8 +404,13 @@ def write_corrected_table(data: Data, corrected: Data, path: Path, folder: Path)
         stored.set_column("split", np.repeat(words, lengths).tolist())
     column = column_of_new_paths(origin, folder)
     if column is not None:
-        lead_to_files(stored, rows, column, folder)
+        lead_to_files(stored, rows, np.repeat(np.array(files), lengths).tolist(), column, folder)
     keep_ids(stored, rows, origin, paths_change=column is not None)
+    leaves_parquet = stored.schema is not None and path.suffix.lower() not in PARQUET_SUFFIXES
+    if leaves_parquet:
+        spell_out_classes(stored)
+    if leaves_parquet or rows.decided.isna().any():
+        spell_out_index(stored)
     stored.cells = stored.cells.drop(index=rows.index[rows.decided.isna()])
     write_stored(stored, path, files[0].suffix.lower())
 
@@ -360,12 +430,14 @@ OF_FILES = ("root", "size", "seconds")
 
 
 def corrected_name(data: Data) -> str:
-    """The usual name of the corrected data, in the format of the source."""
-    parts = data.origin.parts if data.origin else ()
-    own = f"corrected{parts[0].paths[0].suffix}" if parts else "corrected"
+    """The usual name of the corrected data, in the source's format. That of `corrected.csv` is `corrected-2.csv`."""
+    origin = data.origin or Origin()
+    earlier = re.fullmatch(r"corrected(?:-(\d+))?", Path(origin.source).stem)
+    stem = f"corrected-{int(earlier[1] or 1) + 1}" if earlier else "corrected"
+    own = stem + origin.parts[0].paths[0].suffix if origin.parts else stem
     if keeps_table(data, Path(own)):
         return own
-    return "corrected.npz" if holds_arrays(data.train) else "corrected.csv"
+    return f"{stem}.npz" if holds_arrays(data.train) else f"{stem}.csv"
 
 
 def options_of_corrected(data: Data, path: Path, *, is_folder: bool = False) -> dict[str, Any]:

@@ -48,6 +48,13 @@ function grouped(items, keyFor) {
   return groups;
 }
 
+/** A short name for a text (the FNV-1a hash). */
+function hashOf(text) {
+  let hash = 0n;
+  for (const character of text) hash = BigInt.asUintN(64, (hash ^ BigInt(character.charCodeAt(0))) * 1099511628211n);
+  return hash.toString(16);
+}
+
 const withCommas = (number) => number.toLocaleString("en");
 const counted = (number, one, many = `${one}s`) => `${withCommas(number)} ${number === 1 ? one : many}`;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));

@@ -73,6 +73,13 @@ function checkedRow({ number, ...cells }) {
   requireOneOf("about", Object.keys(ACTIONS));
   requireOneOf("action", ACTIONS[row.about]);
   if (row.check && !readCheck(row.check)) throw new Error(`Row ${number} has a damaged check. Empty that cell.`);
+  const example = findExample(row);
+  const namesOtherClass = example && classes.includes(row.label) && row.label !== classes[example.label];
+  if (row.action === "keep" && namesOtherClass) {
+    throw new Error(`Row ${number} has the label "${row.label}", which is not the present one. Say relabel.`);
+  }
+  const mayBeCarriedOut = row.action === "relabel" && !namesOtherClass; // the label that its reviewer saw is then unknown
+  if (example && !row.check) row.check = mayBeCarriedOut ? example.check.slice(0, 9) : example.check;
   if (row.action !== "relabel") return { ...row, label: "" };
   if (!classes.includes(row.label)) {
     throw new Error(`Row ${number} has the label "${row.label}", which is not a class of this data.`);

@@ -5,6 +5,7 @@ const COLUMNS = ["split", "id", "action", "label", "check", "about", "cluster"];
 const STORAGE_PREFIX = "curriculum_sd.review.";
 const STORAGE_VERSION = 2;
 const STORED_STEPS = 100;
+const GIVEN = hashOf(JSON.stringify(review.decisions)); // tells audits apart by the decisions that they were given
 
 let rows = new Map();
 let retired = new Map(); // rows that the user took back. The audit's copy of them must not return
@@ -93,7 +94,7 @@ function adoptDecisions(given) {
 function storeDecisions() {
   if (!storageIsReadable) return; // what could not be read is not overwritten
   const stored = { format_version: STORAGE_VERSION, sketch: review.sketch, decisions: allDecisions() };
-  const history = { undo: undoSteps.slice(-STORED_STEPS), redo: redoSteps.slice(-STORED_STEPS), retired: [...retired.values()] };
+  const history = { undo: undoSteps.slice(-STORED_STEPS), redo: redoSteps.slice(-STORED_STEPS), retired: [...retired.values()], given: GIVEN };
   const isStored = [{ ...stored, ...history }, stored].some((content) => {
     try {
       localStorage.setItem(storageKey, JSON.stringify(content));
@@ -141,7 +142,10 @@ function restoreDecisions() {
   byId("storage-warning").hidden = storageIsReadable;
   if (!stored || !storageIsReadable) return;
   rows = byRowKey(stored.decisions.flatMap(asAnswers));
-  retired = byRowKey(stored.retired ?? []);
+  const question = (row) => `${keyOf(exampleOfRow(row) ?? row)} ${row.about}`;
+  const answered = new Set(allDecisions().map(question));
+  const staysRetired = (row) => stored.given === GIVEN || answered.has(question(row)); // a new audit counts it as settled
+  retired = byRowKey((stored.retired ?? []).filter(staysRetired));
   undoSteps = stored.undo ?? [];
   redoSteps = stored.redo ?? [];
   refresh();

@@ -55,7 +55,7 @@ function copyFigure(finding, example, index) {
       "span",
       { class: "single-choices" },
       button("Label is right", "keep", () => decideExample(toJudge(finding, example, "keep"))),
-      button("Drop", "drop", () => decideExample(toAnswer(example, "copy", "drop"))),
+      button("Drop", "drop", () => decideExample(toDropCopy(example))),
       button("Relabel…", "relabel", () => relabelExample(example)),
     ),
   ];

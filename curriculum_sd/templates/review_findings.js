@@ -56,7 +56,7 @@ function headlineOf(finding) {
   if (finding.kind === "copy") {
     return labelsConflict(finding) ? [`${size} copies with conflicting labels`] : [`${size} copies of one `, given];
   }
-  if (finding.suggested === null) return ["Labelled ", given, ", probably wrongly"];
+  if (finding.suggested === null) return ["Labelled ", given, ", which is doubtful"];
   return ["Labelled ", given, ", probably ", classTag(finding.suggested, "suggested")];
 }
 
@@ -77,9 +77,10 @@ const together = (changes) => ({
 const rowsAbout = (example, about) => outcome.rowsOn(example).filter((row) => row.about === about);
 const copyRowsOf = (finding) => finding.members.flatMap((example) => rowsAbout(example, "copy"));
 
-/** Answer one question about one example, in place of any earlier answer to it. */
+/** Answer one question about one example, in place of any earlier answer that the data does not have yet. */
 function toAnswer(example, about, action, label) {
-  const isReplaced = (row) => !row.cluster || (row.action === "distinct" && action === "drop");
+  const isCarriedOut = (row) => row.action === "relabel" && row.label === classOf(example) && (action === "keep" || sawOtherLabel(row, example));
+  const isReplaced = (row) => (row.cluster ? row.action === "distinct" && action === "drop" : !isCarriedOut(row));
   return { removed: rowsAbout(example, about).filter(isReplaced), added: [newRow(example, about, action, { label })] };
 }
 
@@ -91,11 +92,8 @@ function toJudge(finding, example, action, label) {
 
 /** The rows of a set. Its name depends on its members alone, so that reviewers who agree write the same rows. */
 function setRows(members, action) {
-  let hash = 0n;
-  for (const character of members.map((example) => example.check).sort().join()) {
-    hash = BigInt.asUintN(64, (hash ^ BigInt(character.charCodeAt(0))) * 1099511628211n);
-  }
-  return members.map((example) => newRow(example, "copy", action, { cluster: `s${hash.toString(16)}` }));
+  const cluster = `s${hashOf(members.map((example) => example.check).sort().join())}`;
+  return members.map((example) => newRow(example, "copy", action, { cluster }));
 }
 
 /** Declare the members to be no copies. For a leak, that is said of the held-out one and each training example. */
@@ -138,9 +136,25 @@ function toKeepOnly(finding, kept) {
   return { removed: copyRowsOf(finding), added };
 }
 
-/** End a conflict in favour of one row. A set that opposes it goes whole. */
+/** The member of an example's cluster that would be the last to stay without it, if just one would. */
+function lastBeside(example) {
+  const cluster = example.findings.find((finding) => finding.flagged && hasCopies(finding));
+  const others = cluster ? stayingOf(cluster).filter((other) => other !== example) : [];
+  return others.length === 1 ? others[0] : undefined;
+}
+
+/** Drop one copy. If one other is left, that is the chosen one, so that a reviewer who drops it is in conflict. */
+function toDropCopy(example) {
+  const last = lastBeside(example);
+  return together([toAnswer(example, "copy", "drop"), last ? toAnswer(last, "copy", "keep") : NO_CHANGE]);
+}
+
+/** End a conflict in favour of one row. A set that opposes it goes whole, and so does a drop of the last copy. */
 function toSideWith(chosen) {
-  const opposing = outcome.conflicts.get(exampleOfRow(chosen)).filter((row) => areOpposed(chosen, row, outcome.sets));
+  const example = exampleOfRow(chosen);
+  const opposing = outcome.conflicts.get(example).filter((row) => areOpposed(chosen, row, outcome.sets));
+  const last = chosen.about === "copy" && chosen.action === "drop" && lastBeside(example);
+  opposing.push(...(outcome.conflicts.get(last) ?? []).filter((row) => row.about === "copy" && row.action === "drop"));
   const sets = new Set(opposing.filter((row) => row.cluster && chosen.cluster).map(setOf));
   return { removed: allDecisions().filter((row) => opposing.includes(row) || sets.has(setOf(row))), added: [] };
 }
