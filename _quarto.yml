@@ -32,7 +32,7 @@ website:
       - section: Tutorials
         contents: [tutorials/1_photos.ipynb, tutorials/2_sound.ipynb, tutorials/3_text.ipynb,
           tutorials/4_probabilities.ipynb, tutorials/9_spot_check.ipynb, tutorials/5_curriculum.ipynb, tutorials/6_fastai.ipynb,
-          tutorials/7_pytorch.ipynb, tutorials/8_your_own_score.ipynb]
+          tutorials/7_pytorch.ipynb, tutorials/10_trainer.ipynb, tutorials/11_instructions.ipynb, tutorials/8_your_own_score.ipynb]
       - section: Guides
         contents: [loading/load.ipynb, loading/folders.ipynb, loading/manifest.ipynb, loading/grouping.ipynb,
           auditing/audit.ipynb, data/decisions.ipynb, loading/corrected.ipynb,
@@ -43,7 +43,7 @@ website:
           - methods.ipynb
           - section: Scoring functions
             contents: [scoring/recommended.ipynb, scoring/frozen_features.ipynb, scoring/formulas.ipynb,
-              scoring/network.ipynb, scoring/holdout.ipynb, scoring/teacher.ipynb, scoring/statistical.ipynb]
+              scoring/mean_loss.ipynb, scoring/network.ipynb, scoring/holdout.ipynb, scoring/teacher.ipynb, scoring/statistical.ipynb]
           - section: Curricula
             contents: [curriculum/pacing.ipynb, curriculum/ordering.ipynb, curriculum/dcl.ipynb,
               curriculum/online.ipynb]
@@ -66,13 +66,13 @@ website:
           - section: Data and score files
             contents: [data/dataset.ipynb, data/split.ipynb, data/splitter.ipynb, data/ids.ipynb, data/arrays.ipynb,
               data/other_libraries.ipynb, data/tables.ipynb, data/decoding.ipynb, data/gallery.ipynb,
-              data/scores.ipynb, data/score_files.ipynb, data/probabilities.ipynb, data/corrections.ipynb]
+              data/new_examples.ipynb, data/scores.ipynb, data/score_files.ipynb, data/probabilities.ipynb, data/corrections.ipynb]
           - section: Images, sound and text
             contents: [data/modalities/modality.ipynb, data/modalities/images.ipynb, data/modalities/audio.ipynb,
               data/modalities/text.ipynb, data/modalities/catalogue.ipynb]
           - section: Sources
             contents: [loading/named.ipynb, loading/listing.ipynb, loading/table_files.ipynb, loading/labels.ipynb,
-              loading/example_tables.ipynb, loading/flags.ipynb]
+              loading/example_tables.ipynb, loading/in_memory.ipynb, loading/flags.ipynb]
           - section: Networks and features
             contents: [models/zoo.ipynb, models/small.ipynb, models/libraries.ipynb, models/probes.ipynb,
               models/embedding.ipynb, models/features.ipynb, models/model_files.ipynb, models/encoders.ipynb,
@@ -82,11 +82,11 @@ website:
           - section: The training path
             contents: [training/recipe.ipynb, training/train.ipynb, training/batches.ipynb, training/learner.ipynb,
               training/optim.ipynb, training/loop.ipynb, training/dynamics.ipynb, training/run.ipynb,
-              training/members.ipynb, training/timing.ipynb, training/tensors.ipynb, training/engine.ipynb]
+              training/exported.ipynb, training/metrics.ipynb, training/members.ipynb, training/timing.ipynb, training/tensors.ipynb, training/engine.ipynb]
           - section: Behind the scores
             contents: [scoring/index.ipynb, scoring/learning.ipynb, scoring/inputs.ipynb, scoring/registry.ipynb]
           - section: Integrations
-            contents: [integrations/fastai_callbacks.ipynb, integrations/pytorch.ipynb]
+            contents: [integrations/fastai_callbacks.ipynb, integrations/pytorch.ipynb, integrations/huggingface.ipynb]
           - section: Behind the audit
             contents: [auditing/judges.ipynb, auditing/findings.ipynb, auditing/review.ipynb]
           - section: Statistics and plots

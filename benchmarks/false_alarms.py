@@ -33,7 +33,7 @@ def declares_a_difference(budget: str, arms: int) -> bool:
         worth = 2 * steps if curriculum is not None and budget != "steps" else steps
         accuracy = 0.8 + 0.02 * np.log2(worth / STEPS) + luck_of_seed[seed] + rng.normal(0, 0.005)
         provenance = {"operations": steps, "seconds": steps * rng.normal(1, 0.05)}
-        return SimpleNamespace(accuracy=accuracy, history=None, provenance=provenance)
+        return SimpleNamespace(metric_value=accuracy, data=data, history=None, provenance=provenance)
 
     curricula = {f"arm {arm}": csd.Curriculum(scores, csd.pacing.Linear(0.1 * (arm + 1))) for arm in range(arms)}
     with patch.object(comparing, "train", simulated), patch.object(timing, "training_seconds", return_value=0):
@@ -42,9 +42,21 @@ def declares_a_difference(budget: str, arms: int) -> bool:
     return bool(((judged.gain_low > 0) | (judged.gain_high < 0)).any())
 
 
+def declares_a_lower_error(arms: int) -> bool:
+    """The same through `compare_runs`, for an RMSE of about 55 that a seed moves by 3 and a run by 1."""
+    luck_of_seed = rng.normal(55, 3, 5)
+    curricula = {f"arm {arm}": csd.Curriculum(scores, csd.pacing.Linear(0.1 * (arm + 1))) for arm in range(arms)}
+    comparison = csd.compare_runs(
+        lambda _, seed: luck_of_seed[seed] + rng.normal(), curricula, metric="rmse", higher_is="worse"
+    )
+    judged = comparison.table.loc[list(curricula)]
+    return bool(((judged.gain_low > 0) | (judged.gain_high < 0)).any())
+
+
 rows = []
 for budget in ("steps", "compute", "time"):
     for arms in (1, 3):
         rate = np.mean([declares_a_difference(budget, arms) for _ in range(TRIALS)])
         rows.append({"budget": budget, "arms": arms, "rate": rate})
-record("false_alarms", trials=TRIALS, rows=rows)
+lower_is_better = {arms: np.mean([declares_a_lower_error(arms) for _ in range(TRIALS)]) for arms in (1, 3)}
+record("false_alarms", trials=TRIALS, rows=rows, lower_is_better=lower_is_better)

@@ -2,6 +2,8 @@
 from . import analysis as analysis
 from . import scoring as scoring
 from .integrations.fastai_callbacks import CurriculumCallback as CurriculumCallback
+from .integrations.huggingface import CurriculumMixin as CurriculumMixin
+from .integrations.huggingface import CurriculumTrainer as CurriculumTrainer
 from .integrations.pytorch import CurriculumLoop as CurriculumLoop
 from .integrations.fastai_callbacks import RecordDynamics as RecordDynamics
 from .integrations.pytorch import DynamicsRecorder as DynamicsRecorder
@@ -38,6 +40,8 @@ from .auditing.audit import audit as audit
 from .study.findings import Findings as Findings
 from .study.study import Study as Study
 from .training.dynamics import Dynamics as Dynamics
+from .training.exported import load_model as load_model
+from .training.metrics import Metric as Metric
 from .training.optim import StepDecay as StepDecay
 from .training.recipe import Recipe as Recipe
 from .training.run import Run as Run

@@ -423,7 +423,7 @@ def study_of(args: argparse.Namespace) -> "csd.Study":
         raise ValueError("Give --out DIR, the folder for the report and the results.")
     else:
         study = csd.Study(args.source, out=args.out)
-    changes = given(args, ["seeds", "scores", "label_issues"])
+    changes = given(args, ["seeds", "scores", "metric", "label_issues"])
     changes["data"] = source_options(study.data) | given(args, DATA_FLAGS)
     if args.features is not None:
         changes["features"] = features_option(args.features)
@@ -464,7 +464,15 @@ def add_study_arguments(command: argparse.ArgumentParser) -> None:
     add("source", nargs="?", default="digits", help=f"{SOURCES}, or a study's .toml file (default: digits)")
     add("--out", metavar="DIR", help="the folder for the report and the results; needed unless the file has it")
     add("--seeds", type=int, metavar="N", help="runs of each arm (default: 5)")
-    add("--scores", nargs="+", metavar="NAME", help="the scores to compute; the curriculum follows the first")
+    add(
+        "--scores",
+        nargs="+",
+        metavar="NAME",
+        help="the scores to compute, or columns of your table; the curriculum follows the first",
+    )
+    add(
+        "--metric", metavar="NAME", help="what to judge by: accuracy (the default), balanced_accuracy, macro_f1 or loss"
+    )
     add(
         "--no-label-issues",
         dest="label_issues",

@@ -41,7 +41,8 @@ def simulated_attempts(monkeypatch, accuracy, seconds_a_step):
 
     class Run:
         def __init__(self, data, recipe, curriculum, seed, **options):
-            self.accuracy = accuracy(recipe.steps, curriculum, seed)
+            self.data = data
+            self.accuracy = self.metric_value = accuracy(recipe.steps, curriculum, seed)
             steps = pd.Index([recipe.steps], name="step")
             self.history = pd.DataFrame({"valid_accuracy": self.accuracy, "pool": 1}, index=steps)
             seconds = recipe.steps * seconds_a_step(curriculum)

@@ -153,7 +153,7 @@ def test_lines_of_a_path_and_a_label(folder, separator):
         ("t.csv", "path,a,b\n0.png,1,1\n1.png,0,1", "marked in the rows '2'. Multi-label"),
         ("t.csv", "path,a,b\n0.png,0,0\n1.png,0,1\n2.png,1,0", "no one-hot column is marked in 1 rows: '2'"),
         ("t.csv", "path,dx,male,female\n0.png,a,0,1\n1.png,b,1,0", "label_column="),
-        ("t.csv", "a,b,c,d,label\n1,2,3,4,x\n5,6,7,8,y", "Data.from_arrays"),
+        ("t.csv", "a,b,c,d,e,f,g,h,label\n1,2,3,4,v,v,v,v,x\n5,6,7,8,w,w,w,w,y", "kind='vector'"),
         ("t.csv", ("5" + ",0" * 64 + "\n") * 2, "no header.*from_arrays"),
     ],
 )

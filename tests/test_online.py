@@ -211,8 +211,6 @@ def test_a_plain_loop_s_mistakes_are_named(data):
         loop.loss(torch.tensor(1.0))
     with pytest.raises(ValueError, match="has seen no losses"):
         list(new_loop(InfoBatch(), y, steps=1000))
-    with pytest.raises(ValueError, match="no labels to balance by"):
-        new_loop(SelfPaced(), None)
     with pytest.raises(TypeError, match="takes a curriculum"):
         new_loop(SuperLoss, y)
 

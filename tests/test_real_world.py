@@ -235,7 +235,7 @@ def test_odd_ids_and_labels():
     with pytest.warns(csd.Notice, match="-1 is read as a class"):
         labelled([-1, 0, 1])
     with pytest.raises(TypeError, match="Data.from_arrays"):
-        csd.load(pd.DataFrame(X))
+        csd.load(X)
 
 
 def test_values_by_id_are_never_taken_by_position(data):

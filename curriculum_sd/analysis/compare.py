@@ -7,6 +7,7 @@ __all__ = ['compare', 'compare_runs']
 
 # %% ../../nbs/analysis/compare.ipynb #9007cc6c
 import math
+import re
 import time
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -35,6 +36,15 @@ from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.base.workers import in_process, run_tasks
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Setup
 from curriculum_sd.data.dataset import Data, require_validation
+from curriculum_sd.training.metrics import (
+    ACCURACY,
+    BALANCED_ACCURACY,
+    METRICS,
+    Metric,
+    as_metric,
+    is_skewed,
+    metric_named,
+)
 from curriculum_sd.training.recipe import Recipe, setup_for
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.timing import Work, announce_job
@@ -141,13 +151,26 @@ def work_of_one_seed(recipe: Recipe, arms: Iterable[Arm], setup: Setup) -> list[
     return job
 
 
-def attempt(data: Data, recipe: Recipe, curriculum: BaseCurriculum | None, seed: int, device: Device) -> Outcome | str:
+def outcome_of_run(run: Run, metric: Metric | None) -> Outcome:
+    """A run's outcome. With no metric and skewed classes, it has the balanced accuracy too."""
+    outcome = Outcome.of(run.metric_value, run.history, run.provenance)
+    labels = run.data.valid.labels
+    if metric is None and is_skewed(labels):
+        return outcome._replace(balanced=BALANCED_ACCURACY(labels, run.predict()))
+    return outcome
+
+
+def attempt(
+    data: Data, recipe: Recipe, curriculum: BaseCurriculum | None, seed: int, device: Device, metric: Metric | None
+) -> Outcome | str:
     """The outcome of one training, or the reason why it has none."""
     try:
-        run = train(data, recipe, curriculum=curriculum, seed=seed, device=device, progress=False)
+        run = train(
+            data, recipe, curriculum=curriculum, seed=seed, metric=as_metric(metric), device=device, progress=False
+        )
     except DivergedError as error:
         return str(error)
-    return Outcome.of(run.accuracy, run.history, run.provenance)
+    return outcome_of_run(run, metric)
 
 
 class Trial(NamedTuple):
@@ -188,18 +211,20 @@ def run_trials(
 
 
 def train_arms(
-    data: Data, recipe: Recipe, arms: Mapping[str, Arm], seeds: list[int], device: Device
+    data: Data, recipe: Recipe, arms: Mapping[str, Arm], seeds: list[int], device: Device, metric: Metric | None
 ) -> dict[str, dict[int, Outcome | str]]:
     """The outcomes of uniform sampling and of each arm, by its key in `arms`."""
     latest: dict[str, Run] = {}
 
     def work(trial: Trial) -> Outcome | str:
         if trial.curriculum is None:
-            run = latest[UNIFORM] = train(data, recipe, curriculum=None, seed=trial.seed, device=device, progress=False)
-            return Outcome.of(run.accuracy, run.history, run.provenance)
+            latest[UNIFORM] = train(
+                data, recipe, curriculum=None, seed=trial.seed, metric=as_metric(metric), device=device, progress=False
+            )
+            return outcome_of_run(latest[UNIFORM], metric)
         if not trial.curriculum.needs_reference:
-            return attempt(data, recipe, trial.curriculum, trial.seed, device)
-        outcome = attempt(data, recipe, trial.curriculum.with_reference(latest[UNIFORM]), trial.seed, device)
+            return attempt(data, recipe, trial.curriculum, trial.seed, device, metric)
+        outcome = attempt(data, recipe, trial.curriculum.with_reference(latest[UNIFORM]), trial.seed, device, metric)
         return outcome if isinstance(outcome, str) else outcome.after(latest[UNIFORM].provenance["seconds"])
 
     return run_trials(trials_of(arms, seeds), work, "runs")
@@ -214,7 +239,12 @@ def equal_cost_steps(arm: str, outcomes: Outcomes, spent: Costs, steps: int) -> 
 
 
 def train_baselines(
-    data: Data, recipe: Recipe, baseline_steps: Mapping[str, int], uniform: Mapping[int, Outcome | str], device: Device
+    data: Data,
+    recipe: Recipe,
+    baseline_steps: Mapping[str, int],
+    uniform: Mapping[int, Outcome | str],
+    device: Device,
+    metric: Metric | None,
 ) -> dict[str, Mapping[int, Outcome | str]]:
     """The outcomes of each arm's baseline, by the arm's name. Baselines of equal length are trained once."""
     usual_steps = recipe.budget(len(data.train)).steps
@@ -226,7 +256,7 @@ def train_baselines(
 
     def work(trial: Trial) -> Outcome | str:
         longer = recipes[trial.arm]
-        outcome = attempt(data, longer, None, trial.seed, device)
+        outcome = attempt(data, longer, None, trial.seed, device, metric)
         cost = longer.budget(len(data.train)).steps / usual_steps
         return outcome if isinstance(outcome, str) else outcome._replace(cost=cost)
 
@@ -240,6 +270,7 @@ def compare(
     curricula: Mapping[str, BaseCurriculum],
     *,
     seeds: int | Iterable[int] = 5,
+    metric: str | Metric | None = None,
     budget: str = "steps",
     device: Device = None,
 ) -> Comparison:
@@ -251,6 +282,8 @@ def compare(
         recipe: The training that every arm gets.
         curricula: Your arms, by name.
         seeds: How many runs each arm gets, or which seeds. One seed gives no verdict.
+        metric: What to judge by: "accuracy", "balanced_accuracy", "macro_f1", "loss" or a `Metric`. None is accuracy,
+            with balanced accuracy beside it if the classes are skewed.
         budget: What uniform sampling gets as much of as each curriculum: `steps`; or `compute` or `time`, which count
             the curriculum's scoring too.
         device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
@@ -260,6 +293,7 @@ def compare(
     """
     require_validation(data)
     chosen_seeds = seed_list(seeds)
+    metric = None if metric is None else as_metric(metric)
     check_choice("budget", budget, ["steps", "compute", "time"])
     check_curricula(curricula)
     baselines = {} if budget == "steps" else {name: f"{UNIFORM}({name})" for name in curricula}
@@ -276,18 +310,19 @@ def compare(
     job = work_of_one_seed(recipe, distinct.values(), setup) * len(chosen_seeds)
     announce_job("The comparison", data, job, device, faster=FASTER)
 
-    outcomes = train_arms(data, recipe, distinct, chosen_seeds, device)
+    outcomes = train_arms(data, recipe, distinct, chosen_seeds, device, metric)
     by_name: dict[str, Mapping[int, Outcome | str]] = {UNIFORM: outcomes[UNIFORM]}
     by_name |= {arm.name: outcomes[arm.signature] for arm in arms}
     spent = Costs(budget, scoring=scoring_of(curricula))
     lengths = {name: equal_cost_steps(name, by_name, spent, setup.steps) for name in baselines}
     baseline_steps = {name: steps for name, steps in lengths.items() if steps is not None}
-    for name, by_seed in train_baselines(data, recipe, baseline_steps, outcomes[UNIFORM], device).items():
+    for name, by_seed in train_baselines(data, recipe, baseline_steps, outcomes[UNIFORM], device, metric).items():
         by_name[baselines[name]] = by_seed
     return gather(
         by_name,
         {arm.name: control.name for arm, control in pairs},
         replace(spent, baselines={name: baselines[name] for name in baseline_steps}, baseline_steps=baseline_steps),
+        as_metric(metric),
         optimistic=recipe.select == "best",
         valid_labels=data.valid.labels,
         leaks=int(is_leak.sum()),
@@ -298,31 +333,55 @@ def compare(
 Trainer = Callable[[BaseCurriculum | None, int], Any]
 
 # %% ../../nbs/analysis/compare.ipynb #e4731392
-def timed_run(train: Trainer, curriculum: BaseCurriculum | None, seed: int) -> Outcome | str:
+LOWER_IS_USUAL = re.compile(r"(?i)loss|error|perplexity|(^|[^a-z])(r?mse|mae|nll|ppl|[wc]er)([^a-z]|$)")
+
+
+def own_metric(name: str, higher_is: str | None) -> Metric:
+    """The metric that the user's function returns."""
+    if higher_is is None and name in METRICS:
+        return METRICS[name]
+    if higher_is is None and isinstance(name, str) and LOWER_IS_USUAL.search(name):
+        raise ValueError(
+            f"Say which way {name} runs: higher_is='worse' if lower is better, or else higher_is='better'."
+        )
+    return metric_named(name, higher_is or "better")
+
+
+def timed_run(train: Trainer, curriculum: BaseCurriculum | None, seed: int, metric: Metric = ACCURACY) -> Outcome | str:
     """The outcome of one call of the user's function, or the reason why it has none."""
     started = time.perf_counter()
     returned = train(curriculum, seed)
     try:
-        accuracy = float(returned)
+        value = float(returned)
     except (TypeError, ValueError):
-        raise TypeError(f"train must return one accuracy, not a {type(returned).__name__}.") from None
-    if math.isnan(accuracy):
-        return f"The accuracy was NaN (seed {seed})."
-    if not 0 <= accuracy <= 1:
-        raise ValueError(f"train returned {accuracy:g}. Return the accuracy as a share from 0 to 1, not in percent.")
-    return Outcome(accuracy, seconds=time.perf_counter() - started)
+        raise TypeError(f"train must return one {metric.words}, not a {type(returned).__name__}.") from None
+    if not math.isfinite(value):
+        return f"The {metric.words} was {'NaN' if math.isnan(value) else 'infinite'} (seed {seed})."
+    if metric.is_share and not 0 <= value <= 1:
+        raise ValueError(
+            f"train returned {value:g}. Return the {metric.words} as a share from 0 to 1, not in percent. For any "
+            "other figure, give its name as metric= and its direction as higher_is=."
+        )
+    return Outcome(value, seconds=time.perf_counter() - started)
 
 # %% ../../nbs/analysis/compare.ipynb #279156da
 def compare_runs(
-    train: Trainer, curricula: Mapping[str, BaseCurriculum], *, seeds: int | Iterable[int] = 5
+    train: Trainer,
+    curricula: Mapping[str, BaseCurriculum],
+    *,
+    seeds: int | Iterable[int] = 5,
+    metric: str = "accuracy",
+    higher_is: str | None = None,
 ) -> Comparison:
     """Call your own training for each curriculum, its control and uniform sampling, and say which is better.
 
     Args:
-        train: A function of `(curriculum, seed)` that returns an accuracy from 0 to 1. For uniform sampling, the
-            curriculum is None.
+        train: A function of `(curriculum, seed)` that returns one number. For uniform sampling, the curriculum is None.
         curricula: Your arms, by name.
         seeds: How many runs each arm gets, or which seeds. One seed gives no verdict.
+        metric: The name of that number, such as "rmse". An "accuracy" is a share from 0 to 1.
+        higher_is: What a higher number means: "better" or "worse". None is "worse" for "loss", and otherwise "better".
+            For a name that sounds like an error, you are asked to say.
 
     Returns:
         The table and the verdict, as from `compare`. There are no learning curves.
@@ -331,12 +390,13 @@ def compare_runs(
         raise TypeError(f"train must be a function of (curriculum, seed), not a {type(train).__name__}.")
     check_curricula(curricula)
     chosen_seeds = seed_list(seeds)
+    measure = own_metric(metric, higher_is)
     pairs = Planner(stand_in_setup()).pairs(curricula)
     arms = [arm for pair in pairs for arm in pair]
 
     def work(trial: Trial) -> Outcome | str:
         try:
-            return timed_run(train, trial.curriculum, trial.seed)
+            return timed_run(train, trial.curriculum, trial.seed, measure)
         except Exception as error:
             if trial.seed == chosen_seeds[0]:
                 raise
@@ -347,5 +407,6 @@ def compare_runs(
         {UNIFORM: outcomes[UNIFORM]} | {arm.name: outcomes[arm.signature] for arm in arms},
         {arm.name: control.name for arm, control in pairs},
         Costs("own", scoring=scoring_of(curricula)),
+        measure,
         **wording_of(curricula),
     )

@@ -21,6 +21,8 @@ from curriculum_sd.analysis.plots import Plot, plot_curves
 from curriculum_sd.base.effort import Effort, total_effort
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.training.dynamics import validated_values
+from curriculum_sd.training.metrics import ACCURACY, BALANCED_ACCURACY, Metric
 
 # %% ../../nbs/analysis/comparison.ipynb #4ee79ec7
 def scores_in(curriculum: BaseCurriculum) -> list[Scores]:
@@ -111,26 +113,37 @@ class Costs:
 UNIFORM = "uniform"
 LEAST_GAIN_OF_INTEREST = 0.005
 MOST_UNCLEAR_ARMS = 5  # the verdict sums up more than these in one line
-TERMS = "Uniform sampling is ordinary training, on all the data in random order. A point is 1% of validation accuracy."
+
+
+def terms_in_words(metric: Metric) -> str:
+    """What the verdict's terms mean."""
+    direction = "higher" if metric.higher_is == "better" else "lower"
+    unit = f"A gain is how much {direction} the {metric.words} is, since {direction} is better."
+    if metric.is_share:
+        unit = f"A point is 1% of validation {metric.words}."
+    return f"Uniform sampling is ordinary training, on all the data in random order. {unit}"
 
 # %% ../../nbs/analysis/comparison.ipynb #5fdccc88
-GAIN_COLUMNS = ["accuracy", "gain", "gain_low", "gain_high", "order_gain", "order_gain_low", "order_gain_high"]
+GAIN_COLUMNS = ["gain", "gain_low", "gain_high", "order_gain", "order_gain_low", "order_gain_high"]
 
 
 def gain_table(
-    accuracies: pd.DataFrame, controls: Mapping[str, str], baselines: Mapping[str, str] | None = None
+    accuracies: pd.DataFrame,
+    controls: Mapping[str, str],
+    baselines: Mapping[str, str] | None = None,
+    metric: Metric = ACCURACY,
 ) -> pd.DataFrame:
-    """A row for each arm, with its mean accuracy and its two gains. An arm's baseline takes the place of `uniform`."""
+    """A row for each arm, with its mean value and its two gains. An arm's baseline takes the place of `uniform`."""
     judged_arms = max(1, len(controls))
     rows = {}
     for arm, accuracy in accuracies.items():
         baseline = accuracies[(baselines or {}).get(arm, UNIFORM)]
-        gain = Interval(0.0) if arm == UNIFORM else gain_interval(accuracy, baseline, judged_arms)
+        gain = Interval(0.0) if arm == UNIFORM else gain_interval(accuracy, baseline, judged_arms, metric)
         order_gain = Interval(np.nan)
         if arm in controls:
-            order_gain = gain_interval(accuracy, accuracies[controls[arm]], judged_arms)
+            order_gain = gain_interval(accuracy, accuracies[controls[arm]], judged_arms, metric)
         rows[arm] = (accuracy.mean(), *gain, *order_gain)
-    return pd.DataFrame.from_dict(rows, orient="index", columns=GAIN_COLUMNS).rename_axis("arm")
+    return pd.DataFrame.from_dict(rows, orient="index", columns=[metric.name, *GAIN_COLUMNS]).rename_axis("arm")
 
 
 def interval_in(row: pd.Series, column: str) -> Interval:
@@ -138,29 +151,35 @@ def interval_in(row: pd.Series, column: str) -> Interval:
     return Interval(row[column], row[f"{column}_low"], row[f"{column}_high"])
 
 # %% ../../nbs/analysis/comparison.ipynb #a422231e
-def steps_to_reach(targets: pd.Series, curves: pd.DataFrame) -> float:
-    """The mean over seeds of one arm's first step with that seed's target accuracy. NaN if a seed never gets there."""
-    reached = curves[curves.valid_accuracy >= curves.seed.map(targets)]
+def steps_to_reach(targets: pd.Series, curves: pd.DataFrame, metric: Metric = ACCURACY) -> float:
+    """The mean over seeds of one arm's first step with that seed's target value. NaN if a seed never gets there."""
+    reached = curves[metric.sign * validated_values(curves) >= metric.sign * curves.seed.map(targets)]
     first_steps = reached.groupby("seed").step.min()
     return first_steps.reindex(curves.seed.unique()).mean(skipna=False)
 
 # %% ../../nbs/analysis/comparison.ipynb #8d04cc5c
-def in_points(row: pd.Series, column: str, *, brief: bool = False) -> str:
-    """A gain and its interval, in percentage points. The brief form is for a table's cell."""
+def in_points(row: pd.Series, column: str, metric: Metric = ACCURACY, *, brief: bool = False) -> str:
+    """A gain and its interval: in percentage points, or else in the metric's units. The brief form is for a cell."""
     gain = interval_in(row, column)
-    mean = f"{100 * gain.mean:+z.2f}"
-    if not gain.has_bounds:
-        return mean if brief else f"{mean} points"
-    bounds = f"{100 * gain.low:+.2f} to {100 * gain.high:+.2f}"
-    return f"{mean} ({bounds})" if brief else f"{mean} points, 95% interval {bounds}"
+    mean, low, high = (f"{100 * value:+.2f}" if metric.is_share else f"{value:+.3g}" for value in gain)
+    mean = "+0.00" if mean == "-0.00" else mean
+    if brief:
+        return f"{mean} ({low} to {high})" if gain.has_bounds else mean
+    amount = f"{mean} points" if metric.is_share else f"a gain of {mean}"
+    return f"{amount}, 95% interval {low} to {high}" if gain.has_bounds else amount
 
 
-def judge_order(row: pd.Series, both_at_chance: bool) -> str:
+def amount_in_words(size: float, metric: Metric) -> str:
+    """The size of a difference."""
+    return f"{100 * size:.1f} points" if metric.is_share else f"{size:.2g}"
+
+
+def judge_order(row: pd.Series, both_at_chance: bool, metric: Metric = ACCURACY) -> str:
     """A sentence on whether an arm differs from its random-order control."""
     if both_at_chance:
         return "It is at chance, and so is its random-order control."
     order_gain = interval_in(row, "order_gain")
-    points = in_points(row, "order_gain")
+    points = in_points(row, "order_gain", metric)
     if not order_gain.has_bounds:
         return "There is no interval against its random-order control."
     if order_gain.holds_zero:
@@ -169,13 +188,13 @@ def judge_order(row: pd.Series, both_at_chance: bool) -> str:
     return f"It is {direction} than a random order ({points})."
 
 
-def seeds_in_words(differences: pd.Series, arms: int) -> str:
-    """How many seeds would settle an unclear gain, as the end of a sentence."""
-    size = max(abs(differences.mean()), LEAST_GAIN_OF_INTEREST)
+def seeds_in_words(differences: pd.Series, arms: int, metric: Metric = ACCURACY, usual: float = 1) -> str:
+    """How many seeds would settle an unclear gain, as the end of a sentence. `usual` is the size of the values."""
+    size = max(abs(differences.mean()), LEAST_GAIN_OF_INTEREST * (1 if metric.is_share else usual))
     needed = seeds_to_show(size, differences.std(), arms)
     if needed <= differences.count():
-        return f"these seeds would most likely have shown a difference of {100 * size:.1f} points."
-    return f"about {needed:,} new seeds would show a difference of {100 * size:.1f} points, four times in five."
+        return f"these seeds would most likely have shown a difference of {amount_in_words(size, metric)}."
+    return f"about {needed:,} new seeds would show a difference of {amount_in_words(size, metric)}, four times in five."
 
 
 def leaks_in_words(leaks: int) -> list[str]:
@@ -185,17 +204,17 @@ def leaks_in_words(leaks: int) -> list[str]:
     return [f"The accuracies leave out {leaks:,} of the validation examples, which have a copy in training."]
 
 
-def judge(row: pd.Series, seeds: int, *, at_chance_with_control: bool = False) -> str:
+def judge(row: pd.Series, seeds: int, metric: Metric = ACCURACY, *, at_chance_with_control: bool = False) -> str:
     """The verdict on an arm that finished on so many seeds."""
     gain = interval_in(row, "gain")
-    points = in_points(row, "gain")
+    points = in_points(row, "gain", metric)
     if not gain.has_bounds:
         reason = "one seed gives no interval" if seeds < 2 else "the difference has no variance over seeds"
         return f"no verdict, because {reason} ({points} against uniform sampling)."
     if gain.holds_zero:
         return f"no clear difference from uniform sampling ({points})."
     direction = "better" if gain.mean > 0 else "worse"
-    return f"{direction} than uniform sampling ({points}). {judge_order(row, at_chance_with_control)}"
+    return f"{direction} than uniform sampling ({points}). {judge_order(row, at_chance_with_control, metric)}"
 
 # %% ../../nbs/analysis/comparison.ipynb #a6fe3532
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,7 +222,7 @@ class Comparison:
     """The result of `compare`: a `table`, a `verdict` in words, and learning curves.
 
     Args:
-        accuracies: A row for each seed and a column for each arm, `uniform` among them, as shares from 0 to 1.
+        accuracies: A row for each seed and a column for each arm, `uniform` among them, with the values of `metric`.
         controls: The name of each of your arms, and the name of its control.
         curves: The history of each arm and seed, at the steps where it validated or its pool changed.
         failures: The arms with a failed run, and why it failed. They get no result.
@@ -214,6 +233,9 @@ class Comparison:
         descriptions: What each arm does, as its curriculum's `in_words` gives it. The verdict adds that.
         unnamed: The arms whose names were made up from their options. The verdict calls those by their description.
         leaks: How many validation examples the accuracies leave out, because they have a copy in training.
+        metric: What the arms are judged by.
+        balanced: The balanced accuracies, where no metric was asked for and the classes are skewed. The verdict then
+            gives both, and says if they disagree.
         spent: Internal. The budget, and what each arm's scoring and training took.
     """
 
@@ -228,23 +250,30 @@ class Comparison:
     descriptions: Mapping[str, str] = field(default_factory=dict)
     unnamed: Collection[str] = ()
     leaks: int = 0
+    metric: Metric = ACCURACY
+    balanced: pd.DataFrame | None = None
     spent: Costs = field(default_factory=Costs)
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each arm: `accuracy`, `gain` against `uniform`, and `order_gain` against its control.
+        """A row for each arm: the metric, such as `accuracy`, `gain` on `uniform`, and `order_gain` on its control.
 
+        A positive gain is better, whichever way the metric runs.
         Each gain has its interval, in columns that end in `_low` and `_high`. Then come `cost`, and `steps_to_uniform`:
-        the mean over seeds of the first validated step that reaches that seed's uniform accuracy, or NaN if a seed
+        the mean over seeds of the first validated step that reaches that seed's uniform result, or NaN if a seed
         never does. `scoring_cost` is the arithmetic of the scoring, in uniform trainings, or NaN if it is not known.
         At equal compute or time, the `gain` of each of your arms is against its `uniform(<arm>)`.
         """
         arms = self.accuracies.columns
         finished = [arm for arm in arms if arm not in self.failures]
-        table = gain_table(self.accuracies[finished].reindex(columns=arms), self.controls, self.spent.baselines)
+        table = gain_table(
+            self.accuracies[finished].reindex(columns=arms), self.controls, self.spent.baselines, self.metric
+        )
         table["cost"] = pd.Series({arm: self.costs.get(arm) for arm in finished}, dtype=float)
         table["steps_to_uniform"] = pd.Series({arm: self._steps_to_uniform(arm) for arm in finished}, dtype=float)
         table["scoring_cost"] = pd.Series({arm: self.spent.scoring_cost(arm) for arm in finished}, dtype=float)
+        if self.balanced is not None:
+            table[BALANCED_ACCURACY.name] = self.balanced[finished].mean()
         return table
 
     @property
@@ -259,27 +288,59 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """The result in words: a line for each arm, and then what the terms mean and what the intervals cover."""
-        return "\n".join([*self._judgements(), *self._failed_controls(), *leaks_in_words(self.leaks), *self._caveats()])
+        lines = [*self._judgements(), *self._second_opinion(), *self._failed_controls()]
+        return "\n".join([*lines, *leaks_in_words(self.leaks), *self._caveats()])
 
     def plot(self) -> Plot:
         """Plot the learning curves, with a band of one standard deviation over seeds, and the pool really used."""
         if self.curves.empty:
-            raise ValueError("This comparison has no learning curves, only each run's final accuracy.")
+            raise ValueError("This comparison has no learning curves, only each run's final result.")
         has_failed = self.curves.arm.isin(list(self.failures))
-        return plot_curves(self.curves[~has_failed])
+        return plot_curves(self.curves[~has_failed], metric=self.metric)
 
     def _steps_to_uniform(self, arm: str) -> float:
         if self.curves.empty:
             return np.nan
         targets = self.accuracies[UNIFORM]
         if self.leaks:  # a study's curves count them
-            of_uniform = self.curves[self.curves.arm == UNIFORM].groupby("seed").valid_accuracy
-            targets = of_uniform.max() if self.optimistic else of_uniform.last()
-        return steps_to_reach(targets, self.curves[self.curves.arm == arm])
+            uniform = self.curves[self.curves.arm == UNIFORM]
+            merits = (self.metric.sign * validated_values(uniform)).groupby(uniform.seed)
+            targets = self.metric.sign * (merits.max() if self.optimistic else merits.last())
+        return steps_to_reach(targets, self.curves[self.curves.arm == arm], self.metric)
+
+    @cached_property
+    def _by_balanced(self) -> "Comparison | None":
+        if self.balanced is None:
+            return None
+        return replace(self, accuracies=self.balanced, metric=BALANCED_ACCURACY, balanced=None, curves=pd.DataFrame())
+
+    def _disputed(self) -> list[str]:
+        """The arms that accuracy and balanced accuracy judge differently."""
+        other = self._by_balanced
+        if other is None:
+            return []
+        ours, theirs = ((each.table.gain_low > 0).astype(int) - (each.table.gain_high < 0) for each in (self, other))
+        return [
+            arm for arm in self.controls if theirs[arm] != (0 if self._at_chance(arm, self._rival(arm)) else ours[arm])
+        ]
+
+    def _second_opinion(self) -> list[str]:
+        other = self._by_balanced
+        if other is None:
+            return []
+        disputed = self._disputed()
+        arms = list(self.controls) if len(self.controls) <= MOST_UNCLEAR_ARMS else disputed
+        lines = ["That is by accuracy. The classes are skewed, so here is balanced accuracy, which counts each alike."]
+        lines += [f"By balanced accuracy, {self._title(arm)}: {other._result(arm)}" for arm in arms]
+        if disputed:
+            return [*lines, "The two disagree. Choose the one that you care about with metric= (--metric)."]
+        return [*lines, "The two lead to the same verdict."]
 
     @cached_property
     def _chance(self) -> Chance | None:
-        return None if self.valid_labels is None else Chance.of(self.valid_labels, tried=len(self.table))
+        if self.valid_labels is None or self.metric != ACCURACY:
+            return None
+        return Chance.of(self.valid_labels, tried=len(self.table))
 
     def _at_chance(self, *arms: str) -> bool:
         return self._chance is not None and self._chance.explains(self.table.accuracy[list(arms)])
@@ -302,7 +363,8 @@ class Comparison:
         unclear = [arm for arm in self._unclear() if not self._at_chance(arm, self._rival(arm))]
         lines = []
         for arm in unclear if len(unclear) <= MOST_UNCLEAR_ARMS else []:
-            seeds = seeds_in_words(self.accuracies[arm] - self.accuracies[self._rival(arm)], len(self.controls))
+            rival = self.accuracies[self._rival(arm)]
+            seeds = seeds_in_words(self.accuracies[arm] - rival, len(self.controls), self.metric, rival.abs().mean())
             lines.append(f"For {self._title(arm)}, {seeds}" if len(self.controls) > 1 else seeds.capitalize())
         return lines
 
@@ -314,7 +376,9 @@ class Comparison:
         if self._at_chance(arm, self._rival(arm)):
             return "no verdict, because both it and uniform sampling are at chance."
         with_control = self._at_chance(arm, self.controls[arm])
-        return judge(self.table.loc[arm], self.accuracies[arm].count(), at_chance_with_control=with_control)
+        return judge(
+            self.table.loc[arm], self.accuracies[arm].count(), self.metric, at_chance_with_control=with_control
+        )
 
     def _judge(self, arm: str) -> str:
         title = self._title(arm)
@@ -333,10 +397,10 @@ class Comparison:
         if len(unclear) <= MOST_UNCLEAR_ARMS:
             return [self._judge(arm) for arm in arms]
         half_widths = (self.table.gain_high - self.table.gain_low) / 2
-        typical = 100 * half_widths[unclear].median()
+        typical = amount_in_words(half_widths[unclear].median(), self.metric)
         return [
             f"{len(unclear)} of {len(arms)} curricula show no clear difference from uniform sampling.",
-            f"Their intervals are typically ±{typical:.1f} points wide, so a smaller difference would not show.",
+            f"Their intervals are typically ±{typical} wide, so a smaller difference would not show.",
             *(self._judge(arm) for arm in arms if arm not in unclear),
         ]
 
@@ -351,7 +415,7 @@ class Comparison:
         if not judged or self._at_chance(*self.table.index):
             return []
         seed_counts = sorted(set(self.accuracies[judged].count()))
-        lines = [*self._seeds_to_settle(), *self.spent.in_words(judged, self._title), TERMS]
+        lines = [*self._seeds_to_settle(), *self.spent.in_words(judged, self._title), terms_in_words(self.metric)]
         if self.table.gain_low[judged].notna().any():
             seeds = " or ".join(map(str, seed_counts))
             intervals = f"The intervals, corrected for {len(arms)} arms," if len(arms) > 1 else "The intervals"
@@ -396,31 +460,32 @@ def winner(comparison: Comparison | None) -> str | None:
 
 # %% ../../nbs/analysis/comparison.ipynb #d8ca8095
 class Outcome(NamedTuple):
-    """What a comparison needs of one run. A user's own function gives only the accuracy and the seconds."""
+    """What a comparison needs of one run. A user's own function gives only the value and the seconds."""
 
-    accuracy: float
+    value: float  # of the metric
     history: pd.DataFrame | None = None
     cost: float = math.nan
     operations: float = math.nan
     seconds: float = math.nan
     validated: Mapping[str, float] = {}  # the seconds up to each validated step
+    balanced: float = math.nan  # the balanced accuracy, where that is wanted too
 
     @classmethod
-    def of(cls, accuracy: float, history: pd.DataFrame, provenance: Mapping[str, Any]) -> Self:
+    def of(cls, value: float, history: pd.DataFrame, provenance: Mapping[str, Any]) -> Self:
         """From a run of `train`. A fact that its provenance lacks stays unknown."""
         known = {name: provenance[name] for name in ("operations", "seconds", "validated") if name in provenance}
-        return cls(accuracy, history, provenance.get("cost", 1.0), **known)
+        return cls(value, history, provenance.get("cost", 1.0), **known)
 
     def after(self, seconds: float) -> Self:
         """The outcome, had the run begun with so many seconds of other work."""
         validated = {step: moment + seconds for step, moment in self.validated.items()}
         return self._replace(seconds=self.seconds + seconds, validated=validated)
 
-    def seconds_to(self, accuracy: float) -> float:
-        """The time up to the first validation with that accuracy, or NaN if there is none."""
+    def seconds_to(self, target: float, metric: Metric = ACCURACY) -> float:
+        """The time up to the first validation that is as good as the target, or NaN if there is none."""
         if self.history is None:
-            return self.seconds if self.accuracy >= accuracy else math.nan
-        reached = self.history.index[self.history.valid_accuracy >= accuracy]
+            return self.seconds if metric.sign * self.value >= metric.sign * target else math.nan
+        reached = self.history.index[metric.sign * validated_values(self.history) >= metric.sign * target]
         return self.validated.get(str(reached[0]), math.nan) if len(reached) else math.nan
 
 
@@ -438,8 +503,8 @@ def finished(by_seed: Mapping[int, Outcome | str]) -> dict[int, Outcome]:
     return {seed: outcome for seed, outcome in by_seed.items() if not isinstance(outcome, str)}
 
 # %% ../../nbs/analysis/comparison.ipynb #2b838739
-def filled_costs(spent: Costs, outcomes: Outcomes) -> Costs:
-    """The spent, with what the runs took."""
+def filled_costs(spent: Costs, outcomes: Outcomes, metric: Metric) -> Costs:
+    """The costs, with what the runs took."""
     uniform = finished(outcomes[UNIFORM])
     seconds = {}
     to_uniform = {}
@@ -447,12 +512,16 @@ def filled_costs(spent: Costs, outcomes: Outcomes) -> Costs:
         runs = {seed: outcome for seed, outcome in finished(by_seed).items() if seed in uniform}
         if runs:
             seconds[arm] = float(np.mean([run.seconds for run in runs.values()]))
-            to_uniform[arm] = float(np.mean([run.seconds_to(uniform[seed].accuracy) for seed, run in runs.items()]))
+            to_uniform[arm] = float(
+                np.mean([run.seconds_to(uniform[seed].value, metric) for seed, run in runs.items()])
+            )
     operations = pd.Series([run.operations for run in uniform.values()], dtype=float).mean()
     return replace(spent, uniform_operations=operations, seconds=seconds, seconds_to_uniform=to_uniform)
 
 
-def gather(outcomes: Outcomes, controls: Mapping[str, str], spent: Costs, **context: Any) -> Comparison:
+def gather(
+    outcomes: Outcomes, controls: Mapping[str, str], spent: Costs, metric: Metric = ACCURACY, **context: Any
+) -> Comparison:
     """A comparison from each arm's outcome on each seed, and any further fields."""
     accuracies: dict[str, dict[int, float]] = {arm: {} for arm in outcomes}
     curves = []
@@ -463,16 +532,20 @@ def gather(outcomes: Outcomes, controls: Mapping[str, str], spent: Costs, **cont
             if isinstance(outcome, str):
                 failures[arm] = outcome
                 continue
-            accuracies[arm][seed] = outcome.accuracy
+            accuracies[arm][seed] = outcome.value
             costs[arm] = outcome.cost
             if outcome.history is not None:
                 curves.append(curve_points(outcome.history).assign(arm=arm, seed=seed))
+    balanced = {arm: {seed: run.balanced for seed, run in finished(outcomes[arm]).items()} for arm in outcomes}
+    balanced_table = pd.DataFrame(balanced, dtype=float).rename_axis("seed")
     return Comparison(
         pd.DataFrame(accuracies, dtype=float).rename_axis("seed"),
         controls,
         curves=pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(),
         failures=failures,
         costs=costs,
-        spent=filled_costs(spent, outcomes),
+        metric=metric,
+        balanced=balanced_table if balanced_table.notna().any(axis=None) else None,
+        spent=filled_costs(spent, outcomes, metric),
         **context,
     )

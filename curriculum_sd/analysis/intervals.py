@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, t, ttest_1samp
 
+from curriculum_sd.training.metrics import ACCURACY, Metric
+
 # %% ../../nbs/analysis/intervals.ipynb #5c14b4f8
 class Interval(NamedTuple):
     """An estimate and its bounds. The bounds are NaN where there is no spread to estimate them from."""
@@ -41,18 +43,18 @@ class Interval(NamedTuple):
 def paired_interval(differences: pd.Series, arms: int = 1) -> Interval:
     """The mean of the differences that are not NaN, with its 95% interval, corrected for the number of arms."""
     known = differences.dropna()
-    if len(known) < 2 or known.std() < 1e-12:
+    if len(known) < 2 or known.std() <= 1e-12 * known.abs().max():
         return Interval(known.mean())
     test = ttest_1samp(known.to_numpy(dtype=float), popmean=0)
     bounds = test.confidence_interval(confidence_level=1 - 0.05 / arms)
     return Interval(known.mean(), bounds.low, bounds.high)
 
 # %% ../../nbs/analysis/intervals.ipynb #818d0132
-def gain_interval(accuracies: pd.Series, baselines: pd.Series, arms: int = 1) -> Interval:
-    """The paired interval of the accuracies less the baselines, by seed, kept to the gains that are possible."""
-    differences = accuracies - baselines
+def gain_interval(values: pd.Series, baselines: pd.Series, arms: int = 1, metric: Metric = ACCURACY) -> Interval:
+    """The paired interval of how much better the values are, by seed. That of a share is kept to what is possible."""
+    differences = metric.sign * (values - baselines)
     interval = paired_interval(differences, arms)
-    if not interval.has_bounds or max(accuracies.max(), baselines.max()) > 1:  # percentages are left as they are
+    if not (interval.has_bounds and metric.is_share) or max(values.max(), baselines.max()) > 1:  # as in percent
         return interval
     baseline = baselines[differences.notna()].mean()
     return Interval(interval.mean, max(interval.low, -baseline), min(interval.high, 1 - baseline))

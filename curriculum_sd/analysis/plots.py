@@ -32,6 +32,8 @@ from matplotlib.ticker import FixedFormatter, PercentFormatter
 from curriculum_sd.base.notices import notify
 from curriculum_sd.data.gallery import data_uri
 from curriculum_sd.data.scores import Scores, aligned
+from curriculum_sd.training.dynamics import validated_values
+from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric
 
 # %% ../../nbs/analysis/plots.ipynb #6ee08477
 def absent_from(font_file: str, characters: frozenset[str]) -> frozenset[str]:
@@ -215,7 +217,7 @@ def band(values: pd.Series, highest: float = np.inf) -> tuple[float, float]:
     return max(mean - spread, 0), min(mean + spread, highest)
 
 # %% ../../nbs/analysis/plots.ipynb #4dfa2946
-def plot_curves(curves: pd.DataFrame) -> Plot:
+def plot_curves(curves: pd.DataFrame, *, metric: str | Metric = "accuracy") -> Plot:
     """Plot the validation accuracy, the validation loss and the size of the pool against the step.
 
     Each arm has its mean over seeds, and for accuracy and loss a band of one standard deviation. Controls are dashed.
@@ -223,10 +225,12 @@ def plot_curves(curves: pd.DataFrame) -> Plot:
     Args:
         curves: A row for each `arm`, `seed` and `step`, with `valid_accuracy`, `valid_loss` and `pool`, as
             `Comparison.curves` has them.
+        metric: What their column `valid_metric` holds, if they have one. It takes the place of accuracy.
 
     Returns:
         A matplotlib figure.
     """
+    metric = as_metric(metric) if "valid_metric" in curves else ACCURACY
     colors = colors_of(curves.arm, baseline="uniform")
     dashes = {arm: (4, 2) if str(arm).startswith("random(") else () for arm in colors}
     by_arm: dict[str, Any] = {"hue": "arm", "palette": colors, "style": "arm", "dashes": dashes, "legend": False}
@@ -237,11 +241,14 @@ def plot_curves(curves: pd.DataFrame) -> Plot:
     with canvas(3, (9, 3 + 0.07 * len(colors))) as (figure, (accuracy_ax, loss_ax, pool_ax)):
         if len(curves):
             draw = partial(sns.lineplot, x="step", **by_arm)
-            draw(curves, y="valid_accuracy", errorbar=partial(band, highest=1), ax=accuracy_ax, **dotted)
+            spread = partial(band, highest=1) if metric.is_share else "sd"
+            draw(curves, y=validated_values(curves).name, errorbar=spread, ax=accuracy_ax, **dotted)
             draw(curves, y="valid_loss", errorbar=band, ax=loss_ax, **dotted)
             draw(pools, y="pool", estimator=None, drawstyle="steps-post", ax=pool_ax)
-        accuracy_ax.set(title="validation accuracy", xlabel="step", ylabel="")
-        accuracy_ax.yaxis.set_major_formatter(PercentFormatter(1))
+        accuracy_ax.set(xlabel="step", ylabel="")
+        accuracy_ax.set_title(f"validation {metric.words}", parse_math=False)
+        if metric.is_share:
+            accuracy_ax.yaxis.set_major_formatter(PercentFormatter(1))
         loss_ax.set(title="validation loss", xlabel="step", ylabel="")
         pool_ax.set(title="examples in the pool", xlabel="step", ylabel="", ylim=(0, None))
         legend(figure, {arm: swatch(color, dashes=dashes[arm]) for arm, color in colors.items()}, below=True)

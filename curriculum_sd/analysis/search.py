@@ -22,6 +22,7 @@ from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.splitter import Splitter
+from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric
 from curriculum_sd.training.recipe import Recipe, setup_for, without_extra_passes
 from curriculum_sd.training.timing import Work, announce_job
 from curriculum_sd.training.train import DivergedError, train
@@ -76,6 +77,7 @@ class Trials:
     full_size: int  # of the training split, which decides the number of steps
     seeds: list[int]
     device: Device
+    metric: Metric = ACCURACY
     rows: list[dict[str, Any]] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
@@ -94,27 +96,34 @@ class Trials:
             job += [Work(recipe, cost * setup.steps)] * len(self.seeds)
         announce_job("The search", self.data, job, self.device, faster=FASTER)
 
-    def accuracy(self, candidate: Candidate) -> float:
+    def value(self, candidate: Candidate) -> float:
         """The mean over the seeds, or NaN if a run diverges."""
         recipe = self.recipe_for(candidate)
         options: dict[str, Any] = {"curriculum": candidate.curriculum, "device": self.device, "progress": False}
         try:
-            return float(np.mean([train(self.data, recipe, seed=seed, **options).accuracy for seed in self.seeds]))
+            return float(
+                np.mean(
+                    [
+                        train(self.data, recipe, seed=seed, metric=self.metric, **options).metric_value
+                        for seed in self.seeds
+                    ]
+                )
+            )
         except DivergedError:
             return np.nan
 
     def best(self, stage: str, candidates: list[Candidate]) -> Candidate:
-        """The first of the most accurate candidates."""
-        accuracies = [self.accuracy(candidate) for candidate in progress(candidates, len(candidates), stage)]
-        for candidate, accuracy in zip(candidates, accuracies, strict=True):
-            self.rows.append({"stage": stage, "accuracy": accuracy, **candidate.changes})
-        if np.isnan(accuracies).all():
+        """The first of the best candidates."""
+        values = [self.value(candidate) for candidate in progress(candidates, len(candidates), stage)]
+        for candidate, value in zip(candidates, values, strict=True):
+            self.rows.append({"stage": stage, self.metric.name: value, **candidate.changes})
+        if np.isnan(values).all():
             raise DivergedError(f"Every candidate of the {stage} stage diverged. Try lower learning rates.")
         chance = Chance.of(self.data.valid.labels, tried=len(candidates))
-        if chance.explains(accuracies):
+        if self.metric == ACCURACY and chance.explains(values):
             finding = f"The {stage} stage has no winner: every candidate is at chance, so its choice is arbitrary."
-            self.notices.append(notify(f"{finding} {chance.in_words(np.nanmax(accuracies))}"))
-        return candidates[int(np.nanargmax(accuracies))]
+            self.notices.append(notify(f"{finding} {chance.in_words(np.nanmax(values))}"))
+        return candidates[int(np.nanargmax(self.metric.sign * np.array(values)))]
 
 # %% ../../nbs/analysis/search.ipynb #11210875
 @dataclass(frozen=True, eq=False)
@@ -124,7 +133,7 @@ class Search:
     Args:
         recipe: The recipe with the best optimiser options.
         curriculum: The curriculum with the best pacing, or None if uniform sampling was tuned.
-        table: Each candidate's `stage`, options and mean `accuracy`, which is NaN if a run diverged.
+        table: Each candidate's `stage`, options and mean metric, such as `accuracy`. That is NaN if a run diverged.
         notices: A sentence for each stage that had no winner, because every candidate was at chance.
     """
 
@@ -142,6 +151,7 @@ def two_stage_search(
     optimizer: Options | None = None,
     pacing: Options | None = None,
     criterion: str = "held_out",
+    metric: str | Metric = "accuracy",
     seeds: int | Iterable[int] = 1,
     device: Device = None,
 ) -> Search:
@@ -154,7 +164,8 @@ def two_stage_search(
         optimizer: The values to try for options of the recipe or of its `StepDecay`, such as `{"lr": [0.01, 0.1]}`.
         pacing: The values to try for options of the curriculum's pacing function, or for the fields of a curriculum of
             your own.
-        criterion: Judge by accuracy on a `held_out` fifth of the training examples, or on those that `train`.
+        criterion: Judge on a `held_out` fifth of the training examples, or on those that `train`.
+        metric: What to judge by, as for `compare`.
         seeds: How many runs each candidate gets, or which seeds.
         device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
 
@@ -165,7 +176,7 @@ def two_stage_search(
         raise ValueError(
             "Give optimizer= or pacing=, such as optimizer={'lr': [0.01, 0.1]}. pacing= needs a curriculum."
         )
-    trials = Trials(tuning_data(data, criterion), len(data.train), seed_list(seeds), device)
+    trials = Trials(tuning_data(data, criterion), len(data.train), seed_list(seeds), device, as_metric(metric))
 
     # The candidates of both stages are built first, so that a bad value fails before anything trains.
     first_changes = combinations(optimizer or {}, option_names(recipe) + option_names(recipe.schedule), "optimizer")

@@ -16,6 +16,7 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from sklearn.preprocessing import StandardScaler
 from torch.nn import functional as F
 
 from curriculum_sd.auditing.likeness import Matcher, in_batches, matcher_for
@@ -291,7 +292,10 @@ def survey_data(data: Data, splits: Mapping[str, Split], features: Features | No
     """The survey of these splits, by their features or else by their inputs."""
     examples = joined(splits)
     if features is None:
-        return survey(data.modality.name, examples, plain_features(examples), seed)
+        values = plain_features(examples)
+        if data.modality.are_features:  # their columns may have any units
+            values = StandardScaler().fit_transform(values)
+        return survey(data.modality.name, examples, values, seed)
     vectors = features_of(features.for_data(data), splits)
     return survey(data.modality.name, examples, vectors, seed)._replace(model=features.model)
 

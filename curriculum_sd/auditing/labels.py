@@ -16,9 +16,8 @@ from typing import Any, NamedTuple, ParamSpec
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.preprocessing import StandardScaler
 
-from curriculum_sd.auditing.copies import Survey, survey, survey_data
+from curriculum_sd.auditing.copies import Survey, survey_data
 from curriculum_sd.auditing.flags import Verdicts, fit_noise, weigh_labels
 from curriculum_sd.auditing.judges import MANY_EXAMPLES, Confirmed, feature_logits, lean_logits, unseen_logits
 from curriculum_sd.base.checks import check_integer, first_few
@@ -161,9 +160,7 @@ FOLDS = 3
 def choose_survey(data: Data, splits: Mapping[str, Split], features: Any, seed: int, device: Device) -> Survey:
     """The survey by what the option `features` comes to. This alone decides the judge, and its fallback."""
     if is_auto(features) and data.modality.are_features:
-        examples = joined(splits)
-        standardised = StandardScaler().fit_transform(examples.inputs().astype(np.float32))
-        return survey(data.modality.name, examples, standardised, seed)._replace(model="the examples' own values")
+        return survey_data(data, splits, None, seed)._replace(model="the examples' own values")
     otherwise = "So the labels are judged from scratch, and fewer errors and copies are found."
     return survey_data(data, splits, pretrained_features(data, features, splits, device, otherwise=otherwise), seed)
 

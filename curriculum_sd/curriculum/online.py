@@ -167,7 +167,8 @@ class SelfPaced(BaseCurriculum):
 
     Args:
         pacing: How the pool grows. It is asked at the start of each pass.
-        balance: `proportional` keeps the data's class shares in every pool, and `none` follows the losses alone.
+        balance: `proportional` keeps the data's class shares in every pool, where the training has labels.
+            `none` follows the losses alone.
         shuffled: Whether each pool is drawn at random. That is the control.
     """
 
@@ -186,10 +187,6 @@ class SelfPaced(BaseCurriculum):
 
     def start(self, setup: Setup) -> Policy:
         """Internal. As in `BaseCurriculum`."""
-        if setup.labels is None and self.balance != "none":
-            raise ValueError(
-                "SelfPaced has no labels to balance by. Give CurriculumLoop labels=, or use balance='none'."
-            )
         return SelfPacedPolicy(self, setup)
 
     def control(self) -> Self:

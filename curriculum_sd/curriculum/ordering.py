@@ -88,7 +88,8 @@ class Curriculum(BaseCurriculum):
         order: `easy_first`; `hard_first`, its exact reverse; or `random`, which is new for each training seed. Rampp et
             al. call them CL, ACL and RCL.
         balance: `proportional` keeps the data's class shares in every pool, `equal` takes the classes in turn until
-            they run out, and `none` follows the scores alone. The order within a class is always kept.
+            they run out, and `none` follows the scores alone. The order within a class is always kept. Scores with
+            no labels, such as those of a regression, have no classes to keep the shares of.
         draw: How batches are taken from the pool: `passes`, `full_passes` or `uniform`.
         balance_batches: Whether each batch has about the pool's class shares.
         ties: Whether equal scores are ordered at `random` or by their `index`.
@@ -132,9 +133,9 @@ class Curriculum(BaseCurriculum):
             order = order[::-1]
         if self.scores.labels is not None:
             return balance_classes(order, self.scores.labels, balance=self.balance)
-        if self.balance != "none" or self.balance_batches:
+        if self.balance == "equal" or self.balance_batches:
             raise ValueError(
-                "The scores have no labels to balance by. Load them with their data, or use balance='none'."
+                "The scores have no labels to balance by. Load them with their data, or leave out that option."
             )
         return order
 

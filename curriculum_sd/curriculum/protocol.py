@@ -157,7 +157,7 @@ class Setup:
 
     Args:
         ids: The id of each training example. A position is a place in this array.
-        labels: Each example's class number, or None in a `CurriculumSampler`, which is not told.
+        labels: Each example's class number, or None where the task has no classes or they were not given.
         steps: The optimiser steps that a schedule should span. A user's own Learner may train for longer.
         batch_size: The number of positions in every batch.
         seed: The training's seed.

@@ -6,13 +6,15 @@
 __all__ = ['CurriculumSampler']
 
 # %% ../../nbs/curriculum/sampler.ipynb #192bd05c
+import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from curriculum_sd.base.checks import check_integer
+from curriculum_sd.base.notices import notify
 from curriculum_sd.curriculum.protocol import (
     BaseCurriculum,
     Batch,
@@ -20,10 +22,36 @@ from curriculum_sd.curriculum.protocol import (
     Setup,
     checked_batch,
 )
+from curriculum_sd.data.arrays import as_labels
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.scores import Scores
 
 POSITIONS_ONLY = "A CurriculumSampler only serves positions, and {}. Use CurriculumLoop, CurriculumCallback or train."
+
+# %% ../../nbs/curriculum/sampler.ipynb #08e32ec2
+class Ranks(NamedTuple):
+    """This process's number, and how many processes train together."""
+
+    own: int = 0
+    size: int = 1
+
+
+def process_group() -> Ranks:
+    """The ranks of PyTorch's default process group, or one alone if there is none."""
+    distributed = sys.modules.get("torch.distributed")  # there is no group if nothing has imported it
+    if distributed is None or not (distributed.is_available() and distributed.is_initialized()):
+        return Ranks()
+    return Ranks(distributed.get_rank(), distributed.get_world_size())
+
+
+def chosen_ranks(rank: int | None, world_size: int | None) -> Ranks:
+    """The ranks that were given, or else those of the process group."""
+    group = process_group()
+    size = group.size if world_size is None else check_integer("world_size", world_size)
+    own = group.own % size if rank is None else check_integer("rank", rank, 0)
+    if own >= size:
+        raise ValueError(f"rank must be below world_size={size}, not {own}.")
+    return Ranks(own, size)
 
 # %% ../../nbs/curriculum/sampler.ipynb #519af0dc
 class CurriculumSampler:
@@ -35,12 +63,14 @@ class CurriculumSampler:
         steps: The number of batches in the whole training, not in one epoch.
         batch_size: The number of examples in each rank's batch.
         seed: Decides the shuffles. Give every rank the same.
-        rank: This process's number in distributed training, from 0.
-        world_size: The number of processes that share each step.
+        rank: This process's number in distributed training, from 0. None asks PyTorch's process group.
+        world_size: The number of processes that share each step. None asks the process group, and is 1 without one.
         start_step: Where to resume: the steps really trained. A loader's prefetching runs ahead of that.
     """
 
     _trainer: Any = None  # a Lightning `Trainer`, which then says where each iteration starts
+    _finished_from: int | None = None  # the first step of the last iteration that ran to its end
+    start_step = 0
 
     def __init__(
         self,
@@ -50,31 +80,56 @@ class CurriculumSampler:
         steps: int,
         batch_size: int,
         seed: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
         start_step: int = 0,
     ) -> None:
-        ids = as_ids(ids)
-        together = check_integer("batch_size", batch_size) * check_integer("world_size", world_size)
-        if check_integer("rank", rank, 0) >= world_size:
-            raise ValueError(f"rank must be below world_size={world_size}, not {rank}.")
-        if check_integer("start_step", start_step, 0) > check_integer("steps", steps):
+        self._start(curriculum, ids, steps, batch_size, seed, rank, world_size)
+        if check_integer("start_step", start_step, 0) > steps:
             raise ValueError(f"start_step={start_step} is past steps={steps}.")
-        if together > len(ids):
-            raise ValueError(
-                f"batch_size × world_size = {together:,} exceeds the {len(ids):,} examples. Use a smaller batch."
-            )
-        if curriculum.needs_reference:
-            raise ValueError(POSITIONS_ONLY.format(f"{curriculum.name} needs a reference run"))
-        self.batch_size = batch_size
-        self.start_step = start_step
-        self._share = slice(rank * batch_size, (rank + 1) * batch_size)
-
-        seed = check_integer("seed", seed, 0)
-        setup = Setup(ids=ids, steps=steps, batch_size=together, seed=seed, align=partial(Scores.select, ids=ids))
-        self._policy = curriculum.start(setup)
         if self._policy._uses_losses:
             raise ValueError(POSITIONS_ONLY.format(f"{curriculum.name} needs the losses"))
+        self.start_step = start_step
+
+    def _start(
+        self,
+        curriculum: BaseCurriculum,
+        ids: Iterable[Any],
+        steps: int,
+        batch_size: int,
+        seed: int,
+        rank: int | None,
+        world_size: int | None,
+        labels: Any = None,
+    ) -> None:
+        """Start one policy for the batches of all the ranks together, of which this rank serves its share."""
+        if not isinstance(curriculum, BaseCurriculum):
+            raise TypeError(
+                f"{type(self).__name__} takes a curriculum, such as a Curriculum, not a {type(curriculum).__name__}."
+            )
+        if curriculum.needs_reference:
+            raise ValueError(f"{curriculum.name} needs a reference run. Use train(curriculum=...).")
+        ids = as_ids(ids)
+        self._ranks = ranks = chosen_ranks(rank, world_size)
+        together = check_integer("batch_size", batch_size) * ranks.size
+        if together > len(ids):
+            size = f"batch_size={batch_size:,}" if ranks.size == 1 else f"batch_size × world_size = {together:,}"
+            raise ValueError(f"{size} exceeds the {len(ids):,} examples. Use a smaller batch.")
+        if labels is not None:
+            labels = np.unique(as_labels(labels, "labels"), return_inverse=True)[1]
+            if len(labels) != len(ids):
+                raise ValueError(f"The lengths differ: {len(labels):,} labels for {len(ids):,} ids.")
+        self.batch_size = batch_size
+        self._share = slice(ranks.own * batch_size, (ranks.own + 1) * batch_size)
+        setup = Setup(
+            ids=ids,
+            labels=labels,
+            steps=check_integer("steps", steps),
+            batch_size=together,
+            seed=check_integer("seed", seed, 0),
+            align=partial(Scores.select, ids=ids),
+        )
+        self._policy = curriculum.start(setup)
 
     @classmethod
     def for_lightning(
@@ -124,7 +179,15 @@ class CurriculumSampler:
         return self._policy.setup.steps - self.start_step
 
     def __iter__(self) -> Iterator[list[int]]:
-        return (batch.positions[self._share].tolist() for batch in self._batches(self._first_step()))
+        first_step = self._first_step()
+        if first_step == self._finished_from:
+            notify(
+                "The sampler starts its whole curriculum again. It spans all the steps of a training, so iterate it "
+                "once, and not in each epoch. For a Trainer of transformers, use CurriculumTrainer."
+            )
+        for batch in self._batches(first_step):
+            yield batch.positions[self._share].tolist()
+        self._finished_from = first_step
 
     def pool_sizes(self) -> np.ndarray:
         """The size of the pool that is really used at each step of the whole training."""

@@ -124,6 +124,16 @@ def to_unit(x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     return x.astype(dtype)
 
 # %% ../../nbs/data/arrays.ipynb #eac450ac
+OTHER_TASKS = (
+    "For regression, multi-label data or a language model, record each example's loss with DynamicsRecorder(ids=...), "
+    "RecordDynamics or CurriculumTrainer. Their scores serve any curriculum."
+)
+
+
+class NotClassesError(ValueError):
+    """The targets are those of another task than single-label classification."""
+
+
 def has_one_label_each(y: np.ndarray) -> bool:
     """Say whether each example has one value, or none, rather than a list of them."""
     if y.ndim != 1:
@@ -141,9 +151,9 @@ def as_labels(values: Any, name: str = "y") -> np.ndarray:
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     if not has_one_label_each(y):
-        raise ValueError(
-            f"{name} must hold one class for each example: multi-label targets are not supported. "
-            "For one-hot labels, pass y.argmax(1)."
+        raise NotClassesError(
+            f"{name} must hold one class for each example, and not multi-label targets. "
+            f"For one-hot labels, pass y.argmax(1). {OTHER_TASKS}"
         )
     empty_rows = np.flatnonzero(pd.isna(y) | pd.Series(y).isin([""]))
     if len(empty_rows):
@@ -153,7 +163,7 @@ def as_labels(values: Any, name: str = "y") -> np.ndarray:
     if y.dtype.kind == "f":
         is_integer = np.isfinite(y) & (y == np.round(y))
         if not is_integer.all():
-            raise ValueError(f"{name} holds continuous values. Only classification is supported: give class labels.")
+            raise NotClassesError(f"{name} holds continuous values, where class labels are needed. {OTHER_TASKS}")
     if y.dtype.kind in "buif":
         return y.astype(np.int64)
     return np.array([plain_text(label) for label in y], dtype=object)
@@ -165,6 +175,17 @@ def find_classes(labels: np.ndarray) -> tuple[str, ...]:
     if all(name.removeprefix("-").isdecimal() for name in names):
         names.sort(key=int)
     return tuple(names)
+
+
+def regression_notice(classes: Sequence[str], examples: int) -> str | None:
+    """A sentence on classes that are numbers, and so many and small that they look like a measurement."""
+    are_numbers = all(name.removeprefix("-").isdecimal() for name in classes)
+    if not are_numbers or len(classes) < max(20, examples / 5):
+        return None
+    return (
+        f"The labels are {len(classes):,} different numbers for {examples:,} examples, which looks like a regression "
+        f"target. Each is taken for a class. {OTHER_TASKS}"
+    )
 
 
 def encode(labels: np.ndarray, classes: Sequence[str], name: str) -> np.ndarray:

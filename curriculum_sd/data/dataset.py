@@ -18,9 +18,10 @@ import numpy as np
 import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, check_integer, check_number, first_few, plain_text
+from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import id_noise
 from curriculum_sd.base.storage import PathLike, read_header
-from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, same_columns
+from curriculum_sd.data.arrays import as_codes, as_labels, encode, find_classes, regression_notice, same_columns
 from curriculum_sd.data.corrections import changed_labels, corrected_fields, write_folders, write_manifest
 from curriculum_sd.data.decisions import Examples, read_decisions, require_applicable
 from curriculum_sd.data.ids import as_ids, find, indexed_by_id, locate
@@ -73,6 +74,9 @@ class Data:
         held_out: Internal. The share and the seed with which `valid` was held out, or None if it was not.
         row_ids: Internal. Each example's id, by its row label in the frame or table that made the data, or None.
         validates_on_test: Internal. Whether the source calls `valid` its test split.
+        columns: The names of a vector's values, if they are the columns of a table.
+        decoder: Internal. What made the inputs of the files, or None if they were not decoded by `load`.
+        embedding: Internal. How the inputs were made, if they are a pretrained model's features.
         origin: Internal. How `load` made the data, or None if it did not.
     """
 
@@ -92,6 +96,9 @@ class Data:
     held_out: HoldOut | None = None
     row_ids: pd.Series | None = None
     validates_on_test: bool = False
+    columns: tuple[str, ...] = ()
+    decoder: Any = None
+    embedding: Any = None
     origin: Origin | None = None
 
     def __repr__(self) -> str:
@@ -185,7 +192,9 @@ class Data:
         row_ids = pd.Series(splits["train"].ids, frames[0].index) if frames else None
         if groups is not None:
             splits = with_groups(splits, indexed_by_id(groups, row_ids, [splits["train"].ids], "groups"))
-        return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, name=name, row_ids=row_ids)
+        columns = tuple(map(str, x.columns)) if isinstance(x, pd.DataFrame) else ()
+        fields: dict[str, Any] = {"name": name, "row_ids": row_ids, "columns": columns}
+        return cls._assemble(splits, names, valid_fraction=valid_fraction, seed=seed, **fields)
 
     @classmethod
     def from_datasets(cls, train: Any, valid: Any = None, **options: Any) -> Self:
@@ -243,6 +252,9 @@ class Data:
     ) -> Self:
         """Data from a source's splits. A lone test split validates; with neither, examples are held out."""
         fields.setdefault("source_ids", splits["train"].ids)
+        notice = regression_notice(classes, len(splits["train"]))
+        if notice:
+            fields["notes"] = (*fields.get("notes", ()), notify(notice))
         fields |= split_fields(splits, classes, valid_fraction, seed, fields.get("notes", ()), copies_are_named)
         return cls(classes=classes, **fields)
 

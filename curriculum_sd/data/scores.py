@@ -140,7 +140,13 @@ class Scores:
 
     @classmethod
     def from_values(
-        cls, values: Any, data: Data, *, name: str = "score", provenance: Mapping[str, Any] | None = None
+        cls,
+        values: Any,
+        data: Data | None = None,
+        *,
+        ids: Iterable[Any] | None = None,
+        name: str = "score",
+        provenance: Mapping[str, Any] | None = None,
     ) -> Self:
         """Make scores of your own numbers.
 
@@ -149,10 +155,19 @@ class Scores:
                 order of `data.train`; a mapping or a Series by id is joined, and so is a column of the frame or table
                 that made the data.
             data: The data whose training examples the numbers belong to.
+            ids: In place of `data`, each example's id, such as `range(len(dataset))`. The scores then have no labels,
+                and serve any task.
             name: What the score is called in tables, files and plots.
             provenance: Notes on how the numbers were made, to be saved with them. The data's name and fingerprint
                 are noted even with None.
         """
+        if data is None and ids is not None:
+            own_ids = as_ids(ids)
+            values = to_numpy(join(values, own_ids, "values"), "values")
+            values = values[:, 0] if values.shape == (len(own_ids), 1) else values
+            return cls(values=values, ids=own_ids, name=name, provenance=provenance or {})
+        if not isinstance(data, Data) or ids is not None:
+            raise TypeError("Give either a Data, or for any other examples their ids, as in ids=range(len(values)).")
         train = data.train
         values = to_numpy(join(data._by_id(values, "values"), train.ids, "values"), "values")
         if values.shape == (len(train), 1):

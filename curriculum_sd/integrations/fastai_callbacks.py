@@ -15,12 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
 from curriculum_sd.base.checks import check_choice, check_integer, first_few
 from curriculum_sd.base.devices import seeded
 from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import PathLike
 from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Setup, checked_batch, restore_state
+from curriculum_sd.curriculum.sampler import process_group
+from curriculum_sd.data.arrays import NotClassesError
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.decoding import file_digest
 from curriculum_sd.data.ids import as_ids, find
@@ -39,7 +42,7 @@ from curriculum_sd.scoring.learning import losses
 from curriculum_sd.training.batches import Collation, batch_size_of, rescale, serving
 from curriculum_sd.training.dynamics import StepRow, as_logits, history_table
 from curriculum_sd.training.engine import Callback, MixHandler, TrainEvalCallback
-from curriculum_sd.training.learner import feed_back
+from curriculum_sd.training.learner import example_losses, feed_back
 from curriculum_sd.training.run import Run, environment
 
 # %% ../../nbs/integrations/fastai_callbacks.ipynb #5f816e59
@@ -65,8 +68,7 @@ def require_same_model(name: str, followed: Any, learn: Any) -> Any:
 
 def require_one_process(name: str) -> None:
     """Refuse fastai's distributed training, whose loader deals the indices out again."""
-    is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-    if is_distributed and torch.distributed.get_world_size() > 1:
+    if process_group().size > 1:
         raise ValueError(f"{name} works in one process. With several, use CurriculumSampler and DynamicsRecorder.")
 
 # %% ../../nbs/integrations/fastai_callbacks.ipynb #4a7a815f
@@ -118,18 +120,43 @@ def check_labels(scores: Scores, labels: np.ndarray, classes: Sequence[str]) -> 
         )
 
 # %% ../../nbs/integrations/fastai_callbacks.ipynb #b869fc9b
+REGRESSION_LOSSES = (
+    torch.nn.MSELoss,
+    torch.nn.L1Loss,
+    torch.nn.SmoothL1Loss,
+    torch.nn.HuberLoss,
+    F.mse_loss,
+    F.l1_loss,
+)
+
+
+def learner_labels(learn: Any) -> np.ndarray | None:
+    """Each training example's class number, or None if the task is not single-label classification."""
+    if hasattr(learn.dls.loaders[0], "seq_len"):
+        raise ValueError(
+            "An LMDataLoader cuts one stream of text into batches, so it has no examples to order or score."
+        )
+    loss = getattr(learn.loss_func, "func", learn.loss_func)  # fastai wraps PyTorch's
+    if loss in REGRESSION_LOSSES or type(loss) in REGRESSION_LOSSES:
+        return None
+    try:
+        return dataset_labels(learn.dls.loaders[0].dataset)
+    except NotClassesError:
+        return None
+
+
 def learner_setup(learn: Any, ids: np.ndarray | None, steps: int, seed: int) -> Setup:
     """What a curriculum is told of a user's Learner."""
-    labels = dataset_labels(learn.dls.loaders[0].dataset)
-    if ids is not None and len(ids) != len(labels):
-        raise ValueError(f"The lengths differ: {len(ids):,} ids for {len(labels):,} training examples.")
+    labels = learner_labels(learn)
     listing = list_loaders(learn.dls)[0]
-    classes = loader_classes(learn.dls, labels)
+    if ids is not None and len(ids) != len(listing.ids):
+        raise ValueError(f"The lengths differ: {len(ids):,} ids for {len(listing.ids):,} training examples.")
+    classes = () if labels is None else loader_classes(learn.dls, labels)
     return Setup(
         ids=listing.ids if ids is None else ids,
         labels=labels,
         steps=steps,
-        batch_size=min(batch_size_of(learn.dl), len(labels)),
+        batch_size=min(batch_size_of(learn.dl), len(listing.ids)),
         seed=seed,
         align=partial(scores_in_order, listing=listing, ids=ids, labels=labels, classes=classes),
         model=learn.model,
@@ -138,7 +165,7 @@ def learner_setup(learn: Any, ids: np.ndarray | None, steps: int, seed: int) -> 
 
 
 def scores_in_order(
-    scores: Scores, listing: Listing, ids: np.ndarray | None, labels: np.ndarray, classes: tuple[str, ...]
+    scores: Scores, listing: Listing, ids: np.ndarray | None, labels: np.ndarray | None, classes: tuple[str, ...]
 ) -> Scores:
     """The scores in the order of the training data set, checked against it."""
     if ids is None:
@@ -146,6 +173,8 @@ def scores_in_order(
         check_content(scores, listing)
     else:
         scores = scores.select(ids)
+    if labels is None:
+        return scores
     check_labels(scores, labels, classes)
     return replace(scores, labels=labels, classes=classes)
 
@@ -328,15 +357,16 @@ class ServedBatch(NamedTuple):
     labels: torch.Tensor
 
 
-def left_out(batches: Sequence[ServedBatch], labels: np.ndarray) -> np.ndarray:
+def left_out(batches: Sequence[ServedBatch], labels: np.ndarray | None, count: int) -> np.ndarray:
     """List the positions that the batches left out: all of them, if the batches contradict the data's `labels`."""
-    every_position = np.arange(len(labels))
+    every_position = np.arange(count)
     if not batches:
         return every_position
     positions = np.concatenate([batch.positions for batch in batches])
-    served_labels = torch.cat([batch.labels for batch in batches]).cpu().numpy().ravel()
-    if not np.array_equal(labels[positions], served_labels):
-        return every_position
+    if labels is not None:
+        served_labels = torch.cat([batch.labels for batch in batches]).cpu().numpy().ravel()
+        if not np.array_equal(labels[positions], served_labels):
+            return every_position
     return np.setdiff1d(every_position, positions)
 
 # %% ../../nbs/integrations/fastai_callbacks.ipynb #ae352af9
@@ -395,13 +425,14 @@ class RecordDynamics(Callback):
         relative_to: The folder that the ids of files start from. None takes `dls.path` if one was given, and
             otherwise the deepest folder that holds all the files.
         outputs: "auto" recognises probabilities. "logits" takes the outputs for logits, whatever they look like.
+            "losses" records each example's loss instead, as is always done for regression and multi-label data.
     """
 
     order = 70  # after fastai's own have ended the training pass
     _outputs = "auto"
 
     def __init__(self, *, record: str = "auto", relative_to: PathLike | None = None, outputs: str = "auto") -> None:
-        check_choice("outputs", outputs, ["auto", "logits"])
+        check_choice("outputs", outputs, ["auto", "logits", "losses"])
         check_choice("record", record, ["auto", "online", "exact"])
         self._record = record
         self._outputs = outputs
@@ -411,18 +442,21 @@ class RecordDynamics(Callback):
         self._phase = "idle"  # or "fit", or "evaluating" during this callback's own pass
         self._followed: Any = None  # stands for the model that is being recorded
         self._ids = np.arange(0)
-        self._labels = np.arange(0)
+        self._labels: np.ndarray | None = None  # None where only losses are recorded
         self._fault: str | None = None  # why the record cannot be scored, if it cannot
 
-    def _meet_data(self, dls: Any) -> None:
+    def _meet_data(self, learn: Any) -> None:
         """Make the recorder for these training examples, or check that they are still the same."""
-        ids = list_loaders(dls, self._relative_to)[0].ids
-        labels = dataset_labels(dls.train.dataset)
-        if not len(self._ids):
-            classes = loader_classes(dls, labels)
+        ids = list_loaders(learn.dls, self._relative_to)[0].ids
+        labels: Any = None if self._outputs == "losses" else learner_labels(learn)
+        if len(self._ids):
+            if not (np.array_equal(ids, self._ids) and np.array_equal(labels, np.asarray(self._labels))):
+                raise ValueError("The Learner's training examples are not those recorded, or not in that order.")
+        elif labels is None:
+            self._recorder = DynamicsRecorder(ids=ids)
+        else:
+            classes = loader_classes(learn.dls, labels)
             self._recorder = DynamicsRecorder(labels, ids=ids, classes=classes, outputs=self._outputs)
-        elif not (np.array_equal(ids, self._ids) and np.array_equal(labels, self._labels)):
-            raise ValueError("The Learner's training examples are not those recorded, or not in that order.")
         self._ids = ids
         self._labels = labels
 
@@ -441,7 +475,7 @@ class RecordDynamics(Callback):
         if self._phase == "idle":
             require_one_process("RecordDynamics")
             self._followed = require_same_model("RecordDynamics", self._followed, self.learn)
-            self._meet_data(self.learn.dls)
+            self._meet_data(self.learn)
         self._phase = "fit"
         self._learner = self.learn  # fastai clears `learn` when it removes the callback
         self._paced = self._callbacks_of(CurriculumCallback)
@@ -456,28 +490,33 @@ class RecordDynamics(Callback):
             return
         if self._phase == "evaluating":
             start = sum(len(batch.positions) for batch in self._served)
-            self._note(self._wanted[start : start + len(learn.y)])
+            self._note(self._wanted[start : start + len(learn.yb[0])])
         elif learn.training:
             self._note_training_step()
-        else:
+        elif self._labels is not None:
             logits = as_logits(learn.pred.as_subclass(torch.Tensor), probabilities=self._recorder._sees_probabilities)
             self._history.validation_batch(learn.loss, logits.argmax(1) == learn.y.as_subclass(torch.Tensor).ravel())
 
     def _note_training_step(self) -> None:
         """Add the step to the history, and its batch to the record for as long as the loader says what it serves."""
         learn = self.learn
-        pool = self._paced[0].pools[-1] if self._paced else len(self._labels)
+        pool = self._paced[0].pools[-1] if self._paced else len(self._ids)
         self._history.step(learn.opt.hypers[-1]["lr"], pool, learn.loss)
         positions = served_positions(learn.dl, learn.iter)
-        if positions is None or len(positions) != len(learn.y):
+        if positions is None or len(positions) != len(learn.yb[0]):
             self._online = False
         elif self._online:
             self._note(positions)
 
     def _note(self, positions: np.ndarray) -> None:
         """Record the Learner's current batch as the examples at `positions`."""
-        self._recorder.update(positions, self.learn.pred)
-        self._served.append(ServedBatch(positions, self.learn.y.as_subclass(torch.Tensor)))
+        learn = self.learn
+        if self._labels is None:
+            with torch.no_grad():
+                self._recorder.update(positions, losses=example_losses(learn, learn.pred), step=len(self._history.rows))
+        else:
+            self._recorder.update(positions, learn.pred)
+        self._served.append(ServedBatch(positions, learn.yb[0].as_subclass(torch.Tensor)))
 
     def _evaluate(self, positions: np.ndarray) -> None:
         """Record the examples at `positions` in a pass of their own."""
@@ -486,22 +525,22 @@ class RecordDynamics(Callback):
         self._served = []
         evaluate_training_examples(self.learn, positions)
         self._phase = "fit"
-        if np.isin(positions, left_out(self._served, self._labels)).any():
+        if np.isin(positions, left_out(self._served, self._labels, len(self._ids))).any():
             self._fault = "the validation loader skips examples, or changes their order or their labels"
 
     def after_train(self) -> None:
         """Internal. Evaluate the examples that have no sound record yet, and close the epoch's."""
         if self._phase == "idle":
             return
-        missing = left_out(self._served, self._labels)
-        is_sound = self._online and len(missing) < min(batch_size_of(self.learn.dl), len(self._labels))
+        missing = left_out(self._served, self._labels, len(self._ids))
+        is_sound = self._online and len(missing) < min(batch_size_of(self.learn.dl), len(self._ids))
         if is_sound:
             if len(missing):
                 self._evaluate(missing)
         elif self._record == "online":
             self._fault = "the training batches are mixed, or do not show every example. Use record='exact'"
         else:
-            self._evaluate(np.arange(len(self._labels)))
+            self._evaluate(np.arange(len(self._ids)))
         self._modes.add("online" if is_sound else "exact")
         self._recorder.end_epoch()
         self._served = []
@@ -520,12 +559,11 @@ class RecordDynamics(Callback):
     def _mode(self) -> str:
         return " and ".join(sorted(self._modes))
 
-    def scores(self, name: str = "aum") -> Scores:
-        """Compute one of the eight scores of a run, with no pass over the data.
+    def scores(self, name: str | None = None) -> Scores:
+        """Compute a score, with no pass over the data.
 
         Args:
-            name: "aum", "ce_loss", "confidence", "cum_acc", "el2n", "first_iteration", "forgetting" or "variability".
-                Each means what it does in `scoring`, except that `ce_loss` is that of the last record.
+            name: As for `DynamicsRecorder.scores`. None is "aum" for a classifier, and otherwise "mean_loss".
         """
         scores = self._checked_recorder().scores(name)
         return replace(scores, provenance={**scores.provenance, "record": self._mode()})
@@ -534,7 +572,7 @@ class RecordDynamics(Callback):
         """Make a `Run` with no recipe, for any scoring function. It reads the data once, as `Data.from_dls` does."""
         dynamics = self._checked_recorder().dynamics
         learn = self._learner
-        self._meet_data(learn.dls)
+        self._meet_data(learn)
         self._history.end_epoch()
         curriculum_name = short_name(self._paced[0].curriculum) if self._paced else None
         provenance = {"curriculum": curriculum_name, **environment(next(learn.model.parameters()).device)}

@@ -9,22 +9,23 @@ __all__ = ['DynamicsRecorder', 'CurriculumLoop']
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
 
-from curriculum_sd.base.checks import check_choice, check_integer, first_few, plain_text
+from curriculum_sd.base.checks import check_choice, first_few, plain_text
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.notices import notify
-from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Setup, checked_batch, restore_state
+from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, checked_batch, restore_state
+from curriculum_sd.curriculum.sampler import CurriculumSampler, process_group
 from curriculum_sd.data.arrays import as_codes, as_labels, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.formulas import FORMULAS, epochs_scored, score_dynamics
+from curriculum_sd.scoring.mean_loss import Visits, adjusted_mean_loss
 from curriculum_sd.training.batches import rescale, step_weights
 from curriculum_sd.training.dynamics import (
     READ_AS_PROBABILITIES,
@@ -43,6 +44,13 @@ def blank_scores(labels: Data | Any, ids: Iterable[Any] | None, classes: Sequenc
         if ids is not None or classes is not None:
             raise ValueError("Data has its own ids and classes, so ids= and classes= would be ignored.")
         return Scores.from_values(np.zeros(len(labels.train)), labels)
+    if labels is None:
+        if ids is None or classes is not None:
+            raise ValueError(
+                "Give labels, to record logits. To record losses, give only ids=, such as range(len(dataset))."
+            )
+        example_ids = as_ids(ids)
+        return Scores(values=np.zeros(len(example_ids)), ids=example_ids, name="score")
     codes = as_labels(labels, "labels")
     if codes.dtype == object:
         raise ValueError("labels must be class numbers, the positions in the logits. Give names as classes=.")
@@ -93,12 +101,18 @@ def was_seen(records: np.ndarray) -> np.ndarray:
     return ~np.isnan(predicted)
 
 
+def of_each_rank(local: Any) -> list[Any]:
+    """What each rank of the process group gives, or only `local` where there is no group."""
+    if process_group().size == 1:
+        return [local]
+    ranks: list[Any] = [None] * process_group().size
+    torch.distributed.all_gather_object(ranks, local)
+    return ranks
+
+
 def from_all_ranks(local: EpochRecord) -> EpochRecord:
     """Gather the examples of every rank into one record, with the size of all their batches together."""
-    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        return local
-    ranks: list[Any] = [None] * torch.distributed.get_world_size()
-    torch.distributed.all_gather_object(ranks, local)
+    ranks = of_each_rank(local)
     record = local.record
     for rank in ranks:
         record = np.where(was_seen(rank.record), rank.record, record)
@@ -166,21 +180,83 @@ class Reading:
         record = self.records[-1]
         return bool(np.isnan(record[:, was_seen(record)]).any())
 
+# %% ../../nbs/integrations/pytorch.ipynb #1af4b768
+def check_losses(losses: Any, batch_size: int) -> None:
+    """Refuse anything but a tensor with one loss for each example of the batch."""
+    shape = tuple(getattr(losses, "shape", ()))
+    if not torch.is_tensor(losses) or shape != (batch_size,):
+        raise ValueError(
+            f"Give one loss for each of the {batch_size} examples, as a tensor from reduction='none'. These have the "
+            f"shape {shape}. Where an example has several, take their mean."
+        )
+
+
+class LossRecord:
+    """The visits so far. Losses stay on their device until they are needed."""
+
+    def __init__(self) -> None:
+        self.shared = Visits(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))  # of all ranks
+        self.pending: list[tuple[np.ndarray, int, torch.Tensor]] = []
+        self.batches = 0
+
+    def update(self, positions: np.ndarray, losses: torch.Tensor, step: int | None) -> None:
+        """Note one batch."""
+        kept = losses.detach().as_subclass(torch.Tensor).to(torch.float32, copy=True)
+        self.pending.append((positions, self.batches if step is None else step, kept))
+        self.batches += 1
+
+    def local(self) -> list[Visits]:
+        """The visits that only this rank knows of."""
+        return [
+            Visits(positions, np.full(len(positions), step), losses.cpu().numpy())
+            for positions, step, losses in self.pending
+        ]
+
+    def joined(self, parts: Iterable[Visits]) -> Visits:
+        """The shared visits, and then these."""
+        return Visits(*map(np.concatenate, zip(self.shared, *parts, strict=True)))
+
+    def share(self) -> None:
+        """Exchange the pending visits with the other ranks."""
+        self.shared = self.joined(part for rank in of_each_rank(self.local()) for part in rank)
+        self.pending = []
+
+    def scores(self, examples: Scores) -> Scores:
+        """The mean loss of those of the examples that were seen."""
+        visits = self.joined(self.local())
+        if not len(visits.positions):
+            raise ValueError("No loss is recorded yet. Train first, with update(positions, losses=...) for each batch.")
+        if not np.isfinite(visits.losses).all():
+            raise FloatingPointError("Training diverged: some losses were NaN or infinite. Lower the learning rate.")
+        seen, values = adjusted_mean_loss(visits)
+        if len(seen) < len(examples):
+            unseen = np.delete(examples.ids, seen)
+            notify(
+                f"{len(unseen):,} of {len(examples):,} examples gave no loss, and have no score: {first_few(unseen)}."
+            )
+        provenance = {**examples.provenance, "method": MEAN_LOSS, "visits": len(visits.positions)}
+        return replace(examples.select(examples.ids[seen]), values=values, name=MEAN_LOSS, provenance=provenance)
+
+
+MEAN_LOSS = "mean_loss"
+
 # %% ../../nbs/integrations/pytorch.ipynb #9ecc97e1
 class DynamicsRecorder:
-    """Keeps four numbers for each example and epoch, from the logits of your own loop.
+    """Records your own loop: its logits for a classifier, or each example's loss for any task.
 
     Args:
         labels: Each example's class number, in your data set's order. A `Data` stands for its training split, and
-            brings its own ids and classes.
+            brings its own ids and classes. With None, give `ids`, and record losses.
         ids: Each example's id, in the same order. None takes the positions.
         classes: The name of each class number. None calls the classes by their numbers.
         outputs: "auto" recognises probabilities. "logits" takes the outputs for logits, whatever they look like.
     """
 
+    _losses: LossRecord | None = None
+
     def __init__(
         self,
-        labels: Data | Any,
+        labels: Data | Any = None,
         *,
         ids: Iterable[Any] | None = None,
         classes: Sequence[str] | None = None,
@@ -208,22 +284,44 @@ class DynamicsRecorder:
     def _sees_probabilities(self) -> bool:
         return self._readings[-1].probabilities
 
-    def update(self, positions: Any, logits: torch.Tensor) -> None:
-        """Note one batch. An example that comes twice in an epoch keeps its last visit.
+    def update(
+        self,
+        positions: Any,
+        logits: torch.Tensor | None = None,
+        *,
+        losses: torch.Tensor | None = None,
+        step: int | None = None,
+    ) -> None:
+        """Note one batch. Of the logits of an example that comes twice in an epoch, the last are kept.
 
         Args:
             positions: The index in your data set of each example of the batch, as a list, array or tensor.
             logits: The model's outputs, of shape `(batch, classes)`, on any device. A binary model may give one for
                 each example, that of class 1.
+            losses: Each example's loss, of shape `(batch,)`, in place of the logits or beside them.
+            step: The optimiser steps so far, for those losses. None counts each call as a step.
         """
         positions = as_positions(positions, len(self._examples))
+        if losses is not None:
+            check_losses(losses, len(positions))
+            self._losses = self._losses or LossRecord()
+            self._losses.update(positions, losses, step)
+            if logits is None:
+                return
+        if self._examples.labels is None:
+            raise ValueError("This recorder has no labels, so it takes losses: update(positions, losses=...).")
         check_logits(logits, len(positions), len(self._examples.classes))
+        assert logits is not None
         for reading in self._readings:
             reading.update(positions, logits.detach().as_subclass(torch.Tensor))
         self._batch_size = max(self._batch_size, len(positions))
 
     def end_epoch(self) -> None:
         """Close the epoch's record. In distributed training, every rank must call this."""
+        self._losses = self._losses or LossRecord()
+        self._losses.share()
+        if self._examples.labels is None:
+            return
         for reading in self._readings:
             self._slack = reading.end_epoch(self._batch_size).batch_size
         if self._sees_probabilities and self._readings[-1].is_refuted():
@@ -232,6 +330,8 @@ class DynamicsRecorder:
     @property
     def dynamics(self) -> Dynamics:
         """The record of the epochs that have ended. Asking for it raises an error if it cannot be scored."""
+        if self._examples.labels is None:
+            raise ValueError("This needs logits and labels, and only losses were recorded. Their score is 'mean_loss'.")
         records = np.array(self._readings[-1].records)
         if not len(records):
             raise ValueError(NOTHING_RECORDED)
@@ -245,14 +345,21 @@ class DynamicsRecorder:
             notify(f"{READ_AS_PROBABILITIES} If they are logits already, pass outputs='logits'.")
         return Dynamics._from_records(filled, np.asarray(self._examples.labels), "own loop")
 
-    def scores(self, name: str = "aum") -> Scores:
-        """Compute one of the eight scores of a run, from the record so far.
+    def scores(self, name: str | None = None) -> Scores:
+        """Compute a score from the record so far.
 
         Args:
-            name: "aum", "ce_loss", "confidence", "cum_acc", "el2n", "first_iteration", "forgetting" or "variability".
-                Each means what it does in `scoring`, except that `ce_loss` is that of the last record.
+            name: From logits, "aum", "ce_loss", "confidence", "cum_acc", "el2n", "first_iteration", "forgetting" or
+                "variability". Each means what it does in `scoring`, except that `ce_loss` is that of the last record.
+                From losses, "mean_loss", which is adjusted for when each example was seen. None is "aum" if there are
+                logits, and otherwise "mean_loss".
         """
-        check_choice("name", name, FORMULAS)
+        losses = self._losses or LossRecord()
+        has_only_losses = self._examples.labels is None or (losses.batches > 0 and not self._batch_size)
+        name = name or (MEAN_LOSS if has_only_losses else "aum")
+        check_choice("name", name, [*FORMULAS, MEAN_LOSS])
+        if name == MEAN_LOSS:
+            return losses.scores(self._examples)
         dynamics = self.dynamics
         epochs = epochs_scored(dynamics, name)
         provenance = {**self._examples.provenance, "method": name, "record": dynamics.mode, "epochs": epochs}
@@ -275,8 +382,8 @@ def unpack_batch(packed: Mapping[str, Any]) -> Batch:
     return Batch(packed["positions"], weights=weights, scale=packed["scale"])
 
 # %% ../../nbs/integrations/pytorch.ipynb #54ca888d
-class CurriculumLoop:
-    """Guides a training loop of your own, in one process. Pass it as a loader's `batch_sampler`.
+class CurriculumLoop(CurriculumSampler):
+    """A `CurriculumSampler` that is also shown each step's losses, and so can follow any curriculum.
 
     `step` is the number of steps that `loss` has been called for. Iterating gives the batches from there on.
 
@@ -284,9 +391,11 @@ class CurriculumLoop:
         curriculum: What to follow, such as `online.SuperLoss()`.
         ids: The id of each item of your data set, in its order. With no scores to join, `range(len(dataset))` will do.
         steps: The number of batches in the whole training, not in one epoch.
-        batch_size: The number of examples in each batch.
+        batch_size: The number of examples in each rank's batch.
         labels: The label of each item, for a curriculum that balances classes.
-        seed: Decides the shuffles.
+        seed: Decides the shuffles. Give every rank the same.
+        rank: This process's number, from 0. None asks PyTorch's process group.
+        world_size: The number of processes that share each step, and their losses. None asks the process group.
     """
 
     def __init__(
@@ -298,42 +407,27 @@ class CurriculumLoop:
         batch_size: int,
         labels: Any = None,
         seed: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
     ) -> None:
-        if not isinstance(curriculum, BaseCurriculum):
-            raise TypeError(
-                f"CurriculumLoop takes a curriculum, such as online.SuperLoss(), not a {type(curriculum).__name__}."
-            )
-        ids = as_ids(ids)
-        if check_integer("batch_size", batch_size) > len(ids):
-            raise ValueError(f"batch_size={batch_size:,} exceeds the {len(ids):,} examples. Use a smaller batch.")
-        if labels is not None:
-            labels = np.unique(as_labels(labels, "labels"), return_inverse=True)[1]
-            if len(labels) != len(ids):
-                raise ValueError(f"The lengths differ: {len(labels):,} labels for {len(ids):,} ids.")
-        if curriculum.needs_reference:
-            raise ValueError(f"{curriculum.name} needs a reference run. Use train(curriculum=...).")
-        setup = Setup(
-            ids=ids,
-            labels=labels,
-            steps=check_integer("steps", steps),
-            batch_size=batch_size,
-            seed=check_integer("seed", seed, 0),
-            align=partial(Scores.select, ids=ids),
-        )
+        self._start(curriculum, ids, steps, batch_size, seed, rank, world_size, labels)
+        if self._policy._uses_losses and self._ranks.size != process_group().size:
+            raise ValueError(f"{curriculum.name} shares its losses among the ranks, so they need a process group.")
         self.step = 0
-        self._policy = curriculum.start(setup)
         self._ahead: deque[Batch] = deque()  # served to the loader, and not trained on yet
 
     def __len__(self) -> int:
         return self._policy.setup.steps - self.step
 
     def __iter__(self) -> Iterator[list[int]]:
+        if self._trainer is not None and self._first_step() != self.step:
+            raise ValueError("The Trainer has resumed, and this CurriculumLoop has not. Call its load_state_dict.")
         for step in range(self.step, self._policy.setup.steps):
             if step - self.step >= MOST_AHEAD:
                 raise ValueError("CurriculumLoop has seen no losses. Call its loss(losses) once in each step.")
             if step - self.step == len(self._ahead):
                 self._ahead.append(checked_batch(self._policy, step))
-            yield self._ahead[step - self.step].positions.tolist()
+            yield self._ahead[step - self.step].positions[self._share].tolist()
 
     def _current(self) -> Batch:
         if not self._ahead:
@@ -356,16 +450,27 @@ class CurriculumLoop:
         Args:
             losses: Each example's loss, as `reduction="none"` gives them.
         """
+        weights = self._end_step(losses)
+        return losses.mean() if weights is None else (weights * losses).mean()
+
+    def _end_step(self, losses: torch.Tensor) -> torch.Tensor | None:
+        """Show the policy the losses of all the ranks, and return the weights of this rank's, if there are any."""
         batch = self._current()
-        if losses.shape != batch.positions.shape:
-            raise ValueError(
-                f"Give one loss for each of the {len(batch.positions)} examples, with reduction='none'. "
-                f"These have the shape {tuple(losses.shape)}."
-            )
-        weights = step_weights(self._policy, batch, losses)
+        check_losses(losses, self.batch_size)
+        parts = [losses.detach().contiguous()] * self._ranks.size
+        if self._ranks.size > 1 and self._policy._uses_losses:
+            parts = [torch.empty_like(part) for part in parts]
+            torch.distributed.all_gather(parts, losses.detach().contiguous())
+        weights = step_weights(self._policy, batch, torch.cat(parts))
         self._ahead.popleft()
         self.step += 1
-        return losses.mean() if weights is None else (weights * losses).mean()
+        return None if weights is None else weights[self._share]
+
+    def pool_sizes(self) -> np.ndarray:
+        """Internal. As in `CurriculumSampler`, if the batches can be known ahead."""
+        if self._policy._uses_losses:
+            raise ValueError(f"The pools of {self._policy.curriculum.name} depend on losses that are still to come.")
+        return super().pool_sizes()
 
     def _identity(self) -> str:
         setup = self._policy.setup

@@ -22,11 +22,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curriculum_sd.base.checks import first_few
+from curriculum_sd.base.checks import first_few, listed
 from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import atomic, json_stand_in, write_text
 from curriculum_sd.data.corrections import holds_arrays, manifest_table, path_from
 from curriculum_sd.data.dataset import Data, Origin
+from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.tables import (
     ID_COLUMN,
     JSON_SUFFIXES,
@@ -253,16 +254,15 @@ def label_columns(stored: Stored, names: Sequence[str]) -> list[int]:
     return [number for number in map(stored.column, names) if number is not None]
 
 
-def point_out_synonyms(stored: Stored, rows: pd.DataFrame, columns: Sequence[int]) -> None:
-    """Tell of other columns that have one value for each class."""
+def synonyms_of(stored: Stored, rows: pd.DataFrame, columns: Sequence[int]) -> list[str]:
+    """The other columns that have one value for each class."""
     synonyms = []
     for number in stored.cells.columns.difference(pd.Index(columns)):
         with suppress(TypeError, pa.ArrowException):  # lists and files are no names of classes
             values = pd.factorize(stored.cells[number].iloc[rows.index.to_numpy()])[0]
             if len(set(values)) == rows.label.nunique() == len(set(zip(values, rows.label, strict=True))):
                 synonyms.append(stored.names[number])
-    if synonyms:
-        notify(f"{first_few(synonyms)} had one value for each class, and keeps its old values in the relabelled rows.")
+    return synonyms
 
 
 def relabel(stored: Stored, rows: pd.DataFrame) -> None:
@@ -273,7 +273,9 @@ def relabel(stored: Stored, rows: pd.DataFrame) -> None:
     if rows.label_columns.map(frozenset).nunique() > 1:
         raise ValueError("The tables have their labels in different columns. Give those one name, and apply again.")
     columns = label_columns(stored, rows.label_columns.iloc[0])
-    point_out_synonyms(stored, rows, columns)
+    synonyms = synonyms_of(stored, rows, columns)
+    if synonyms:
+        notify(f"{first_few(synonyms)} had one value for each class, and keeps its old values in the relabelled rows.")
     declared = {} if stored.schema is None else declared_classes(stored.schema)
     if len(columns) == 1 and stored.names[columns[0]] in declared:
         stored.cells.loc[changed.index, columns[0]] = changed.decided.map(
@@ -375,7 +377,7 @@ def keeps_table(data: Data, path: Path) -> bool:
     if origin is None or origin.rows is None or path.suffix.lower() not in TABLE_SUFFIXES:
         return False
     embeds_files = "file" in origin.rows and origin.rows.path_column.iloc[0] is None
-    if holds_arrays(data.train):
+    if holds_arrays(data.train) and not data.columns:
         return path.suffix.lower() in (".csv", ".tsv")
     return not embeds_files or path.suffix.lower() in PARQUET_SUFFIXES
 
@@ -386,14 +388,37 @@ def split_word(part: Part) -> str:
     return stem if stem.lower() in SPLIT_NAMES else part.paths[0].parent.name
 
 
+def stored_rows(origin: Origin) -> tuple[Stored, pd.DataFrame, list[int]]:
+    """The source's cells, what `load` read of each by its row there, and the number of rows of each file."""
+    assert origin.rows is not None
+    files = [file for part in origin.parts for file in part.paths]
+    stored, lengths = read_stored(files)
+    starts = dict(zip(files, np.cumsum([0, *lengths]).tolist(), strict=False))
+    return (
+        stored,
+        origin.rows.set_axis(origin.rows.table.map(starts).to_numpy(int) + origin.rows.row.to_numpy(int)),
+        lengths,
+    )
+
+
+def table_column(data: Data, name: str) -> pd.Series | None:
+    """The cells of the examples that may be trained on, by id. None if the source is no table with that column."""
+    if data.origin is None or data.origin.rows is None:
+        return None
+    stored, rows, _ = stored_rows(data.origin)
+    if stored.column(name) is None:
+        return None
+    rows = rows[rows.split == "train"]
+    values = plain_values(stored.cells[stored.column(name)], is_text=False)
+    return pd.Series(["" if values[row] is ABSENT else as_cell(values[row]) for row in rows.index], as_ids(rows.id))
+
+
 def write_corrected_table(data: Data, corrected: Data, path: Path, folder: Path) -> None:
     """Write the source's table with the corrections. `folder` is where the file will lie in the end."""
     origin = data.origin
     assert origin is not None and origin.rows is not None
     files = [file for part in origin.parts for file in part.paths]
-    stored, lengths = read_stored(files)
-    starts = dict(zip(files, np.cumsum([0, *lengths]).tolist(), strict=False))
-    rows = origin.rows.set_axis(origin.rows.table.map(starts).to_numpy(int) + origin.rows.row.to_numpy(int))
+    stored, rows, lengths = stored_rows(origin)
 
     before, after = class_by_example(data), class_by_example(corrected)
     keys = zip(rows.split, rows.id.astype(str), strict=True)
@@ -447,6 +472,10 @@ def options_of_corrected(data: Data, path: Path, *, is_folder: bool = False) -> 
     if not is_folder and keeps_table(data, path):
         if column_of_new_paths(data.origin, path.parent) == "path":
             options.pop("path_column", None)
+        if data.columns:  # once labels have changed, `load` no longer sees that these columns give them away
+            stored, rows, _ = stored_rows(data.origin)
+            synonyms = synonyms_of(stored, rows, label_columns(stored, rows.label_columns.iloc[0]))
+            options |= {"exclude": [*listed(options.get("exclude", [])), *synonyms]} if synonyms else {}
         return options
     if path.suffix.lower() == ".npz":
         return {"layout": "NCHW"} if "layout" in options else {}

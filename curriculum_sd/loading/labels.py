@@ -15,6 +15,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, first_few
+from curriculum_sd.data.arrays import OTHER_TASKS
 from curriculum_sd.data.tables import (
     ID_COLUMN,
     INDEX,
@@ -40,8 +41,8 @@ def check_not_continuous(labels: pd.Series, path: Path) -> None:
     examples = first_few(fractions, 3)
     if len(distinct) > min(20, len(labels) / 2):
         raise ValueError(
-            f"{path}: {labels.name!r} holds continuous values ({examples}), or lists of several labels. Only "
-            "classification with one label is supported. If they are classes, give them names."
+            f"{path}: {labels.name!r} holds continuous values ({examples}), or lists of several labels. If they "
+            f"are classes, give them names. {OTHER_TASKS}"
         )
     advise(f"The labels are numbers such as {examples}, and are read as {len(distinct)} unordered classes.")
 
@@ -173,7 +174,8 @@ def check_one_class_each(cells: pd.Series, path: Path) -> None:
     if lists:
         raise ValueError(
             f"{path}: {cells.name!r} lists several classes in a row ({first_few(lists, 3)}). Multi-label targets are "
-            "not supported: keep one class for each row. If each cell is the name of one class, join its parts with _."
+            "not supported here: keep one class for each row. If each cell is the name of one class, join its parts "
+            f"with _. {OTHER_TASKS}"
         )
     doubtful = doubtful_lists(labels)
     if doubtful:
@@ -252,7 +254,7 @@ def one_hot_labels(table: pd.DataFrame, path: Path) -> pd.Series:
         raise ValueError(
             f"{path}: the columns {first_few(table.columns)} are not one-hot, since several are marked in the rows "
             f"{first_few(counts.index[counts > 1])}. Multi-label targets are not supported: mark one class in each "
-            "row, or name a single column with label_column= (--label-column)."
+            f"row, or name a single column with label_column= (--label-column). {OTHER_TASKS}"
         )
     return marks.idxmax(axis=1).where(counts == 1, "").astype(str).rename("one-hot label")
 

@@ -243,5 +243,5 @@ def data_from_files(
     notes += oddities(files, digests[files.index])
     fields |= modality.fields(decoder)
     fields["decoding"] = fields.get("decoding", "") + variant
-    fields |= {"root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
+    fields |= {"decoder": decoder, "root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
     return Data._assemble(splits, classes, valid_fraction=valid_fraction, seed=seed, copies_are_named=True, **fields)

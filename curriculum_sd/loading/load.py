@@ -24,17 +24,22 @@ from curriculum_sd.data.dataset import Data, Origin
 from curriculum_sd.data.ids import as_ids
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
+from curriculum_sd.data.modalities.modality import Vectors
 from curriculum_sd.data.modalities.text import Texts
 from curriculum_sd.data.tables import PARQUET_SUFFIXES
 from curriculum_sd.loading.example_tables import (
     data_from_npz,
     data_from_pixels,
     data_from_texts,
+    holds_numbers,
     holds_pixels,
     holds_texts,
+    input_columns,
     list_pixels,
     list_texts,
+    names_files,
     read_pixels,
+    with_vectors,
 )
 from curriculum_sd.loading.folders import has_class_folders, list_folder, nearby_tables, without_unlabelled_splits
 from curriculum_sd.loading.grouping import (
@@ -44,15 +49,19 @@ from curriculum_sd.loading.grouping import (
     point_out_group_columns,
     with_group_column,
 )
+from curriculum_sd.loading.in_memory import stored_copy
 from curriculum_sd.loading.manifest import list_manifest_in
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.loading.table_files import (
     Part,
     find_parts,
     has_header,
+    holds_files,
     in_declared_order,
     is_label_studio_export,
     labelled_tables,
+    open_parquet,
+    plain_columns,
     point_out_unread_tables,
     read_examples,
     read_part,
@@ -76,6 +85,7 @@ def options_by_form() -> dict[str, tuple[str, ...]]:
         "table of texts": text_options,
         "folder of tables": text_options,
         "table of pixels": ("layout", "valid_fraction", "seed", "group_pattern", *COLUMN_OPTIONS),
+        "table of numbers": ("kind", "exclude", "valid_fraction", "seed", "group_pattern", *COLUMN_OPTIONS),
         "npz": ("layout", "valid_fraction", "seed", "group_column", "group_pattern"),
     }
 
@@ -150,15 +160,25 @@ def with_row_ids(data: Data, rows: pd.DataFrame) -> Data:
 def data_from_tables(
     tables: dict[Path, pd.DataFrame], source: Path, root: PathLike | None, options: dict[str, Any]
 ) -> Data:
-    """Tables of texts, or manifests of files."""
+    """Tables of texts or of numbers, or manifests of files."""
     name = source.resolve().name
     first_path, first_table = next(iter(tables.items()))
     asks_for_files = "path_column" in options or "folder" in options
-    if "text_column" in options or (not asks_for_files and holds_texts(first_table, first_path)):
+    is_open = not asks_for_files and options.get("kind") != Vectors.name
+    if "text_column" in options or (is_open and holds_texts(first_table, first_path)):
         check_options(options, options_by_form()["folder of tables" if source.is_dir() else "table of texts"], source)
         check_choice("kind", options.pop("kind", Texts.name), [Texts.name])
         rows = list_tables(tables, partial(list_texts, **take(options, ["text_column"])), options)
         return with_row_ids(data_from_texts(rows, root=root, name=name, **options), rows)
+    if options.get("kind") == Vectors.name or (not asks_for_files and holds_numbers(first_table, first_path)):
+        check_options(options, options_by_form()["table of numbers"], source)
+        check_choice("kind", options.pop("kind", Vectors.name), [Vectors.name])
+        columns = input_columns(first_table, first_path, options)
+        options.pop("exclude", None)
+        rows = list_tables(
+            {path: with_vectors(table, path, columns) for path, table in tables.items()}, list_pixels, options
+        )
+        return with_row_ids(replace(data_from_pixels(rows, name=name, columns=columns, **options), root=root), rows)
     check_options(options, options_by_form()["manifest"], source)
     files = list_tables(tables, partial(list_manifest_in, source, **take(options, ["path_column", "folder"])), options)
     return with_row_ids(data_from_grouped_files(files, root=root, name=name, **options), files)
@@ -234,9 +254,21 @@ def load_path(source: PathLike, root: PathLike | None, options: dict[str, Any]) 
     check_options(options, options_by_form()["npz"], source)
     return replace(data_from_npz(path, **options), root=root)
 
+
+def lists_files(copy: Path, options: Mapping[str, Any]) -> bool:
+    """Whether the copy of a table in memory has paths, which then start at the working directory."""
+    if options.get("text_column") or options.get("kind") == Vectors.name:
+        return False
+    with open_parquet(min(copy.iterdir()) if copy.is_dir() else copy) as file:
+        if any(map(holds_files, file.schema_arrow)):
+            return False
+        return bool(
+            options.get("path_column") or (file.metadata.num_rows and names_files(plain_columns(file), Path.cwd()))
+        )
+
 # %% ../../nbs/loading/load.ipynb #34c83234
-def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[LoadOptions]) -> Data:
-    """Load a named data set, a folder of classes, a table of files, texts or pixels, or an `.npz` file.
+def load(source: Any, *, root: PathLike | None = None, **options: Unpack[LoadOptions]) -> Data:
+    """Load a named data set, a folder of classes, a table of files, texts, pixels or numbers, or an `.npz` file.
 
     For your own data with no validation or test split:
 
@@ -253,7 +285,8 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
 
     - `skip_bad`: with True, files that cannot be read, and a table's empty texts, are left out and listed in
       `Data.notes`. By default they are an error.
-    - `kind`: the modality to take from a folder that holds several, such as "image", "audio" or "text".
+    - `kind`: the modality to take from a folder that holds several, such as "image", "audio" or "text". For a
+      table, "vector" takes its columns of numbers as the inputs.
     - `size`: the side, or the (height, width), in pixels, that images are resized to. By default, small images of one
       size keep it, and others get their median side, at most 64.
     - `seconds`: the duration that clips are cut or padded to. By default it holds 95% of them, and is at most 10.
@@ -264,6 +297,7 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
     - `label_pattern`: a regular expression on each file's path, whose first parentheses match its class. By default
       the class is the file's folder.
     - `exclude`: the name of folders or files to leave out, or a list of names. `*` and `?` are wildcards.
+      For a table of numbers, the names of columns that are no inputs.
     - `valid_list`: a text file that names the validation examples, one on each line.
     - `test_list`: the same for the test examples.
 
@@ -283,6 +317,7 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
 
     Args:
         source: The name of a built-in data set, such as "cifar10", or the path of a folder, a table or an `.npz` file.
+            Or a table in memory: a DataFrame, or a `Dataset` or `DatasetDict` of Hugging Face's.
         root: The folder for data sets and decoded files. With None, `$CURRICULUM_SD_DATA`, or else the user's cache
             folder (`~/.cache/curriculum_sd` on Linux). What is already there is never downloaded again.
         **options: Those above that suit the source. Any other is refused, with a list of the valid ones.
@@ -290,19 +325,26 @@ def load(source: PathLike, *, root: PathLike | None = None, **options: Unpack[Lo
     Returns:
         The examples, with their splits and classes. `Data.notes` keeps what the notices said of the source.
     """
-    if not isinstance(source, str | os.PathLike):
-        raise TypeError(
-            f"load takes a name or a path, not a {type(source).__name__}. Save a table of files as CSV, or see "
-            "Data.from_arrays, Data.from_datasets and Data.from_dls."
-        )
     if isinstance(source, str) and source in NAMED:
         data = load_named(source, root, dict(options))
+        path: PathLike = source
     else:
         with collecting(["source"], shown=True) as advice:
-            data = load_path(source, root, dict(options))
+            copy = stored_copy(source, root)
+            if copy is None and not isinstance(source, str | os.PathLike):
+                raise TypeError(
+                    f"load takes a name, a path, a DataFrame or a datasets.Dataset, not a {type(source).__name__}. "
+                    "See Data.from_arrays, Data.from_datasets and Data.from_dls."
+                )
+            if copy is not None and lists_files(copy, options):
+                options["folder"] = options.get("folder") or Path.cwd()
+            data = load_path(copy or source, root, dict(options))
         data = replace(data, notes=(*data.notes, *advice))
+        path = source if isinstance(source, str | os.PathLike) else str(copy)
+    if isinstance(source, pd.DataFrame) and data.row_ids is not None and source.index.is_unique:
+        data = replace(data, row_ids=data.row_ids.set_axis(source.index[data.row_ids.index]))
     given = {name: value for name, value in {"root": root, **options}.items() if value is not None}
-    return replace(data, origin=(data.origin or Origin())._replace(source=os.fspath(source), options=given))
+    return replace(data, origin=(data.origin or Origin())._replace(source=os.fspath(path), options=given))
 
 # %% ../../nbs/loading/load.ipynb #16e3c83a
 @dataclass(frozen=True)

@@ -165,7 +165,7 @@ def find_path_column(table: pd.DataFrame, path: Path, named: str | None) -> str:
     numbers = pd.to_numeric(table.iloc[0], errors="coerce")
     advice = TEXT_ADVICE
     if numbers.notna().sum() >= 4:
-        advice += " If its numbers are the inputs, pass them to Data.from_arrays, or save them as an .npz file."
+        advice += " If its numbers are the inputs, pass kind='vector' (--kind vector)."
     raise ValueError(
         f"{path} has no column called {first_few(wanted, 3)}: its first row has {first_few(table.columns, 10)}. "
         "The header must be the first row, with no title above it, and with commas, semicolons or tabs between its "

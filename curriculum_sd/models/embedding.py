@@ -39,7 +39,7 @@ from curriculum_sd.models.encoders import (
     foreign_share,
 )
 from curriculum_sd.models.encoding import Examples, Job, encode_all, on_workers
-from curriculum_sd.models.features import Features
+from curriculum_sd.models.features import Features, Maker
 from curriculum_sd.models.model_files import HubModel, ModelSource, WeightsUnavailableError, find_model
 
 # %% ../../nbs/models/embedding.ipynb #bd4415a5
@@ -138,6 +138,11 @@ def is_auto(features: Any) -> bool:
 def encoder_for(data: Data) -> type[Encoder]:
     """The encoder of the data's modality. One that has none gives its stored examples to a user's module."""
     return ENCODERS.get(data.modality.name, Encoder)
+
+
+def maker_identity(source: ModelSource, kind: str) -> str:
+    """A hash that changes with the model, and with the way that it is run on examples of that kind."""
+    return content_key([source.identity(), ENCODERS.get(kind, Encoder).method])
 
 
 def suits_pretrained(data: Data) -> bool:
@@ -274,7 +279,8 @@ def embed(
         compute = partial(on_workers, check_client(client), Job(encoder_for(data), source, size, device))
 
     with seeded(0, local_device):  # building a network draws random numbers
-        return cached_features(data, cache_folders(data, source, size), compute, source.name)
+        features = cached_features(data, cache_folders(data, source, size), compute, source.name)
+    return replace(features, maker=Maker(source.address, size, maker_identity(source, data.modality.name)))
 
 # %% ../../nbs/models/embedding.ipynb #d0c4c534
 def features_for(data: Data, features: Any, names: Collection[str], device: Device) -> Features:

@@ -9,7 +9,7 @@ __all__ = ['Features']
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from curriculum_sd.base.storage import Damaged, PathLike, atomic, read_header, r
 from curriculum_sd.data.arrays import as_inputs, to_numpy
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.ids import as_ids, find, is_among, join
+from curriculum_sd.data.new_examples import InputFormat
 from curriculum_sd.data.split import Split
 from curriculum_sd.data.tables import column_key
 
@@ -138,6 +139,24 @@ def rows_by_example(known: Mapping[str, np.ndarray], data: Data, where: str) -> 
             parts["layers"][name] = known["layers"][distinct[positions]]
     return parts
 
+# %% ../../nbs/models/features.ipynb #f99008b6
+OWN_VALUES = "your own model"
+
+
+class Maker(NamedTuple):
+    """What made some features: the arguments of `embed`, and a hash of the model and of the way that it was run."""
+
+    model: Any  # a name on the hub, a folder's absolute path, or the user's module
+    size: int | None
+    identity: str
+
+
+class Embedding(NamedTuple):
+    """How an example of this format becomes the features that a head takes."""
+
+    maker: Maker | None  # None where the file of features does not say
+    input_format: InputFormat
+
 # %% ../../nbs/models/features.ipynb #441cf5fa
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Features:
@@ -151,14 +170,16 @@ class Features:
         model: The name of the model that made the vectors.
         layers: By the name of a split, its vectors at earlier depths of the model, as float16 `(N, depths, D)`.
             `embed` gives them for DINOv2, Whisper and text models. It is empty for values of your own.
+        maker: Internal. What made the vectors, if `embed` did.
     """
 
     data: Data
     train: np.ndarray
     valid: np.ndarray | None = None
     test: np.ndarray | None = None
-    model: str = "your own model"
+    model: str = OWN_VALUES
     layers: Mapping[str, np.ndarray] = field(default_factory=dict)
+    maker: Maker | None = None
 
     def __post_init__(self) -> None:
         for name, values in self.splits.items():
@@ -190,7 +211,12 @@ class Features:
             data: The examples that the values describe. Every training example needs a row.
         """
         if isinstance(values, Features):
-            return cls(data=data, model=values.model, **rows_by_example(values._known(), data, "the features"))
+            return cls(
+                data=data,
+                model=values.model,
+                maker=values.maker,
+                **rows_by_example(values._known(), data, "the features"),
+            )
         parts = rows_of_table(values, data) if isinstance(values, pd.DataFrame) else rows_of_array(values, data)
         return cls(data=data, train=parts["train"], valid=parts.get("valid"), test=parts.get("test"))
 
@@ -219,6 +245,9 @@ class Features:
             **splits,
             kind="vector",
             audio=None,
+            decoder=None,
+            columns=(),
+            embedding=None if self.model == OWN_VALUES else Embedding(self.maker, InputFormat.of(self.data)),
             augment="none",
             self_validating=self.data.self_validating or self.valid is None,
             decoding=content_key(["features", by_content([self.train, self.valid])]),
@@ -246,7 +275,8 @@ class Features:
             The path of the file.
         """
         arrays: dict[str, Any] = self._known()
-        arrays["header"] = np.array(write_header("features", FEATURES_VERSION, model=self.model))
+        maker = self.maker if self.maker and isinstance(self.maker.model, str) else None  # a module cannot be named
+        arrays["header"] = np.array(write_header("features", FEATURES_VERSION, model=self.model, maker=maker))
         with atomic(path) as partial, open(partial, "wb") as file:
             np.savez(file, **arrays)
         return Path(path).expanduser()
@@ -263,4 +293,5 @@ class Features:
         header = read_header(str(arrays.get("header")), "features", FEATURES_VERSION, path)
         if not {"ids", "digests", "values"} <= set(arrays):
             raise Damaged(f"{path} is damaged: some of its arrays are missing.")
-        return cls(data=data, model=header["model"], **rows_by_example(arrays, data, str(path)))
+        maker = Maker(*header["maker"]) if header.get("maker") else None
+        return cls(data=data, model=header["model"], maker=maker, **rows_by_example(arrays, data, str(path)))

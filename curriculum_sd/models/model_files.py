@@ -235,6 +235,7 @@ class ModelSource(ABC):
     """A model that has not been loaded yet."""
 
     name: str
+    address: Any  # what `find_model` finds it by again
     size: int | None = None  # what `size=None` stands for, where that is known without the model
 
     @abstractmethod
@@ -248,7 +249,7 @@ class ModelSource(ABC):
 
 class HubModel(ModelSource):
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name = self.address = name
         self.commit = PINS[name].commit if name in PINS else None
         self.size = PINS[name].size if name in PINS else None
 
@@ -266,6 +267,7 @@ class FolderModel(ModelSource):
     def __init__(self, folder: Path) -> None:
         self.name = folder.resolve().name
         self.folder = folder
+        self.address = str(folder.absolute())
         self.files = needed_files(os.listdir(folder))
         if not self.files:
             raise FileNotFoundError(f"{folder} is not a model's folder: it needs config.json and model.safetensors.")
@@ -280,7 +282,7 @@ class FolderModel(ModelSource):
 class OwnModel(ModelSource):
     def __init__(self, module: nn.Module) -> None:
         self.name = type(module).__name__
-        self.module = module
+        self.module = self.address = module
 
     def identity(self) -> str:
         return module_identity(self.module)

@@ -36,6 +36,7 @@ from curriculum_sd.study.options import (
     Grid,
     changed,
     key_with_weights,
+    metric_identity,
     read_curricula,
     read_score,
     recipe_label,
@@ -43,6 +44,7 @@ from curriculum_sd.study.options import (
 )
 from curriculum_sd.study.store import DEFAULTS, STUDY_VERSION, Store
 from curriculum_sd.study.tasks import Context, FeatureScoreTask, IssuesTask, RunTask, ScoreTask, Task, task_key
+from curriculum_sd.training.metrics import ACCURACY, Metric
 from curriculum_sd.training.recipe import Recipe, recipe_identity, setup_for
 from curriculum_sd.training.timing import TRAININGS, training_seconds
 
@@ -101,6 +103,7 @@ class Design:
         trained_on: Data | None = None,
         store: Store | None = None,
         has_heads: bool = False,
+        metric: Metric = ACCURACY,
     ) -> None:
         check_choice("baseline", sampling, ["passes", *DRAWN_BASELINES])
         self.data = data
@@ -109,6 +112,7 @@ class Design:
         new_header: dict[str, Any] = {"format_version": STUDY_VERSION, "defaults": DEFAULTS}
         self.header = new_header if store is None else store.header
         self.has_heads = has_heads or trained_on is not None
+        self.metric = metric
         self.recipe = recipe
         self.seeds = seeds
         self.ensemble = ensemble
@@ -134,6 +138,12 @@ class Design:
         """What the folder's keys hold of a recipe."""
         return migrations.recipe_in_study_key(recipe_identity(recipe), self.header)
 
+    def run_key(self, recipe: Recipe) -> dict[str, Any]:
+        """What they hold of a run's recipe. The metric decides its history and its best state, so it is a part."""
+        if self.metric == ACCURACY:
+            return self.recipe_key(recipe)
+        return self.recipe_key(recipe) | {"metric": metric_identity(self.metric, self.data)}
+
     def name_function(self, function: Any, purpose: str, key: Any) -> None:
         """Refuse two functions that a key could not tell apart."""
         if self.functions.setdefault((purpose, str(key)), function) != function:
@@ -144,7 +154,7 @@ class Design:
         setting = UNIFORM if recipe == self.recipe else ", ".join(recipe_label(recipe, self.recipe))
         if callable(recipe.model):
             self.name_function(recipe.model, "model", recipe.key)
-        parts = [self.recipe_key(recipe), seed]
+        parts = [self.run_key(recipe), seed]
         sampler = None
         if self.sampling in DRAWN_BASELINES:
             sampler = drawn_baseline(self.sampling, self.any_scores)
@@ -317,7 +327,7 @@ class ArmTasks:
         options = dict(arm.identity)
         if ranked_by:
             del options["scores"]  # they only stand in for those of the tasks
-        identity = [design.recipe_key(design.recipe), options, sorted(task.key for task in ranked_by)]
+        identity = [design.run_key(design.recipe), options, sorted(task.key for task in ranked_by)]
         runs = []
         for uniform in design.varied["seed"][: grid.seeds]:
             reference = uniform if arm.curriculum.needs_reference else None

@@ -32,6 +32,7 @@ from curriculum_sd.study.design import ArmRuns, Design
 from curriculum_sd.study.options import recipe_label
 from curriculum_sd.study.tasks import Context, FeatureScoreTask, RunTask, ScoreTask
 from curriculum_sd.training.dynamics import history_table
+from curriculum_sd.training.metrics import ACCURACY, BALANCED_ACCURACY, is_skewed
 from curriculum_sd.training.run import Run
 
 # %% ../../nbs/study/findings.ipynb #378ed7e1
@@ -209,13 +210,20 @@ class StoredResults:
         return self.context.store.arrays(task.key)["predictions"][self.counted]
 
     def summary(self, task: RunTask) -> dict[str, Any]:
-        """The run's provenance, and its accuracy on the examples that count. If none does, it is that on all."""
+        """The run's provenance, and its results on the examples that count. If none does, they are those on all."""
         summary = self.context.store.summary(task.key)
-        if self.counted.all() or not self.counted.any():
+        metric = self.design.metric
+        summary["value"] = summary["accuracy" if metric == ACCURACY else "value"]
+        if not self.counted.any():
             return summary
-        is_right = self.counted_predictions(task).argmax(axis=1) == self.context.data.valid.labels[self.counted]
-        summary["provenance"].pop("validated", None)  # the time to reach an accuracy would count the leaks
-        return summary | {"accuracy": float(is_right.mean())}
+        labels = self.context.data.valid.labels[self.counted]
+        if self.context.metric is None and is_skewed(labels):
+            summary["balanced"] = BALANCED_ACCURACY(labels, self.counted_predictions(task))
+        if not self.counted.all():
+            predictions = self.counted_predictions(task)
+            summary |= {"accuracy": ACCURACY(labels, predictions), "value": metric(labels, predictions)}
+            summary["provenance"].pop("validated", None)  # the time to reach a value would count the leaks
+        return summary
 
     @cached_property
     def summaries(self) -> dict[str, dict[str, Any]]:
@@ -229,7 +237,8 @@ class StoredResults:
             return self.failed[task.key]
         summary = self.summaries[task.key]
         history = history_table(self.context.store.arrays(task.key)["history"])
-        return Outcome.of(summary["accuracy"], history, summary["provenance"])
+        outcome = Outcome.of(summary["value"], history, summary["provenance"])
+        return outcome._replace(balanced=summary.get("balanced", np.nan))
 
     def scoring(self) -> dict[str, Effort | None]:
         """What the scoring took, for each curriculum that has scores."""
@@ -340,6 +349,7 @@ class Findings:
             outcomes,
             controls,
             Costs(scoring=self._stored.scoring()),
+            self._design.metric,
             optimistic=self.recipe.select == "best",
             valid_labels=self.data.valid.labels[counted],
             leaks=int((~counted).sum()),
@@ -382,13 +392,15 @@ class Findings:
     def runs(self) -> pd.DataFrame:
         """A row for each finished run of uniform sampling, of a curriculum or of a control."""
         facts = {UNIFORM: {"order": UNIFORM}} | {arm.name: arm.facts for arm in self._design.arms}
+        name = self._design.metric.name
         rows = []
         for arm, tasks in self._stored.arms.items():
             for seed, task in tasks.items():
                 if task.key not in self._failed:
-                    accuracy = self._stored.summaries[task.key]["accuracy"]
-                    rows.append({"arm": arm, **facts[arm], "seed": seed, "accuracy": accuracy})
-        return pd.DataFrame(rows, columns=RUN_COLUMNS)
+                    summary = self._stored.summaries[task.key]
+                    results = {name: summary["value"], "accuracy": summary["accuracy"]}
+                    rows.append({"arm": arm, **facts[arm], "seed": seed, **results})
+        return pd.DataFrame(rows, columns=list(dict.fromkeys([*RUN_COLUMNS, name])))
 
     def run(self, arm: str = UNIFORM, seed: int = 0) -> Run:
         """Load one of the study's runs, with its model.

@@ -23,11 +23,14 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.loading.corrected import review_commands
 from curriculum_sd.loading.named import NAMED
+from curriculum_sd.models.embedding import is_auto
+from curriculum_sd.models.features import OWN_VALUES
 from curriculum_sd.study.design import ArmRuns
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.inputs import stored_model
 from curriculum_sd.study.options import changed
 from curriculum_sd.study.store import FEATURES_FILE
+from curriculum_sd.training.metrics import ACCURACY, METRICS
 from curriculum_sd.training.optim import StepDecay
 from curriculum_sd.training.recipe import FAST, Recipe
 
@@ -243,7 +246,7 @@ class Adviser:
                 "data. This is its first run, from before any correction."
             )
             seed = self.arms[best].runs[0].seed
-            return self.python(text, [f"run = findings.run({as_code(best)}, seed={seed})", "print(run.accuracy)"])
+            return self.python(text, [f"run = findings.run({as_code(best)}, seed={seed})", *self.closing_lines()])
         adapter = "CurriculumLoop" if "csd.online." in lines[-1] else "CurriculumSampler"
         text = f"Train with the curriculum that paid. For a loop of your own, give it to csd.{adapter}."
         return self.python(text, [*lines, *self.training_lines(recipe, "curriculum=curriculum")])
@@ -271,7 +274,26 @@ class Adviser:
         features = self.features_code()
         lines = [] if features is None else [f"features = {features}"]
         examples = "data" if features is None else "features.as_data()"
-        return [*lines, f"run = {call('csd.train', examples, recipe_code, *arguments)}", "print(run.accuracy)"]
+        metric = self.findings._design.metric
+        if metric != ACCURACY:
+            arguments += (
+                f"metric={as_code(metric.name) if metric in METRICS.values() else 'findings.comparison.metric'}",
+            )
+        return [*lines, f"run = {call('csd.train', examples, recipe_code, *arguments)}", *self.closing_lines()]
+
+    def closing_lines(self) -> list[str]:
+        """The lines that show the run's result, and keep its model."""
+        result = "accuracy" if self.findings._design.metric == ACCURACY else "metric_value"
+        export = call("run.export", as_code(self.folder / "model.safetensors"))
+        features = self.findings.features
+        if features is not None and features.model != OWN_VALUES and features.maker is None and not self.embeds_again():
+            return [f"print(run.{result})"]
+        return [f"print(run.{result})", f"{export}  # csd.load_model opens it, and its predict labels new examples"]
+
+    def embeds_again(self) -> bool:
+        """Whether the folder's features do not say what made them, so that a model needs new ones."""
+        features = self.findings.features
+        return features is not None and features.maker is None and is_auto(self.features_option)
 
     def features_code(self) -> str | None:
         """An expression for the study's features, or None if it trained whole networks."""
@@ -283,6 +305,8 @@ class Adviser:
         if isinstance(model, str | os.PathLike) and model != "auto":
             folder = Path(model).expanduser().absolute()
             return call("csd.embed", "data", as_code(folder if folder.is_dir() else model))
+        if self.embeds_again():
+            return call("csd.embed", "data")
         if file.exists() and stored_model(file) == features.model:
             return call("csd.Features.load", as_code(file), "data")
         return "findings.features.for_data(data)"
@@ -295,7 +319,7 @@ class Adviser:
             lines.insert(0, "import pathlib")
         if any("dataclasses.replace(findings" in line for line in lines):
             lines.insert(0, "import dataclasses")
-        if any(re.search(r"[ (]findings\.(data|recipe|features|run)\b", line) for line in lines):
+        if any(re.search(r"[ (]findings\.(data|recipe|features|run|comparison)\b", line) for line in lines):
             text += " Here findings is what Study.run returned."
         return Advice(text, "\n".join(lines), "python")
 

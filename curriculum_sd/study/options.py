@@ -14,11 +14,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import check_choice, check_integer, listed
+from curriculum_sd.base.checks import check_choice, check_integer, first_few, listed
 from curriculum_sd.base.identity import by_content
 from curriculum_sd.base.notices import notify
+from curriculum_sd.base.seeds import stream
 from curriculum_sd.curriculum.dcl import RULES, DynamicCurriculum
 from curriculum_sd.curriculum.online import named_curriculum
 from curriculum_sd.curriculum.ordering import ORDERS, Curriculum
@@ -26,18 +28,21 @@ from curriculum_sd.curriculum.pacing import PACINGS, Saturating, pacing_label
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.loading.corrected import table_column
+from curriculum_sd.loading.in_memory import is_dataset
 from curriculum_sd.loading.load import load
 from curriculum_sd.models.embedding import choose_model, is_auto, suits_pretrained
-from curriculum_sd.models.model_files import WeightsUnavailableError, find_model
+from curriculum_sd.models.model_files import WeightsUnavailableError, find_model, setting_identity
 from curriculum_sd.scoring.registry import BUILT_IN, Method
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import task_key
+from curriculum_sd.training.metrics import METRICS, Metric
 from curriculum_sd.training.recipe import Recipe
 
 # %% ../../nbs/study/options.ipynb #4a310806
 def source_options(data: Any) -> dict[str, Any]:
     """A study's `data` as the arguments of `open_data`."""
-    options = dict(data) if isinstance(data, Mapping) else {"source": data}
+    options = dict(data) if isinstance(data, Mapping) and not is_dataset(data, "DatasetDict") else {"source": data}
     if "source" not in options:
         raise ValueError("A study's data needs a source: a name, a folder, a manifest or an .npz file.")
     return options
@@ -117,6 +122,27 @@ def read_score(entry: Any, data: Data | None) -> Entry:
         raise ValueError(f"The study gives {name} each of its seeds. Use seeds= to say on how many.")
     return Entry(name, replace(method, options=options), key, **for_study)
 
+# %% ../../nbs/study/options.ipynb #73fb46ec
+def with_column_read(entry: Any, source: Callable[[], Data]) -> Any:
+    """An entry of `scores`, with `Scores` in place of a column that it names."""
+    is_unknown_name = isinstance(entry, str) and entry not in BUILT_IN and ":" not in entry
+    if is_unknown_name and table_column(source(), entry) is not None:
+        entry = {"column": entry}
+    if not isinstance(entry, Mapping) or "column" not in entry:
+        return entry
+    for option in entry:
+        check_choice("An option of a column", option, ["column", "higher_is", "name"])
+    column, higher_is = entry["column"], entry.get("higher_is", "harder")
+    check_choice("higher_is", higher_is, ["harder", "easier"])
+    cells = table_column(source(), column)
+    if cells is None:
+        raise ValueError(f"The data comes from no table with a column called {column!r}.")
+    values = pd.to_numeric(cells, errors="coerce")
+    if values.isna().any():
+        raise ValueError(f"The column {column!r} has no number for the ids {first_few(cells.index[values.isna()])}.")
+    scores = Scores(values=values.to_numpy(float), ids=cells.index.to_numpy(), name=entry.get("name", column))
+    return scores if higher_is == "harder" else replace(-scores, name=scores.name)
+
 # %% ../../nbs/study/options.ipynb #44969cc3
 def is_built_in(method: Method) -> bool:
     """Whether the function is the library's own, and not one that only has its name."""
@@ -154,6 +180,15 @@ def score_identity(entry: Entry) -> Any:
         kind="progress",
     )
     return [method.name, set_options, uuid.uuid4().hex]
+
+
+def metric_identity(metric: Metric, data: Data | None) -> list[Any]:
+    """What a key holds of a metric. The user's is known by its code, and by its values on random predictions."""
+    if metric in METRICS.values() or data is None:
+        return [metric.name]
+    guesses = stream(0, "metric").dirichlet(np.ones(len(data.classes)), (3, len(data.valid)))
+    values = [f"{metric(data.valid.labels, each):.9g}" for each in guesses]
+    return [metric.name, metric.higher_is, setting_identity(metric.function), values]
 
 # %% ../../nbs/study/options.ipynb #7de9aa6c
 def key_with_weights(key: str, method: Method, data: Data, store: Store) -> str:

@@ -28,6 +28,7 @@ from curriculum_sd.data.splitter import reunited
 from curriculum_sd.scoring.registry import BUILT_IN, find_function
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.next_steps import next_steps
+from curriculum_sd.training.metrics import ACCURACY, BALANCED_ACCURACY, Metric
 from curriculum_sd.training.recipe import Recipe, augmentation
 
 # %% ../../nbs/study/report.ipynb #78cbe99c
@@ -245,15 +246,19 @@ def how_far_to_trust(findings: Findings) -> list[str]:
 # %% ../../nbs/study/report.ipynb #f74dbbe4
 def answer(comparison: Comparison) -> str:
     """Whether a curriculum paid, in a sentence."""
+    if comparison._disputed():
+        return "It depends on what you care about: accuracy and balanced accuracy disagree."
     best = winner(comparison)
     if best is not None:
-        gain = 100 * comparison.table.gain[best]
-        return f"Yes: choosing what to train on, and when, added {gain:.1f} percentage points of accuracy."
+        gain, metric = comparison.table.gain[best], comparison.metric
+        if not metric.is_share:
+            return f"Yes: choosing what to train on, and when, made the {metric.words} better by {gain:.3g}."
+        return f"Yes: choosing what to train on, and when, added {100 * gain:.1f} percentage points of {metric.words}."
     judged = judged_arms(comparison)
     if judged.empty:
         return "This study cannot tell."
     if (judged.gain_high < 0).all():
-        return "No: choosing what to train on, and when, did harm. Ordinary training was more accurate."
+        return "No: choosing what to train on, and when, did harm. Ordinary training was better."
     return "No: choosing what to train on, and when, was not clearly better than ordinary training."
 
 
@@ -425,23 +430,27 @@ def steadiness(findings: Findings) -> list[Part]:
     return [sentence, *glossary(methods), *analysis_parts(OF_SCORES, findings.tables)]
 
 # %% ../../nbs/study/report.ipynb #025d78a8
-def gain_cell(row: pd.Series, column: str) -> str:
+def gain_cell(row: pd.Series, column: str, metric: Metric = ACCURACY) -> str:
     """One arm's gain with its interval, or nothing where it has none."""
     if row.name == UNIFORM or pd.isna(row[column]):
         return ""
-    return in_points(row, column, brief=True)
+    return in_points(row, column, metric, brief=True)
 
 
 def readable_table(comparison: Comparison) -> pd.DataFrame:
     """The comparison's table as text. It has the costs only where some arm costs more than a uniform training."""
     table = comparison.table
-    accuracies = table.accuracy.map("{:.2%}".format, na_action="ignore")
-    shown = pd.DataFrame({"arm": table.index, "validation accuracy": accuracies})
-    shown["points over uniform (95% interval)"] = table.apply(gain_cell, axis=1, column="gain")
-    shown["points over random order (95% interval)"] = table.apply(gain_cell, axis=1, column="order_gain")
+    metric = comparison.metric
+    values = table[metric.name].map(metric.text, na_action="ignore")
+    shown = pd.DataFrame({"arm": table.index, f"validation {metric.words}": values})
+    unit = "points" if metric.is_share else "gain"
+    for column, rival in (("gain", "uniform"), ("order_gain", "random order")):
+        shown[f"{unit} over {rival} (95% interval)"] = table.apply(gain_cell, axis=1, column=column, metric=metric)
+    if comparison.balanced is not None:
+        shown["balanced accuracy"] = table.balanced_accuracy.map(BALANCED_ACCURACY.text, na_action="ignore")
     if (table.cost > 1).any():
         shown["cost, in trainings"] = table.cost.map("{:.1f}".format, na_action="ignore")
-        shown["steps to uniform's accuracy"] = table.steps_to_uniform.map("{:,.0f}".format, na_action="ignore")
+        shown[f"steps to uniform's {metric.words}"] = table.steps_to_uniform.map("{:,.0f}".format, na_action="ignore")
     return shown
 
 # %% ../../nbs/study/report.ipynb #63227a4d
@@ -457,11 +466,11 @@ def learning_curves(comparison: Comparison) -> list[Part]:
     )
     if len(arms) > 3:
         arms = [*arms[:2], arms[-1]]
-        text += " Shown: the two arms with the highest accuracy, and the one with the lowest."
+        text += " Shown: the two best arms, and the worst."
     controls = [comparison.controls[arm] for arm in arms]
     shown = {UNIFORM, *arms, *controls} - set(comparison.failures)
     curves = comparison.curves[comparison.curves.arm.isin(shown)]
-    return [Part("Learning curves", text, plot=plot_curves(curves))]
+    return [Part("Learning curves", text, plot=plot_curves(curves, metric=comparison.metric))]
 
 
 def arms_in_words(comparison: Comparison) -> Part:

@@ -7,6 +7,7 @@ __all__ = ['Study']
 
 # %% ../../nbs/study/study.ipynb #624a382e
 import json
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
@@ -38,11 +39,12 @@ from curriculum_sd.study.design import ArmTasks, Design, describe_plan, plan_tab
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.inputs import Route, StudyData, needs_whole_network, study_data, without_leaks
 from curriculum_sd.study.next_steps import study_commands
-from curriculum_sd.study.options import Grid, read_curricula, read_score, source_options
+from curriculum_sd.study.options import Grid, read_curricula, read_score, source_options, with_column_read
 from curriculum_sd.study.report import ANALYSES, render_report
 from curriculum_sd.study.store import Store
 from curriculum_sd.study.tasks import Context, IssuesTask, RunTask, do_tasks, execute
 from curriculum_sd.training.learner import new_model
+from curriculum_sd.training.metrics import Metric, as_metric
 from curriculum_sd.training.recipe import Recipe, settled
 from curriculum_sd.training.timing import estimate_in_words
 
@@ -187,10 +189,21 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None,
     ensemble = check_integer("ensemble", study.ensemble)
     groups = check_integer("groups", study.groups, 2)
     recipe = recipe_of(study, trained_on or data)
-    design = Design(data, recipe, seeds, ensemble, groups, study.baseline, trained_on, study._store, has_heads)
+    design = Design(
+        data,
+        recipe,
+        seeds,
+        ensemble,
+        groups,
+        study.baseline,
+        trained_on,
+        study._store,
+        has_heads,
+        as_metric(study.metric),
+    )
     design.vary(study.models, study.optimizers, study.cross)
     for entry in listed(study.scores):
-        design.add_score(entry)
+        design.add_score(with_column_read(entry, lambda: study._opened[0]))
     if check_flag("label_issues", study.label_issues):
         design.add_issues()
     arms = ArmTasks(design)
@@ -207,8 +220,9 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None,
 def check_options(study: "Study") -> None:
     """Refuse the entries that are wrong whatever the data, before any time goes into embedding it."""
     seed_list(study.seeds)
+    as_metric(study.metric)
     for entry in listed(study.scores):
-        read_score(entry, None)
+        read_score(with_column_read(entry, lambda: study._opened[0]), None)
     for grid in grids_of(study):
         grid.paces()
 
@@ -231,7 +245,10 @@ def check_start(design: Design, context: Context) -> None:
 def source_for_advice(study: "Study", examples: StudyData) -> dict[str, Any]:
     """The data options with which the report's lines get the study's examples again."""
     source = source_options(study.data)
-    has_own_split = isinstance(source["source"], Data) or source["source"] in NAMED
+    origin = examples.source.origin
+    if origin is not None and not isinstance(source["source"], Data | str | os.PathLike):  # a table in memory
+        source |= {"source": origin.source, **origin.options}
+    has_own_split = isinstance(source["source"], Data) or examples.source.name in NAMED
     draws_examples = source.get("subset") or source.get("label_noise")
     if draws_examples and not has_own_split and examples.clean.held_out is not None:
         source["valid_fraction"] = examples.clean.held_out.fraction  # or `apply` would draw them from all the examples
@@ -291,7 +308,8 @@ class Study:
             `weight_decay`.
         cross: Also train each of those models with each of those optimisers.
         scores: Names, functions, `Scores`, or mappings with options. The first leads the report. In a study of
-            heads, `difficulty` with no options is `feature_difficulty`.
+            heads, `difficulty` with no options is `feature_difficulty`. A column of your table is one too, by its name
+            if higher is harder, or else as `{"column": "snr", "higher_is": "easier"}`.
         ensemble: How many seeds are averaged for `scores.csv` and for curricula.
         ensemble_sizes: The sizes at which to measure the agreement between disjoint ensembles.
         groups: How many disjoint ensembles there are of each size.
@@ -300,6 +318,8 @@ class Study:
         baseline: How the `uniform` arm samples: reshuffled `passes`; Sadasivan and Dasgupta's `vanilla`, a new
             class-balanced draw for each batch; or `independent`, their baseline for DCL, which ignores the classes.
             Under the last two, the dynamics scores need `record="exact"`.
+        metric: What the verdict goes by, as for `compare`. Another metric trains its own runs. The analyses of the
+            papers, such as late fusion, stay in accuracy.
         label_issues: Whether to search for label errors.
         features: What the networks see. "auto" trains heads on a pretrained model's features where one suits your own
             data and you name no network. None, or "none" in a file, trains whole networks. Anything that `embed` or
@@ -320,6 +340,7 @@ class Study:
     groups: int = 3
     curricula: Sequence[BaseCurriculum | Mapping[str, Any]] | Mapping[str, Any] = ({},)
     baseline: str = "passes"
+    metric: str | Metric | None = None
     label_issues: bool = True
     features: Any = "auto"
 
@@ -398,7 +419,8 @@ class Study:
             features = route.features(device) if route.has_heads else None
         examples = without_leaks(examples, features)
         features = None if features is None else features.for_data(examples.data)
-        context = Context(examples.data, store, device, threads, checkpoint_seconds, features)
+        metric = None if self.metric is None else as_metric(self.metric)
+        context = Context(examples.data, store, device, threads, checkpoint_seconds, features, metric)
 
         design = design_of(self, context.data, None if features is None else context.trained_on)
         plan = plan_table(design, store)

@@ -35,6 +35,7 @@ from curriculum_sd.scoring.frozen_features import scores_of_features
 from curriculum_sd.scoring.registry import Method
 from curriculum_sd.study.store import RUN_FILE, Store
 from curriculum_sd.training.dynamics import HISTORY
+from curriculum_sd.training.metrics import Metric, as_metric
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import DivergedError, train
@@ -65,6 +66,7 @@ class Context:
     threads: int | None = None
     checkpoint_seconds: float = 60
     features: Features | None = None  # given if the study trains heads
+    metric: Metric | None = None  # None if the user named none
 
     @cached_property
     def trained_on(self) -> Data:
@@ -139,6 +141,7 @@ class RunTask:
             self.recipe,
             curriculum=self.complete_curriculum(context),
             seed=self.seed,
+            metric=as_metric(context.metric),
             device=context.device,
             progress=False,
             checkpoint=checkpoint,
@@ -151,8 +154,11 @@ class RunTask:
             checkpoint.unlink()
             run = attempt()
         run.save(folder / RUN_FILE)
-        arrays = {"history": run.history[HISTORY].to_numpy(np.float64), "predictions": run.predict().astype(np.float32)}
-        return Result({"accuracy": run.accuracy, "provenance": run.provenance}, arrays)
+        arrays = {
+            "history": run.history.filter(HISTORY).to_numpy(np.float64),
+            "predictions": run.predict().astype(np.float32),
+        }
+        return Result({"accuracy": run.accuracy, "value": run.metric_value, "provenance": run.provenance}, arrays)
 
 # %% ../../nbs/study/tasks.ipynb #ca4b25f7
 @dataclass(frozen=True)

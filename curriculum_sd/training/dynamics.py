@@ -219,12 +219,21 @@ class StepRow(NamedTuple):
     train_loss: Any = math.nan  # it may be a tensor until its epoch ends
     valid_loss: float = math.nan
     valid_accuracy: float = math.nan
+    valid_metric: float = math.nan  # of a metric other than accuracy
 
 
 HISTORY = list(StepRow._fields)
 
 
 def history_table(rows: Any) -> pd.DataFrame:
-    """Rows with the columns of `HISTORY` as a table, by step."""
-    table = pd.DataFrame(rows, columns=HISTORY, index=pd.RangeIndex(1, len(rows) + 1, name="step"))
+    """Rows with the columns of `HISTORY` as a table, by step. The last column is left out if it has no value."""
+    table = pd.DataFrame(np.array(rows, dtype=float).reshape(len(rows), -1) if len(rows) else np.empty((0, 6)))
+    table = table.set_axis(HISTORY[: table.shape[1]], axis=1).set_axis(pd.RangeIndex(1, len(rows) + 1, name="step"))
+    if "valid_metric" in table and table.valid_metric.isna().all():
+        table = table.drop(columns="valid_metric")
     return table.astype({"epoch": int, "pool": int})
+
+
+def validated_values(history: pd.DataFrame) -> pd.Series:
+    """The column of a history, or of curves, that holds the metric."""
+    return history["valid_metric" if "valid_metric" in history else "valid_accuracy"]

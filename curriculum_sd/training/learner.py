@@ -107,7 +107,18 @@ def example_losses(learn: Any, logits: torch.Tensor) -> torch.Tensor:
     if any(isinstance(callback, MixHandler) for callback in learn.cbs):
         raise ValueError("This curriculum needs each example's loss, and MixUp and CutMix blend examples. Drop one.")
     with NoneReduce(learn.loss_func) as unreduced:
-        return unreduced(logits, *learn.yb).as_subclass(torch.Tensor).flatten()
+        losses = unreduced(logits, *learn.yb).as_subclass(torch.Tensor).flatten()
+    targets = learn.yb[0].as_subclass(torch.Tensor)
+    if len(losses) == len(targets):
+        return losses
+    if len(losses) % len(targets):
+        raise ValueError(
+            f"With reduction='none', the loss function gave {len(losses)} values for {len(targets)} examples."
+        )
+    losses = losses.reshape(len(targets), -1)  # an example has several targets or tokens
+    if targets.is_floating_point() or targets.numel() != losses.numel():
+        return losses.mean(dim=1)
+    return losses.sum(dim=1) / (targets != -100).reshape(losses.shape).sum(dim=1).clamp(min=1)
 
 
 def feed_back(learn: Any, policy: Policy, batch: Batch) -> torch.Tensor | None:

@@ -26,6 +26,7 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.libraries import restore_weights
 from curriculum_sd.training.dynamics import EpochRecorder, StepRow
 from curriculum_sd.training.engine import Callback, CancelFitException, CancelValidException, Learner
+from curriculum_sd.training.metrics import ACCURACY, Metric
 from curriculum_sd.training.optim import learning_rate
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state, pack_state, read_tensors, unpack_state, write_tensors
@@ -36,15 +37,27 @@ class Logbook:
     """What a training has produced so far."""
 
     recorder: EpochRecorder
+    metric: Metric = ACCURACY
     rows: list[StepRow] = field(default_factory=list)
-    best: State = field(default_factory=dict)  # the weights with the highest validation accuracy
+    best: State = field(default_factory=dict)  # the weights with the best value of the metric
     diverged: int | None = None  # the step at which the loss stopped being finite
     validated_at: dict[int, float] = field(default_factory=dict)  # the clock at each validated step
 
-    def note_validation(self, loss: float, accuracy: float) -> None:
+    def note_validation(self, loss: float, accuracy: float, learn: Learner) -> None:
         """Fill in the latest step's validation figures."""
-        self.rows[-1] = self.rows[-1]._replace(valid_loss=loss, valid_accuracy=accuracy)
+        value = math.nan
+        if self.metric != ACCURACY and math.isfinite(loss):
+            logits = torch.cat(list(learn.dls.valid.logits(learn.model))).cpu().double()
+            value = self.metric(learn.dls.valid.dataset.labels, logits.softmax(dim=1).numpy())
+        self.rows[-1] = self.rows[-1]._replace(valid_loss=loss, valid_accuracy=accuracy, valid_metric=value)
         self.validated_at[len(self.rows)] = time.perf_counter()
+
+    def is_best_yet(self) -> bool:
+        """Whether the latest step's validation is better than every earlier one."""
+        values = [
+            row.valid_accuracy if self.metric == ACCURACY else self.metric.sign * row.valid_metric for row in self.rows
+        ]
+        return not any(value >= values[-1] for value in values[:-1])
 
     def check_finite(self, loss: float, step: int) -> None:
         """Remember the first step whose loss is not finite."""
@@ -172,9 +185,9 @@ class StepLoop(Callback):
 
     def log_validation(self, loss: float, accuracy: float) -> None:
         book = self.book
-        if not any(row.valid_accuracy >= accuracy for row in book.rows):
+        book.note_validation(loss, accuracy, self.learn)
+        if book.is_best_yet():
             book.best = copy_state(self.learn.model)
-        book.note_validation(loss, accuracy)
         book.check_finite(loss, len(book.rows))
 
 # %% ../../nbs/training/loop.ipynb #d53f7d9c
@@ -198,7 +211,7 @@ class Checkpoint(Callback):
 
     def __init__(self, file: Path, training: list[Any], book: Logbook, policy: Policy, seconds: float) -> None:
         self.file = file
-        self.training = training  # the data's fingerprint, the recipe's options, the seed and the policy
+        self.training = training  # the data's fingerprint, the recipe's options, the seed, the policy and any metric
         self.book = book
         self.policy = policy
         self.seconds = seconds

@@ -32,9 +32,11 @@ from curriculum_sd.data.dataset import Data, splits_record, with_recorded_splits
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.libraries import load_weights, restore_weights
 from curriculum_sd.training.batches import Collation, Loader, Preparation, Prepare
-from curriculum_sd.training.dynamics import FIELDS, HISTORY, Dynamics, as_logits, history_table
+from curriculum_sd.training.dynamics import FIELDS, HISTORY, Dynamics, as_logits, history_table, validated_values
 from curriculum_sd.training.engine import Learner
+from curriculum_sd.training.exported import Model, stored_preparation, stored_recipe
 from curriculum_sd.training.learner import new_learner, new_model
+from curriculum_sd.training.metrics import ACCURACY, Metric, metric_named
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
@@ -68,23 +70,6 @@ class Rebuilt(NamedTuple):
     network: nn.Module
     recipe: Recipe | None
     prepare: Prepare
-
-
-def stored_recipe(header: dict[str, Any], model: Any, path: PathLike) -> Recipe:
-    """The recipe in a saved run's header, with the model function that was given again."""
-    options = header["recipe"]
-    if model is not None:
-        return Recipe.from_dict(options | {"model": model})
-    if options["model"].startswith("<"):
-        raise ValueError(f"{path} was trained with {options['model']}. Pass that function again as model=.")
-    return Recipe.from_dict(options)
-
-
-def stored_preparation(header: dict[str, Any]) -> Preparation:
-    """The preparation in a saved run's header."""
-    stored = header["prepare"]
-    size = tuple(stored["size"]) if stored["size"] else None
-    return Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
 
 
 def examples_of_run(header: dict[str, Any], data: Data, model: Any, path: PathLike) -> Data:
@@ -129,12 +114,14 @@ class Run:
         recipe: How it was trained, or None for a Learner of your own.
         seed: The training's seed, or None for a Learner of your own.
         history: A row for each step, with its `epoch`, `lr`, the `pool` that its batch came from and `train_loss`.
-            `valid_loss` and `valid_accuracy` are filled in where a step was validated.
+            `valid_loss` and `valid_accuracy` are filled in where a step was validated, and so is `valid_metric` if
+            the metric is not accuracy.
         dynamics: What was recorded of each example in each epoch.
         prepare: Turns a tensor of stored examples into the model's input.
         provenance: The curriculum, the seconds and the arithmetic taken, the versions and the hardware.
         other_state: The weights of the state that was not selected. It is empty if the final state is the best.
         alignment: The arrays that the curriculum recorded. For a `DynamicCurriculum` they are ρ, by pass.
+        metric: What decides the best state.
     """
 
     model: nn.Module
@@ -147,11 +134,14 @@ class Run:
     provenance: dict[str, Any]
     other_state: State
     alignment: dict[int, np.ndarray]
+    metric: Metric = ACCURACY
 
     def __repr__(self) -> str:
         optimistic = " at its best epoch, which is optimistic" if self.selected == "best" else ""
         source = "your own Learner" if self.recipe is None else f"{self.recipe!r}, seed {self.seed}"
         result = "not validated" if math.isnan(self.accuracy) else f"accuracy {self.accuracy:.1%}{optimistic}"
+        if self.metric != ACCURACY:
+            result = f"{self.metric.words} {self.metric.text(self.metric_value)}, {result}"
         return f"Run({source}: {len(self.history):,} steps, {result})"
 
     def _made_by(self, advice: str) -> tuple[Recipe, int]:
@@ -186,16 +176,25 @@ class Run:
 
     @property
     def best_epoch(self) -> int:
-        """The first epoch, counted from 1, with the highest validation accuracy."""
+        """The first epoch, counted from 1, with the best value of the metric."""
         if self.history.valid_accuracy.isna().all():
             raise ValueError("This run was never validated, so it has no best epoch.")
-        return int(self.history.epoch[self.history.valid_accuracy.idxmax()])
+        return int(self.history.epoch[self._step_of("best")])
+
+    def _step_of(self, state: str) -> int:
+        if state == "final":
+            return len(self.history)
+        return int((self.metric.sign * validated_values(self.history)).idxmax())
 
     @property
     def accuracy(self) -> float:
         """The validation accuracy of the selected state: the final one, unless the recipe says `select="best"`."""
-        validated = self.history.valid_accuracy
-        return float(validated.max() if self.selected == "best" else validated.iloc[-1])
+        return float(self.history.valid_accuracy[self._step_of(self.selected)])
+
+    @property
+    def metric_value(self) -> float:
+        """The selected state's value of the metric, on the validation split."""
+        return float(validated_values(self.history)[self._step_of(self.selected)])
 
     @property
     def cost(self) -> float:
@@ -229,14 +228,33 @@ class Run:
         outputs = torch.cat([batch.cpu() for batch in loader.logits(self.model_at(state))])
         return self._as_logits(outputs).numpy()
 
-    def predict(self, split: str | Split = "valid", *, state: str | None = None) -> np.ndarray:
-        """The probabilities `(N, C)` of a split, in its order.
+    def predict(self, split: Any = "valid", *, state: str | None = None) -> np.ndarray:
+        """The probabilities `(N, C)` of a split or of new examples, in their order. The columns are `data.classes`.
 
         Args:
-            split: `train`, `valid` or `test`, or a split of other data with the same shape.
+            split: `train`, `valid` or `test`, or a split of other data with the same shape. Or new examples: a list
+                of files, Pillow images or texts, an array, or a DataFrame of numbers.
             state: `final` or `best`. By default it is the one that the recipe selects.
         """
+        if isinstance(split, str) and split not in ("train", "valid", "test"):
+            raise ValueError(f"{split!r} is not a split. Choose from: train, valid, test. Put new examples in a list.")
+        if not isinstance(split, str | Split):
+            return replace(self._standalone, network=self.model_at(state)).predict(split)
         return softmax(self.logits(split, state=state).astype(np.float64), axis=1)
+
+    @cached_property
+    def _standalone(self) -> Model:
+        recipe, _ = self._made_by("Use that Learner's own predict and export.")
+        assert isinstance(self.prepare, Preparation)
+        return Model.of(self.model, recipe, self.prepare, self.data)
+
+    def export(self, path: PathLike) -> Path:
+        """Write the model as one file that `load_model` opens, with its classes and preprocessing and no data.
+
+        Args:
+            path: The file to write, such as `model.safetensors`. That of a head also holds the pretrained model.
+        """
+        return replace(self._standalone, network=self.model).save(path)
 
     def save(self, path: PathLike) -> Path:
         """Write the run as one file. The data is not in it.
@@ -255,10 +273,11 @@ class Run:
             recipe=recipe.to_dict() if recipe else None,
             prepare=vars(self.prepare) if recipe else None,
             provenance=self.provenance,
+            metric=[self.metric.name, self.metric.higher_is],
             dynamics={"mode": self.dynamics.mode, "fault": self.dynamics.fault},
         )
         records = {name: torch.tensor(getattr(self.dynamics, name)) for name in FIELDS}
-        records["history"] = torch.tensor(self.history[HISTORY].to_numpy(dtype=np.float64))
+        records["history"] = torch.tensor(self.history.filter(HISTORY).to_numpy(dtype=np.float64))
         rho = {str(number): torch.tensor(values) for number, values in self.alignment.items()}
         groups = {"model": copy_state(self.model), "other": self.other_state, "records": records, "rho": rho}
         return write_tensors(path, groups, header)
@@ -298,4 +317,5 @@ class Run:
             provenance=header["provenance"],
             other_state=groups.get("other", {}),
             alignment={int(number): values.numpy() for number, values in groups.get("rho", {}).items()},
+            metric=metric_named(*header["metric"]) if "metric" in header else ACCURACY,
         )

@@ -28,7 +28,7 @@ from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.libraries import restore_weights
 from curriculum_sd.models.probes import multiplications
 from curriculum_sd.training.batches import Preparation
-from curriculum_sd.training.dynamics import Dynamics, EpochRecorder, history_table
+from curriculum_sd.training.dynamics import Dynamics, EpochRecorder, history_table, validated_values
 from curriculum_sd.training.engine import Callback, MixedPrecision, MixHandler
 from curriculum_sd.training.learner import (
     FastForward,
@@ -41,6 +41,7 @@ from curriculum_sd.training.learner import (
     training_forward,
 )
 from curriculum_sd.training.loop import Checkpoint, Logbook, StepLoop, validation_figures
+from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric
 from curriculum_sd.training.recipe import Recipe, checkpoint_identity, setup_for
 from curriculum_sd.training.run import Run, environment
 from curriculum_sd.training.tensors import State, copy_state
@@ -65,9 +66,11 @@ def online_fault(policy: Policy, callbacks: list[Any]) -> str | None:
     return None
 
 
-def select_state(model: nn.Module, recipe: Recipe, history: pd.DataFrame, best: State) -> State:
+def select_state(
+    model: nn.Module, recipe: Recipe, history: pd.DataFrame, best: State, metric: Metric = ACCURACY
+) -> State:
     """Put the model in the state that the recipe selects, and return the other one, if there is one."""
-    if history.valid_accuracy.idxmax() == len(history):
+    if (metric.sign * validated_values(history)).idxmax() == len(history):
         return {}
     if recipe.select == "final":
         return best
@@ -87,6 +90,7 @@ class Training:
         seed: int,
         callbacks: list[Any],
         device: torch.device,
+        metric: Metric = ACCURACY,
     ) -> None:
         self.data = data
         self.recipe = recipe
@@ -105,7 +109,7 @@ class Training:
             fit_whitening(self.model, self.loader)
         with seeded(seed, device):
             self.per_example = multiplications(self.model, self.prepare(self.loader.gather(np.zeros(2, int))[0]))
-        self.book = Logbook(EpochRecorder(self.loader.labels))
+        self.book = Logbook(EpochRecorder(self.loader.labels), metric)
         self.setup = replace(setup_for(data, recipe, seed), model=self.model, examples=self.loader.in_order)
         with seeded(seed, device):
             self.policy = curriculum.start(self.setup)
@@ -116,6 +120,8 @@ class Training:
     def resume(self, file: Path, seconds: float) -> None:
         """Go on from the checkpoint if there is one, and write it as the training goes."""
         parts = [self.data.fingerprint, checkpoint_identity(self.recipe), self.seed, self.policy._checkpoint_identity()]
+        if self.book.metric != ACCURACY:
+            parts.append([self.book.metric.name, self.book.metric.higher_is])
         checkpoint = Checkpoint(file, parts, self.book, self.policy, seconds)
         checkpoint.restore(self.learn)
         self.own_callbacks.append(checkpoint)
@@ -145,7 +151,7 @@ class Training:
             next(self.loader.source, None)  # this clears the progress bar
             if self.user_callbacks and self.book.diverged is None:  # one may have stopped early, or loaded weights
                 self.learn.validate()
-                self.book.note_validation(*validation_figures(self.learn))
+                self.book.note_validation(*validation_figures(self.learn), self.learn)
         self.loader.source = uniform_source
         self.loader.mirrored = None
         self.loader.length = self.budget.per_epoch
@@ -179,7 +185,8 @@ class Training:
                 "precision": step_precision(self.recipe, self.device),
                 **environment(self.device),
             },
-            other_state=select_state(self.model, self.recipe, history, book.best),
+            other_state=select_state(self.model, self.recipe, history, book.best, book.metric),
+            metric=book.metric,
             alignment=self.policy.records(),
         )
         run.learner = self.learn
@@ -192,6 +199,7 @@ def train(
     *,
     curriculum: BaseCurriculum | None = None,
     seed: int = 0,
+    metric: str | Metric = "accuracy",
     cbs: Callback | Iterable[Callback] = (),
     device: Device = None,
     progress: bool = True,
@@ -206,6 +214,8 @@ def train(
         curriculum: A `Curriculum`, a `DynamicCurriculum` or one of your own. None makes reshuffled passes over all the
             data.
         seed: Decides the initial weights, the order of the data and the augmentation.
+        metric: What each validation measures, and which state is the best: "accuracy", "balanced_accuracy",
+            "macro_f1", "loss" or a `Metric`.
         cbs: fastai callbacks of your own. One that sets the learning rate needs `Recipe(schedule="constant")`.
         device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
         progress: Whether to show how far the training is.
@@ -219,19 +229,20 @@ def train(
         raise TypeError("train takes a Data (see load), a Recipe, and a curriculum (see BaseCurriculum) or None.")
     started = time.perf_counter()
     seed = check_integer("seed", seed, 0)
+    metric = as_metric(metric)
     device = pick_device(device)
     callbacks = [cbs] if isinstance(cbs, Callback | type) else list(cbs)
     if any_of(callbacks, MixedPrecision):
         raise ValueError("Use Recipe(precision='bfloat16') in place of fastai's MixedPrecision callback.")
     described = None if curriculum is None else curriculum.describe()
     if curriculum is not None and curriculum.needs_reference:
-        reference = train(data, recipe, seed=seed, device=device, progress=False)
+        reference = train(data, recipe, seed=seed, metric=metric, device=device, progress=False)
         count_operations(-reference.provenance["operations"])  # the curriculum's cost includes them
         curriculum = curriculum.with_reference(reference)
     if device.type != "cpu":
         gc.collect()  # a Learner is a reference cycle, so a finished run would hold on to the device's memory
 
-    training = Training(data, recipe, Uniform() if curriculum is None else curriculum, seed, callbacks, device)
+    training = Training(data, recipe, Uniform() if curriculum is None else curriculum, seed, callbacks, device, metric)
     if checkpoint is not None:
         training.resume(Path(checkpoint), checkpoint_seconds)
     training.fit(progress)

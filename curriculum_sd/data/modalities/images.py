@@ -261,6 +261,10 @@ class Images(Modality):
         white = white_level(brightest.max()) if most_are_deep else WHITE
         return Pixels(int(channels.max()), *as_size(size), white)
 
+    def usual_decoder(self, data: Any) -> Pixels | None:
+        are_plain_pixels = data.train.store.dtype == np.uint8 and data.train.shape[0] in (1, 3) and not data.decoding
+        return Pixels(*data.train.shape) if are_plain_pixels else None
+
     def is_cheap(self, decoder: Pixels, probes: np.ndarray) -> bool:
         return count_resized(decoder, probes) == 0
 

@@ -93,6 +93,10 @@ class Modality:
         """Internal. The decoder that suits all the files. `probes` has a row for each."""
         raise NotImplementedError
 
+    def usual_decoder(self, data: Any) -> Decoder | None:
+        """Internal. What decodes a new file, for data that came from no files. None if nothing can."""
+        return data.audio
+
     def is_cheap(self, decoder: Any, probes: np.ndarray) -> bool:
         """Internal. Whether the files decode so fast that a small set is not worth caching."""
         return False

@@ -111,6 +111,9 @@ class Texts(Modality):
     def decoder(self, probes: np.ndarray, **options: Any) -> HashedBag:
         return HashedBag()
 
+    def usual_decoder(self, data: Any) -> HashedBag:
+        return HashedBag()
+
     def is_cheap(self, decoder: HashedBag, probes: np.ndarray) -> bool:
         return bool(probes.sum() <= CHEAP_CHARACTERS)
 
