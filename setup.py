@@ -8,6 +8,6 @@ from setuptools import setup
 settings = ConfigParser()
 settings.read_string(Path(__file__).with_name("settings.ini").read_text(encoding="utf-8"))
 setup(
-    install_requires=settings["requirements"]["install"].split(),
+    install_requires=settings["requirements"]["install"].strip().splitlines(),
     extras_require={name: packages.split() for name, packages in settings["extras"].items()},
 )

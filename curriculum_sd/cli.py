@@ -7,6 +7,7 @@ __all__ = ['main']
 
 # %% ../nbs/cli.ipynb #34f404b4
 import argparse
+import io
 import json
 import os
 import sys
@@ -98,14 +99,16 @@ def nothing_held_out(args: argparse.Namespace) -> dict[str, Any]:
 def checked_outputs(command: str, paths: Sequence[str | Path], args: argparse.Namespace) -> "Outputs":
     """The command's outputs, if none is one of its inputs or a file of the user's."""
     from curriculum_sd.base.outputs import Outputs
-    from curriculum_sd.base.storage import data_root, require_writable
+    from curriculum_sd.base.storage import data_root, require_writable, writable_cache
     from curriculum_sd.migrations import move_record
 
     inputs = {args.source: "source"} | dict.fromkeys(getattr(args, "decisions", ()), "decisions")
     for name, role in inputs.items():
         if require_writable(paths[0]) == Path(name).expanduser().resolve():
             raise ValueError(f"{paths[0]} would overwrite the {role}. Choose another name.")
-    outputs = Outputs(command, paths, records=None if command == "audit" else data_root(args.root) / "outputs")
+    outputs = Outputs(
+        command, paths, records=None if command == "audit" else writable_cache(data_root(args.root) / "outputs")
+    )
     move_record(outputs)
     outputs.check()
     return outputs
@@ -525,6 +528,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     Returns:
         The exit status: 0 for success, 1 for a study with a failed task, 2 for bad input, and 130 after Ctrl-C.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects in a code page that lacks most scripts
     args = parser().parse_args(argv)
     if may_name_a_module(args):
         sys.path.append(str(Path.cwd()))

@@ -144,7 +144,8 @@ def test_a_classifier_without_a_pooler_gives_its_class_token_at_any_size(photos,
     classifier = transformers.ViTForImageClassification(transformers.ViTConfig(image_size=32, **TINY)).eval()
     folder = saved(tmp_path / "vit", classifier, transformers.ViTImageProcessor(size={"height": 32, "width": 32}))
     for size, side in [(None, 32), (48, 48)]:
-        pixels = standardised(photos.train.files, (side, side), (0.5, 0.5))
+        pictures = [Image.open(file) for file in photos.train.files]
+        pixels = transformers.ViTImageProcessor(size=side)(pictures, return_tensors="pt").pixel_values
         expected = classifier.vit(pixels, interpolate_pos_encoding=True).last_hidden_state[:, 0]
         assert_close(csd.embed(photos, folder, size=size).train, expected)
 
@@ -153,8 +154,8 @@ def test_a_classifier_without_a_pooler_gives_its_class_token_at_any_size(photos,
 def test_a_folder_from_timm(photos, tmp_path, architecture):
     network = timm.create_model(architecture).eval()
     timm.models._hub.save_for_hf(network, tmp_path / "timm", safe_serialization=True)
-    settings = network.pretrained_cfg
-    pixels = standardised(photos.train.files, settings["input_size"][1:], (settings["mean"], settings["std"]))
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    pixels = torch.stack([transform(Image.open(file)) for file in photos.train.files])
     expected = network.forward_head(network.forward_features(pixels), pre_logits=True)
     assert_close(csd.embed(photos, tmp_path / "timm").train, expected)
     assert csd.embed(photos, tmp_path / "timm", size=64).train.shape == expected.shape
@@ -440,7 +441,7 @@ def test_one_notice_of_a_download_which_is_pinned_and_has_no_code(photos, dino, 
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(huggingface_hub, "model_info", lambda name, revision, timeout: None)
-    monkeypatch.setattr(huggingface_hub, "list_repo_tree", lambda name, revision: listing)
+    monkeypatch.setattr(huggingface_hub, "list_repo_tree", lambda name, revision, recursive: listing)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", fetch)
     with pytest.warns(csd.Notice, match=r"Downloading facebook/dinov2-small \(88 MB\)") as notices:
         csd.embed(photos, size=28)

@@ -56,8 +56,8 @@ def test_litter_changes_nothing_and_other_files_are_told(tmp_path):
     (folder / "empty").mkdir()
     (folder / "cat/loop").symlink_to(folder)
     assert csd.load(folder).fingerprint == clean
-    (folder / "cat/photo.heic").write_text("x")
-    with pytest.warns(csd.Notice, match="left out: 'cat/photo.heic'"):
+    (folder / "cat/photo.psd").write_text("x")
+    with pytest.warns(csd.Notice, match="left out: 'cat/photo.psd'"):
         csd.load(folder)
 
 

@@ -277,8 +277,10 @@ def test_label_studio(folder, form):
     answers = [["cat", "cat"], *([label] for label in LABELS[1:-1]), []]
     data = csd.load(label_studio(folder, form, answers), valid_fraction=0)
     assert pairs(data) == EXPECTED[:-1] and "have no label, and are left out: '11'" in data.notes[0]
-    with pytest.raises(ValueError, match="annotations that disagree: '0'"):
-        csd.load(label_studio(folder, form, [["cat", "dog"], *answers[1:]]))
+    disputed = csd.load(label_studio(folder, form, [["dog", "cat", "cat"], *answers[1:]]), valid_fraction=0)
+    assert pairs(disputed) == EXPECTED[:-1]
+    [finding] = csd.audit(disputed, features=None).table.query("kind == 'label' and flagged").itertuples()
+    assert finding.id == disputed.train.ids[0] and "The annotators disagree: cat (2), dog (1)." in finding.reason
 
 
 def hub_shard(file, column, kind, contents, numbers):

@@ -145,10 +145,10 @@ def test_ordinary_classes_and_litter_bring_no_notice(tmp_path):
 
 
 def test_files_of_a_type_that_is_not_read_are_named(tmp_path):
-    for name in ("a/1.m4a", "b/1.m4a"):
+    for name in ("a/1.wma", "b/1.wma"):
         write_text(tmp_path / "d" / name, name)
-    for source in (tmp_path / "d", write_text(tmp_path / "d/m.csv", "path,label\na/1.m4a,a\nb/1.m4a,b")):
-        with pytest.raises(ValueError, match="'.m4a' are not read: convert"):
+    for source in (tmp_path / "d", write_text(tmp_path / "d/m.csv", "path,label\na/1.wma,a\nb/1.wma,b")):
+        with pytest.raises(ValueError, match="'.wma' are not read: convert"):
             csd.load(source)
 
 

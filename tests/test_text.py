@@ -157,9 +157,9 @@ def test_notes_beside_other_files_are_not_examples(tmp_path):
     assert csd.load(folder, kind="text").classes == ("food", "sport")
     listed = write_text(folder / "m.csv", "path,label\ncat/0.png,a\ndog/0.png,b\nfood/0.txt,a")
     assert len(csd.load(listed, skip_bad=True, valid_fraction=0).train) == 2
-    for name in ("a/1.heic", "a/1.txt", "b/1.heic", "b/1.txt"):
+    for name in ("a/1.psd", "a/1.txt", "b/1.psd", "b/1.txt"):
         write_text(tmp_path / "phone" / name, name)
-    with pytest.raises(ValueError, match="'.heic' are not read"):
+    with pytest.raises(ValueError, match="'.psd' are not read"):
         csd.load(tmp_path / "phone")
     write_image(text_folder(tmp_path / "e") / "food/logo.png")
     with pytest.warns(csd.Notice, match="left out: 'food/logo.png'"):

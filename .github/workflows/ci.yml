@@ -24,6 +24,22 @@ jobs:
         with:
           path: _docs
 
+  other-systems: # a short check, which has not been run yet
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt . pytest openpyxl pillow-heif
+      - run: pytest tests/test_everyday_files.py tests/test_exported.py
+      - run: curriculum-sd study studies/demo.toml --out demo
+
   publish:
     if: github.event_name == 'push'
     needs: test

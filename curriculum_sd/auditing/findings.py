@@ -50,6 +50,23 @@ def label_rows(issues: pd.DataFrame) -> pd.DataFrame:
     reasons = list(map(reason, rows.given, rows.suggested, rows.suspicion, rows.flagged))
     return rows[["position", "flagged", "suggested"]].assign(score=rows.suspicion, reason=reasons)
 
+
+def with_disputes(rows: pd.DataFrame, examples: pd.DataFrame, data: Data, is_open: np.ndarray) -> pd.DataFrame:
+    """The label rows, with a flagged one for each example on which the annotators disagree."""
+    answers = examples.id.map(data.disputes)[is_open].dropna()
+    if answers.empty:
+        return rows
+    judged = rows.set_index("position").reindex(answers.index)
+    disputed = pd.DataFrame(
+        {
+            "flagged": True,
+            "suggested": judged.suggested.where(judged.flagged.eq(True), examples.given),
+            "score": judged.score.fillna(0),
+            "reason": "The annotators disagree: " + answers + ". " + judged.reason.fillna(""),
+        }
+    )
+    return pd.concat([disputed.reset_index(names="position"), rows[~rows.position.isin(answers.index)]])
+
 # %% ../../nbs/auditing/findings.ipynb #8ce48d64
 def best_matches(positions: np.ndarray, partners: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     """The best pair of each of the `positions`, best first."""
@@ -223,7 +240,7 @@ def inspect_data(
     labels = with_positions(issues, splits)
     pairs = open_pairs(surveyed.copies, outcome, surveyed.examples.digests)
     rows_by_kind = {
-        "label": label_rows(labels[is_open["label"][labels.position]]),
+        "label": with_disputes(label_rows(labels[is_open["label"][labels.position]]), examples, data, is_open["label"]),
         "copy": copy_rows(pairs, outcome.labels),
         "leak": leak_rows(pairs, len(data.train), len(examples)),
         "odd": odd_rows(oddness.scores, oddness.flagged, oddness.reasons, is_open["odd"]),

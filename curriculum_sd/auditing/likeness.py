@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from itertools import starmap, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from torch.nn import functional as F
 from curriculum_sd.base.notices import progress
 from curriculum_sd.data.modalities.audio import LogMel, read_frames, resample
 from curriculum_sd.data.modalities.images import brightest_deep_pixel, eight_bit, room_for, turn_upright, white_level
+from curriculum_sd.data.modalities.text import PART_BREAK
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.encoders import has_image_files
 from curriculum_sd.models.encoding import MOST_THREADS, in_threads
@@ -373,9 +375,15 @@ def share_in_common(first: str, second: str) -> float:
     return sum(match.size for match in matches) / max(len(shorter), span, 0.75 * len(longer))
 
 
+def matching_parts(first: str, second: str) -> list[tuple[str, str]]:
+    """The first parts of two examples' texts, their second parts, and so on, less those that are equal."""
+    parts = zip_longest(first.split(PART_BREAK), second.split(PART_BREAK), fillvalue="")
+    return [(one, other) for one, other in parts if one != other] or [(first, second)]
+
+
 def text_likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The likeness of each pair of texts."""
-    return np.array(list(map(share_in_common, first, second)))
+    """The likeness of each pair of texts. That of two examples with several parts is that of their least alike part."""
+    return np.array([min(starmap(share_in_common, matching_parts(*pair))) for pair in zip(first, second, strict=True)])
 
 
 def text_sketch(texts: np.ndarray) -> np.ndarray:
@@ -420,7 +428,8 @@ def say_the_same(first: str, second: str) -> bool:
 def confirm_texts(examples: Split, first: np.ndarray, second: np.ndarray, likeness: np.ndarray) -> np.ndarray:
     """Whether each pair of texts that are alike says the same."""
     assert examples.texts is not None
-    return np.array(list(map(say_the_same, examples.texts[first], examples.texts[second])))
+    pairs = zip(examples.texts[first], examples.texts[second], strict=True)
+    return np.array([all(starmap(say_the_same, matching_parts(*pair))) for pair in pairs])
 
 # %% ../../nbs/auditing/likeness.ipynb #8026804b
 class Matcher(NamedTuple):

@@ -13,14 +13,29 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from curriculum_sd.base.notices import notify
+
 Device = str | torch.device | None
 
 # %% ../../nbs/base/devices.ipynb #56f25f42
-def pick_device(device: Device = None) -> torch.device:
-    """The given device, else a CUDA GPU if there is one, else the CPU."""
+def failure_on(device: torch.device) -> str:
+    """Why one real operation fails on the device, or nothing if it works. A card that is too old can still allocate."""
     try:
-        chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        return torch.empty(0, device=chosen).device
+        (torch.ones(2, 2, device=device) @ torch.ones(2, device=device)).cpu()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0]
+    return ""
+
+
+def pick_device(device: Device = None) -> torch.device:
+    """The given device, else a CUDA GPU if there is one that works, else the CPU."""
+    if not device:
+        failure = failure_on(torch.device("cuda")) if torch.cuda.is_available() else None
+        if failure:
+            notify(f"This PyTorch cannot use the GPU ({failure}), so the CPU is used.", kind="progress")
+        device = "cuda" if failure == "" else "cpu"
+    try:
+        return torch.empty(0, device=torch.device(device)).device
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"device={device!r} cannot be used here. Choose from: cpu, cuda, cuda:<n>, mps.") from error
 

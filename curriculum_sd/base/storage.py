@@ -11,10 +11,14 @@ import gc
 import hashlib
 import json
 import os
+import shutil
+import tempfile
+import time
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
@@ -22,7 +26,7 @@ from urllib.parse import urljoin
 import numpy as np
 import platformdirs
 
-from curriculum_sd.base.notices import is_watched
+from curriculum_sd.base.notices import is_watched, notify
 
 # %% ../../nbs/base/storage.ipynb #82e51912
 PathLike = str | os.PathLike[str]
@@ -81,6 +85,35 @@ def write_text(path: PathLike, text: str) -> Path:
     with atomic(path) as partial:
         partial.write_bytes(text.encode())
     return Path(path).expanduser()
+
+# %% ../../nbs/base/storage.ipynb #45e1ee7c
+ABANDONED_SECONDS = 3600
+
+
+@cache
+def temporary_cache() -> tempfile.TemporaryDirectory:
+    """A folder that goes when the process ends."""
+    return tempfile.TemporaryDirectory(prefix="curriculum_sd-", ignore_cleanup_errors=True)
+
+
+def writable_cache(folder: Path) -> Path:
+    """That folder of the cache, rid of abandoned partial files, or a temporary one if it cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        notify(
+            f"{folder} cannot be written ({error.strerror}), so this work is not kept for next time. "
+            "CURRICULUM_SD_DATA or root= sets another folder.",
+            kind="progress",
+        )
+        folder = Path(temporary_cache().name, folder.name)
+        folder.mkdir(exist_ok=True)
+    for partial in folder.glob(".partial-*"):
+        with suppress(OSError):  # another process may be at it too
+            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
+    return folder
 
 # %% ../../nbs/base/storage.ipynb #b9ce3cb7
 def read_npz(path: PathLike) -> dict[str, np.ndarray]:

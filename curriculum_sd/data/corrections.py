@@ -166,7 +166,7 @@ def manifest_table(splits: Mapping[str, Split], classes: Sequence[str], folder: 
         parts.append(pd.DataFrame(columns, dtype=object))
     table = pd.concat(parts, ignore_index=True)
     ids = table["id"].astype(str)
-    would_differ = ids.duplicated().any() if "text" in table else (ids != table["path"]).any()
+    would_differ = (ids != table["path"]).any() if "path" in table else ids.duplicated().any()
     if would_differ:
         table[ID_COLUMN] = ids
     if not whole_numbers(table["label"]).equals(table["label"]):

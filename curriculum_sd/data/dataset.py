@@ -9,7 +9,7 @@ __all__ = ['Data']
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -74,7 +74,8 @@ class Data:
         held_out: Internal. The share and the seed with which `valid` was held out, or None if it was not.
         row_ids: Internal. Each example's id, by its row label in the frame or table that made the data, or None.
         validates_on_test: Internal. Whether the source calls `valid` its test split.
-        columns: The names of a vector's values, if they are the columns of a table.
+        columns: The columns of a table that are a vector's values, or the parts of a text that has several.
+        disputes: Internal. By id, the annotators' answers where they disagree.
         decoder: Internal. What made the inputs of the files, or None if they were not decoded by `load`.
         embedding: Internal. How the inputs were made, if they are a pretrained model's features.
         origin: Internal. How `load` made the data, or None if it did not.
@@ -97,6 +98,7 @@ class Data:
     row_ids: pd.Series | None = None
     validates_on_test: bool = False
     columns: tuple[str, ...] = ()
+    disputes: Mapping[Any, str] = field(default_factory=dict)
     decoder: Any = None
     embedding: Any = None
     origin: Origin | None = None

@@ -24,7 +24,7 @@ from PIL import Image, features
 
 from curriculum_sd.base.identity import content_key
 from curriculum_sd.base.notices import progress
-from curriculum_sd.base.storage import atomic, checksum, write_text
+from curriculum_sd.base.storage import atomic, checksum, writable_cache, write_text
 from curriculum_sd.data.ids import read_only
 
 # %% ../../nbs/data/decoding.ipynb #750d221c
@@ -212,6 +212,8 @@ def decode_all(
         known_faults = dict(json.loads(faults_path.read_bytes()))
         if still_fail([files[row] for row in known_faults], decoder):
             return np.load(path, mmap_mode="r"), known_faults
+    path = writable_cache(folder) / path.name
+    faults_path = path.with_suffix(".json")
     faults_path.unlink(missing_ok=True)
     write_examples(path, decoder, len(files), decoded(files, decoder, faults))
     write_text(faults_path, json.dumps(list(faults.items())))

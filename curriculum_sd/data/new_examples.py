@@ -23,7 +23,7 @@ from curriculum_sd.data.decoding import each_file
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_named
 from curriculum_sd.data.modalities.images import Pixels
-from curriculum_sd.data.modalities.text import HashedBag, read_text
+from curriculum_sd.data.modalities.text import PART_BREAK, HashedBag, read_text
 from curriculum_sd.data.split import Split
 
 # %% ../../nbs/data/new_examples.ipynb #00564fe5
@@ -61,14 +61,19 @@ class InputFormat:
         return cls(stored["kind"], tuple(stored["shape"]), stored["are_bytes"], decoder, tuple(stored["columns"]))
 
 # %% ../../nbs/data/new_examples.ipynb #5a567963
+def own_columns(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
+    """The columns that the model was trained on, in their order."""
+    table = table.rename(columns=lambda name: plain_text(name).strip())
+    missing = [name for name in columns if name not in table]
+    if missing:
+        raise ValueError(f"The table lacks columns that the model was trained on: {first_few(missing)}.")
+    return table[list(columns)]
+
+
 def new_arrays(items: Any, wanted: InputFormat, *, any_size: bool) -> np.ndarray:
     """The items as inputs of that format. With `any_size`, pictures need not have its shape."""
     if isinstance(items, pd.DataFrame) and wanted.columns:
-        items = items.rename(columns=lambda name: plain_text(name).strip())
-        missing = [name for name in wanted.columns if name not in items]
-        if missing:
-            raise ValueError(f"The table lacks columns that the model was trained on: {first_few(missing)}.")
-        items = items[list(wanted.columns)]
+        items = own_columns(items, wanted.columns)
     shape = np.shape(items if isinstance(items, pd.DataFrame) else to_numpy(items, "the examples"))[1:]
     layout = "NCHW" if shape == wanted.shape else None
     if len(wanted.shape) == 3 and shape == (*wanted.shape[1:], wanted.shape[0]) and layout is None:
@@ -103,13 +108,28 @@ def new_files(items: list[Any], scratch: Path) -> list[Path]:
     return files
 
 
-def new_texts(items: list[Any]) -> list[str]:
-    """The items' texts, spelt as `load` spells them."""
-    texts = [read_text(Path(item)) if isinstance(item, os.PathLike) else item for item in items]
-    unfit = [number for number, text in enumerate(texts) if not isinstance(text, str) or not text.strip()]
-    if unfit:
-        raise ValueError(f"This model takes a list of texts, and these items hold none: {first_few(unfit)}.")
-    return [plain_text(text).strip() for text in texts]
+def new_text(item: Any, parts: int) -> str:
+    """An item's text, spelt as `load` spells it. It is empty if the item is not that many texts."""
+    if isinstance(item, os.PathLike):
+        item = read_text(Path(item))
+    if isinstance(item, str):
+        item = item.split(PART_BREAK) if parts > 1 else [item]
+    if not isinstance(item, list | tuple) or len(item) != parts or not all(isinstance(part, str) for part in item):
+        return ""
+    return PART_BREAK.join(plain_text(part).strip() for part in item)
+
+
+def new_texts(items: Any, columns: tuple[str, ...]) -> np.ndarray:
+    """The items' texts. With `columns`, each has a part for each of those."""
+    if isinstance(items, pd.DataFrame) and columns:
+        items = own_columns(items, columns)
+    rows = items if isinstance(items, list) else np.asarray(items).tolist()
+    texts = np.array([new_text(item, max(1, len(columns))) for item in rows], dtype=object)
+    unfit = np.flatnonzero(texts == "")
+    if len(unfit):
+        wanted = f"the texts {first_few(columns)}" if columns else "one text"
+        raise ValueError(f"This model takes {wanted} for each example, which these items are not: {first_few(unfit)}.")
+    return texts
 
 
 def decoded_files(files: list[Path], wanted: InputFormat) -> np.ndarray:
@@ -139,9 +159,7 @@ def new_examples(items: Any, wanted: InputFormat, scratch: Path, *, any_size: bo
         raise ValueError("There are no examples to predict.")
     originals: dict[str, Any] = {}
     if isinstance(wanted.decoder, HashedBag):
-        if not isinstance(items, list):
-            raise ValueError("This model takes a list of texts, or one column of them.")
-        texts = originals["texts"] = np.array(new_texts(items), dtype=object)
+        texts = originals["texts"] = new_texts(items, wanted.columns)
         inputs = np.concatenate([wanted.decoder.vectors(texts[rows].tolist()) for rows in blocks(len(texts), 4096)])
     elif isinstance(items, list) and isinstance(items[0], str | os.PathLike | Image.Image):
         files = new_files(items, scratch)

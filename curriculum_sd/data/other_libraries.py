@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/data/other_libraries.ipynb #3b995b3e
 import os
 import tempfile
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -197,6 +198,32 @@ def name_labels(labels: np.ndarray, names: dict[int, str]) -> np.ndarray:
     return np.array([names[number] for number in labels], dtype=object)
 
 
+def part_with(dataset: Any, row: int) -> Any:
+    """The data set that a row comes from, behind any subsets and joins."""
+    if is_subset(dataset):
+        return part_with(dataset.dataset, int(dataset.indices[row]))
+    if isinstance(getattr(dataset, "datasets", None), list) and hasattr(dataset, "cumulative_sizes"):
+        number = bisect_right(dataset.cumulative_sizes, row)
+        return part_with(dataset.datasets[number], row - (dataset.cumulative_sizes[number - 1] if number else 0))
+    return dataset
+
+
+def rows_by_naming(dataset: Any) -> list[tuple[dict[int, str], list[int]]]:
+    """The class names of each part that the data set was joined from, with its rows. Nothing if the parts agree."""
+    parts: dict[int, tuple[dict[int, str], list[int]]] = {}
+    for row in range(len(dataset)):
+        part = part_with(dataset, row)
+        if id(part) not in parts:
+            parts[id(part)] = (names_by_number(part), [])
+        parts[id(part)][1].append(row)
+    namings = [names for names, _ in parts.values() if names]
+    if all(names == namings[0] for names in namings) and (len(namings) < len(parts) or names_by_number(dataset)):
+        return []
+    if len(namings) < len(parts):
+        raise ValueError("The joined data sets number their classes differently, and one does not name its own.")
+    return list(parts.values())
+
+
 def read_dataset(dataset: Any, sibling: Any = None) -> Examples:
     """Read all the inputs and labels of a data set. If it names no classes, it shares those of the `sibling` split."""
     if not hasattr(dataset, "__len__") or not hasattr(dataset, "__getitem__") or not len(dataset):
@@ -222,6 +249,12 @@ def read_dataset(dataset: Any, sibling: Any = None) -> Examples:
         given_labels.append(label)
 
     labels = as_labels(given_labels, "the data set's labels")
+    parts = rows_by_naming(dataset)
+    if parts:
+        named = np.empty(len(labels), object)
+        for names, rows in parts:
+            named[rows] = name_labels(labels[rows], names)
+        return Examples(inputs=inputs, labels=named)
     names = names_by_number(dataset) or names_by_number(sibling)
     return Examples(inputs=inputs, labels=name_labels(labels, names) if names else labels)
 
@@ -350,7 +383,14 @@ def loader_classes(dls: Any, labels: np.ndarray) -> tuple[str, ...]:
     vocabulary = list(getattr(dataset, "vocab", ()))
     if vocabulary:
         return tuple(map(plain_text, vocabulary))
-    names = names_by_number(dataset)
+    namings = [names for names, _ in rows_by_naming(dataset)]
+    merged = {number: name for names in namings for number, name in names.items()}
+    if any(names.items() - merged.items() for names in namings):
+        raise ValueError(
+            "The joined data sets number their classes differently, so the Learner is taught wrong labels. Give them "
+            "one class_to_idx, or use Data.from_datasets, which joins them by name."
+        )
+    names = merged or names_by_number(dataset)
     if not names:
         return tuple(map(str, range(labels.max() + 1)))
     return tuple(names.get(number, f"unused {number}") for number in range(max(names) + 1))

@@ -12,12 +12,12 @@ import json
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from curriculum_sd.base.checks import first_few, plain_text
+from curriculum_sd.base.checks import check_choice, first_few, plain_text
 from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import PathLike, atomic, json_stand_in, write_text
 
@@ -101,15 +101,82 @@ def require_closed_quotes(text: str, separator: str, path: PathLike) -> None:
         )
 
 # %% ../../nbs/data/tables.ipynb #053b86b3
-def read_utf8(path: PathLike) -> str:
-    """Read a table's text, without its byte-order mark."""
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+
+
+class TableFormat(NamedTuple):
+    """The options of `load` that say how a table becomes text."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+PLAINLY = TableFormat()
+
+
+class EncodingError(ValueError):
+    """A file is not text in the encoding that it was read with."""
+
+
+def read_encoded(path: PathLike, encoding: str | None = None) -> str:
+    """Read a table's text as it is, with any byte-order mark."""
+    if Path(path).suffix.lower() in ARCHIVE_SUFFIXES:
+        raise ValueError(f"{path} is an archive. Unpack it, and give the folder or the table that it holds.")
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
+        return Path(path).read_bytes().decode(encoding or "utf-8")
+    except LookupError:
         raise ValueError(
-            f"{path} is not UTF-8 text. Save a table as CSV with the UTF-8 encoding, unpack an archive, "
-            "and pass a NumPy array to Data.from_arrays or Scores.from_values."
+            f"encoding={encoding!r} is no encoding. Usual ones are cp1252, cp1251, gbk and utf-16."
+        ) from None
+    except UnicodeDecodeError as error:
+        raise EncodingError(
+            f"{path} is not {encoding or 'UTF-8'} text. Save a table as CSV with the UTF-8 encoding, and pass a NumPy "
+            "array to Data.from_arrays or Scores.from_values."
         ) from error
+
+
+def read_plain_text(path: PathLike, encoding: str | None = None) -> str:
+    """Read a table's text, with line feeds and without its byte-order mark."""
+    return with_line_feeds(read_encoded(path, encoding).removeprefix("\ufeff"))
+
+
+def spelt_value(value: Any) -> str:
+    """A workbook's cell as text. A workbook keeps whole numbers as floats."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def workbook_text(path: PathLike, sheet: str | None) -> str:
+    """A sheet of a workbook as CSV. By default it is the only one that is visible and has cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            if sheet is not None:
+                check_choice("sheet", sheet, book.sheet_names)
+            visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in ([sheet] if sheet else visible)
+            }
+    except CalamineError as error:
+        raise ValueError(f"{path} is damaged, has a password, or is no workbook ({error}).") from None
+    filled = {name: rows for name, rows in sheets.items() if rows}
+    if len(filled) > 1:
+        raise ValueError(
+            f"{path} has the sheets {first_few(filled, 10)}. Choose one with load's sheet=, or save it alone."
+        )
+    text = io.StringIO()
+    for rows in filled.values():
+        csv.writer(text).writerows([guard(spelt_value(value)) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def table_text(path: PathLike, form: TableFormat) -> str:
+    """The characters of a CSV file, or those that a workbook's sheet would have as one."""
+    if Path(path).suffix.lower() in WORKBOOK_SUFFIXES:
+        return workbook_text(path, form.sheet)
+    return read_encoded(path, form.encoding)
 
 
 def with_line_feeds(name: str) -> str:
@@ -123,9 +190,9 @@ def separator_of(text: str) -> str:
     return max(",;\t", key=re.sub('"[^"]*"', "", header).count)
 
 
-def read_cells(path: PathLike) -> pd.DataFrame:
+def read_cells(path: PathLike, form: TableFormat = PLAINLY) -> pd.DataFrame:
     """Read every row that is not blank as text, indexed by its row number from 1."""
-    text = read_utf8(path)
+    text = with_line_feeds(table_text(path, form).removeprefix("\ufeff"))
     body = text.lstrip("\n")
     if not body:
         raise ValueError(f"{path} is empty, so it is not a regular table. It needs a header, and rows below that.")
@@ -156,9 +223,15 @@ def require_header(table: pd.DataFrame, path: PathLike) -> None:
     """Refuse a table whose first row is a title, or is already data."""
     is_unnamed = unnamed_columns(table)
     follows_a_name = (~is_unnamed).cumsum() > 0
-    has_content = (table != "").any().to_numpy()
-    if (is_unnamed & follows_a_name & has_content).any():
+    has_stray_cell = (table.loc[:, is_unnamed & follows_a_name] != "").any(axis=1)
+    if has_stray_cell.any() and (has_stray_cell.mean() > 0.1 or (~is_unnamed).sum() < 2):
         raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
+    if has_stray_cell.any():
+        notify(
+            f"{has_stray_cell.sum():,} rows of {Path(path).name} have cells under no name, which are not read: "
+            f"{first_few(table.index[has_stray_cell])}. If a text has spilt over, put it in quotes.",
+            kind="source",
+        )
     is_decimal_number = table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False)
     if is_decimal_number.all():
         raise ValueError(
@@ -182,12 +255,14 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_]", "", name.casefold())
 
 
-def read_table(path: PathLike, *, may_be_empty: bool = False, exact: Collection[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: PathLike, *, may_be_empty: bool = False, exact: Collection[str] = (), form: TableFormat = PLAINLY
+) -> pd.DataFrame:
     """Read a table of text, indexed by row number as a spreadsheet counts.
 
     Columns that are named in `exact` may differ from another in nothing but case, spaces and underscores.
     """
-    cells = read_cells(path)
+    cells = read_cells(path, form)
     if len(cells) < (1 if may_be_empty else 2):
         raise ValueError(f"{path} has no rows below its header.")
     header = cells.iloc[0].tolist()

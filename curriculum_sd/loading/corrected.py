@@ -32,10 +32,13 @@ from curriculum_sd.data.tables import (
     ID_COLUMN,
     JSON_SUFFIXES,
     PARQUET_SUFFIXES,
+    PLAINLY,
     SPLIT_NAMES,
     TABLE_SUFFIXES,
+    TableFormat,
     column_key,
     separator_of,
+    table_text,
     unguard,
     with_line_feeds,
     write_json_records,
@@ -95,9 +98,9 @@ def csv_rows(text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
         start = reader.line_num
 
 
-def read_csv_text(path: Path) -> CsvText:
+def read_csv_text(path: Path, form: TableFormat = PLAINLY) -> CsvText:
     """A CSV file, in pieces from which it can be put together again."""
-    whole = path.read_bytes().decode()
+    whole = table_text(path, form)
     body = whole.removeprefix("\ufeff")
     separator = separator_of(with_line_feeds(body))
     rows = []
@@ -113,6 +116,13 @@ def read_csv_text(path: Path) -> CsvText:
     return CsvText(separator, names, above, header, [line for line, _ in examples], padded, blank)
 
 
+def without_views(table: pa.Table) -> pa.Table:
+    """The table with plain columns in place of views, from which Arrow cannot take rows."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    columns = [column.with_type(plain.get(column.type, column.type)) for column in table.schema]
+    return table.cast(pa.schema(columns, table.schema.metadata))
+
+
 def first_spellings(headers: Iterable[Sequence[str]]) -> dict[str, str]:
     """For each column of several files, its name in the first file that has it, as `text` is for `Text`."""
     spelling: dict[str, str] = {}
@@ -122,11 +132,11 @@ def first_spellings(headers: Iterable[Sequence[str]]) -> dict[str, str]:
     return spelling
 
 
-def read_stored(paths: Sequence[Path]) -> tuple[Stored, list[int]]:
+def read_stored(paths: Sequence[Path], form: TableFormat = PLAINLY) -> tuple[Stored, list[int]]:
     """Some files of one format as one table, and the number of rows of each."""
     suffix = paths[0].suffix.lower()
     if suffix in PARQUET_SUFFIXES:
-        tables = [pq.ParquetFile(path).read() for path in paths]
+        tables = [without_views(pq.ParquetFile(path).read()) for path in paths]
         spelling = first_spellings(each.column_names for each in tables)
         metadata = dict(tables[0].schema.metadata or {})
         tables[1:] = [each.rename_columns([spelling[name] for name in each.column_names]) for each in tables[1:]]
@@ -135,12 +145,12 @@ def read_stored(paths: Sequence[Path]) -> tuple[Stored, list[int]]:
         stored = Stored(pd.DataFrame(columns), table.column_names, schema=table.schema, metadata=metadata)
         return stored, [len(each) for each in tables]
     if suffix not in JSON_SUFFIXES and len(paths) == 1:
-        text = read_csv_text(paths[0])
+        text = read_csv_text(paths[0], form)
         return Stored(pd.DataFrame(text.cells, dtype=object), list(text.names), True, text), [len(text.cells)]
     if suffix in JSON_SUFFIXES:
         files, gap = [read_records(path) for path in paths], ABSENT
     else:
-        texts = map(read_csv_text, paths)
+        texts = [read_csv_text(path, form) for path in paths]
         files, gap = [[dict(zip(text.names, row, strict=False)) for row in text.cells] for text in texts], ""
     spelling = first_spellings([name for record in file for name in record] for file in files)
     records = [{spelling[name]: value for name, value in record.items()} for file in files for record in file]
@@ -392,7 +402,7 @@ def stored_rows(origin: Origin) -> tuple[Stored, pd.DataFrame, list[int]]:
     """The source's cells, what `load` read of each by its row there, and the number of rows of each file."""
     assert origin.rows is not None
     files = [file for part in origin.parts for file in part.paths]
-    stored, lengths = read_stored(files)
+    stored, lengths = read_stored(files, TableFormat(*map(origin.options.get, TableFormat._fields)))
     starts = dict(zip(files, np.cumsum([0, *lengths]).tolist(), strict=False))
     return (
         stored,
@@ -436,6 +446,8 @@ def write_corrected_table(data: Data, corrected: Data, path: Path, folder: Path)
         spell_out_classes(stored)
     if leaves_parquet or rows.decided.isna().any():
         spell_out_index(stored)
+    if "encoding" in origin.options and stored.text is not None:  # it becomes UTF-8, which Excel knows by this mark
+        stored.text = stored.text._replace(above="\ufeff" + stored.text.above.removeprefix("\ufeff"))
     stored.cells = stored.cells.drop(index=rows.index[rows.decided.isna()])
     write_stored(stored, path, files[0].suffix.lower())
 
@@ -468,11 +480,18 @@ def corrected_name(data: Data) -> str:
 def options_of_corrected(data: Data, path: Path, *, is_folder: bool = False) -> dict[str, Any]:
     """The options with which to load what `apply` has written to `path`."""
     assert data.origin is not None
-    options = {name: value for name, value in data.origin.options.items() if name not in (*OF_A_TRIAL, "kind")}
+    options = {
+        name: value
+        for name, value in data.origin.options.items()
+        if name not in (*OF_A_TRIAL, *TableFormat._fields, "kind")
+    }
     if not is_folder and keeps_table(data, path):
         if column_of_new_paths(data.origin, path.parent) == "path":
             options.pop("path_column", None)
-        if data.columns:  # once labels have changed, `load` no longer sees that these columns give them away
+        if data.columns and holds_arrays(
+            data.train
+        ):  # once labels have changed, `load` no longer sees that these columns give them away
+            options |= {"kind": data.origin.options["kind"]} if "kind" in data.origin.options else {}
             stored, rows, _ = stored_rows(data.origin)
             synonyms = synonyms_of(stored, rows, label_columns(stored, rows.label_columns.iloc[0]))
             options |= {"exclude": [*listed(options.get("exclude", [])), *synonyms]} if synonyms else {}

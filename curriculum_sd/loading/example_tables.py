@@ -21,13 +21,13 @@ import pandas as pd
 
 from curriculum_sd.base.checks import check_choice, check_flag, first_few, listed
 from curriculum_sd.base.notices import collecting, notify, progress
-from curriculum_sd.base.storage import PathLike, data_root, read_npz
+from curriculum_sd.base.storage import PathLike, data_root, read_npz, writable_cache
 from curriculum_sd.data.arrays import as_labels, blocks, encode, find_classes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.decoding import UNCACHED_BYTES, cache_path, decoded_bytes, write_examples
 from curriculum_sd.data.ids import as_ids, read_only
 from curriculum_sd.data.modalities.catalogue import is_surely_example
-from curriculum_sd.data.modalities.text import HashedBag, Texts, text_digest
+from curriculum_sd.data.modalities.text import PART_BREAK, HashedBag, Texts, text_digest
 from curriculum_sd.data.split import Split, array_split, as_groups
 from curriculum_sd.data.tables import (
     ID_COLUMN,
@@ -64,6 +64,13 @@ TEXT_COLUMNS = (
     "query",
     "comment",
 )
+TEXT_PAIRS = (
+    ("premise", "hypothesis"),
+    *((f"{word}1", f"{word}2") for word in ("sentence", "question", "text")),
+    *((f"{word}_a", f"{word}_b") for word in ("sentence", "text")),
+    *(("question", other) for other in ("sentence", "answer", "passage")),
+    *(("query", other) for other in ("passage", "document")),
+)
 
 # %% ../../nbs/loading/example_tables.ipynb #b4792cc6
 def names_files(table: pd.DataFrame, base: Path) -> bool:
@@ -79,9 +86,19 @@ def names_files(table: pd.DataFrame, base: Path) -> bool:
     return bool(np.mean([name in stems for name in names]) > 0.5)
 
 
+def text_pair(table: pd.DataFrame) -> list[str]:
+    """The two columns that are named like a pair of texts, or none. An answer with few values is a label."""
+    for pair in TEXT_PAIRS:
+        columns = find_columns(table, pair)
+        if len(columns) == 2 and (pair[1] != "answer" or table[columns[1]].nunique() > len(table) / 2):
+            return columns
+    return []
+
+
 def holds_texts(table: pd.DataFrame, path: Path) -> bool:
     """Whether a table's examples are texts, as far as it can be told without options."""
-    return find_column(table, TEXT_COLUMNS) is not None and not names_files(table, path.parent)
+    has_texts = find_column(table, TEXT_COLUMNS) is not None or bool(text_pair(table))
+    return has_texts and not names_files(table, path.parent)
 
 
 def find_text_column(table: pd.DataFrame, path: Path, named: str | None) -> str:
@@ -99,6 +116,22 @@ def find_text_column(table: pd.DataFrame, path: Path, named: str | None) -> str:
             f"The texts of {path.name} are read from {found[0]!r}, not {first_few(found[1:])}; text_column= sets that."
         )
     return found[0]
+
+
+def find_text_columns(table: pd.DataFrame, path: Path, named: str | Sequence[str] | None) -> list[str]:
+    """The column of texts, or the columns of each example's parts."""
+    if named:
+        return [find_text_column(table, path, name) for name in listed(named)]
+    pair = [] if find_column(table, ["text"]) else text_pair(table)
+    if pair:
+        advise(f"Each example of {path.name} is the pair of {pair[0]!r} and {pair[1]!r}; text_column= sets that.")
+    return pair or [find_text_column(table, path, None)]
+
+
+def joined_texts(parts: pd.DataFrame) -> pd.Series:
+    """Each row's texts as one, which is empty if they all are."""
+    texts = [PART_BREAK.join(row) if any(row) else "" for row in parts.itertuples(index=False)]
+    return pd.Series(texts, parts.index, dtype=object)
 
 # %% ../../nbs/loading/example_tables.ipynb #2069e856
 def kept_ids(cells: pd.Series) -> pd.Series:
@@ -147,19 +180,20 @@ def list_texts(
     table: pd.DataFrame,
     path: Path,
     *,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: LabelColumn = None,
     split_column: str | None = None,
     group_column: str | None = None,
 ) -> pd.DataFrame:
     """The `id`, `text`, `label`, `split` and position (`row`) of each labelled row, and its `place` for messages."""
-    column = find_text_column(table, path, text_column)
+    columns = find_text_columns(table, path, text_column)
     ids = read_ids(table, path)
-    labels, splits, label_columns = read_labels(table.drop(columns=column), path, [], label_column, split_column)
+    labels, splits, label_columns = read_labels(table.drop(columns=columns), path, [], label_column, split_column)
     others = table.loc[labels.index]
-    listed = {
+    cells = {
         "id": ids[others.index],
-        "text": table[column][others.index],
+        "text": joined_texts(others[columns]),
+        "text_columns": [tuple(columns)] * len(others),
         "label": labels,
         "split": splits,
         "row": table.index.get_indexer(others.index),
@@ -167,8 +201,8 @@ def list_texts(
         "place": [f"{path.name}, row {row}" for row in others.index],
     }
     if group_column is not None:
-        listed["group"] = read_groups(others, path, group_column)
-    rows = pd.DataFrame(listed, dtype=object).reset_index(drop=True)
+        cells["group"] = read_groups(others, path, group_column)
+    rows = pd.DataFrame(cells, dtype=object).reset_index(drop=True)
     point_out_swallowed_rows(rows)
     return rows
 
@@ -186,6 +220,7 @@ def vector_store(texts: np.ndarray, digests: np.ndarray, bag: HashedBag, folder:
     path = cache_path(bag, digests, folder)
     with suppress(FileNotFoundError, ValueError, EOFError):  # not made yet, or damaged
         return np.load(path, mmap_mode="r")
+    path = writable_cache(folder) / path.name
     write_examples(path, bag, len(texts), vectors())
     return np.load(path, mmap_mode="r")
 
@@ -234,6 +269,8 @@ def data_from_texts(
     notes += modality.notes(bag, lengths)
     notes += oddities(rows.assign(id=rows.place), digests, "texts")
     fields = {"name": name, "root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
+    if len(rows.text_columns[0]) > 1:
+        fields["columns"] = rows.text_columns[0]
     return Data._assemble(
         splits,
         classes,

@@ -26,13 +26,15 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
     },
     "size": {"type": int, "help": "the side that image files are resized to"},
     "seconds": {"type": float, "help": "the duration that clips are cut or padded to"},
-    "kind": {"help": "image, audio or text: the files to take, from a folder that has several kinds"},
+    "kind": {"help": "image, audio or text: the files to take, from a folder with several; vector: a table's numbers"},
     "label_pattern": {"metavar": "REGEX", "help": "a pattern on the path, whose first parentheses match its class"},
-    "exclude": {"action": "append", "metavar": "NAME", "help": "leave out folders or files of this name; repeatable"},
+    "exclude": {"action": "append", "metavar": "NAME", "help": "leave out folders, files or columns of this name"},
     "valid_list": {"metavar": "FILE", "help": "a text file that names a folder's validation examples"},
     "test_list": {"metavar": "FILE", "help": "a text file that names a folder's test examples"},
     "path_column": {"help": "a manifest's column of paths"},
-    "text_column": {"help": "a table's column of text"},
+    "text_column": {"action": "append", "help": "a table's column of text; repeat it for a pair"},
+    "encoding": {"help": "that of a CSV file which is not UTF-8, such as cp1252"},
+    "sheet": {"help": "the sheet to read, of a workbook that has several"},
     "label_column": {"help": "a manifest's column of labels"},
     "split_column": {"help": "a manifest's column of splits"},
     "group_column": {"help": "a table's column of groups, such as patients; no split divides a group"},
@@ -52,7 +54,7 @@ def flag_words(options: Mapping[str, Any]) -> list[str] | None:
     """The flags that give these options, or None if some option has no flag."""
     words = []
     for name, given in options.items():
-        for value in listed(given) if name == "exclude" else [given]:
+        for value in listed(given) if DATA_FLAGS.get(name, {}).get("action") == "append" else [given]:
             if name not in DATA_FLAGS or not isinstance(value, str | int | float | os.PathLike):
                 return None
             if value is not False:

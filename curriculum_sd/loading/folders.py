@@ -21,7 +21,7 @@ from curriculum_sd.base.storage import PathLike
 from curriculum_sd.data.ids import file_id
 from curriculum_sd.data.modalities.catalogue import file_modalities, in_words, is_surely_example, kind_of, other_types
 from curriculum_sd.data.score_files import companion_path
-from curriculum_sd.data.tables import JSON_SUFFIXES, PARQUET_SUFFIXES, SPLIT_NAMES, column_key, read_utf8
+from curriculum_sd.data.tables import JSON_SUFFIXES, PARQUET_SUFFIXES, SPLIT_NAMES, column_key, read_plain_text
 from curriculum_sd.loading.grouping import matched_parts
 from curriculum_sd.loading.listing import (
     METADATA_FOLDER,
@@ -46,7 +46,9 @@ NUMBERED_FOLDER = re.compile(
 )
 MEDIA_FOLDER = re.compile(r"(?i)(all_)?(images?|imgs?|jpe?gs?|jpegimages|pngs?|audios?|wavs?|clips|recordings)")
 ANNOTATION_FOLDER = re.compile(r"(?i)annotations?|masks|trimaps|segmentations?|segmentationclass|ground.?truth|labels")
-EXTRA_FOLDER = re.compile(r"(?i)background_google|\d+\.clutter|unlabell?ed|unsorted|extras?|thumbnails|meta|duplicates")
+EXTRA_FOLDER = re.compile(
+    r"(?i)background_google|\d+\.clutter|unlabell?ed|no_?label|unsorted|extras?|thumbnails|meta|duplicates"
+)
 NEVER_CLASSES = ("_background_noise_", "unsup")
 
 
@@ -142,7 +144,7 @@ def read_list(path: Path, endings: Endings, folder: Path) -> dict[Path, str]:
     """Return each listed file with the first word that follows it, or with ""."""
     listed = {}
     faults = []
-    lines = enumerate(plain_text(read_utf8(path)).replace("\\", "/").split("\n"), start=1)
+    lines = enumerate(plain_text(read_plain_text(path)).replace("\\", "/").split("\n"), start=1)
     for row, text in lines:
         if not text.strip() or text.startswith("#"):
             continue

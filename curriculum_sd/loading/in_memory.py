@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.identity import content_key
-from curriculum_sd.base.storage import PathLike, checksum, data_root
+from curriculum_sd.base.storage import PathLike, checksum, data_root, writable_cache
 from curriculum_sd.data.tables import SPLIT_NAMES
 from curriculum_sd.loading.listing import advise
 from curriculum_sd.loading.table_files import as_cell
@@ -39,6 +39,27 @@ def is_saved_dataset(source: Any) -> bool:
     return (folder / "dataset_dict.json").is_file() or all(
         (folder / name).is_file() for name in ("state.json", "dataset_info.json")
     )
+
+
+def partition_files(source: Any) -> list[Path]:
+    """The files of a folder with `label=cat/….parquet` or `part-….parquet`, and none for any other source."""
+    if not isinstance(source, str | Path) or not Path(source).expanduser().is_dir():
+        return []
+    folder = Path(source).expanduser()
+    files = [*folder.glob("*=*/**/*.parquet"), *folder.glob("part-*.parquet")]
+    return sorted(file for file in files if not file.name.startswith((".", "_")))
+
+
+def join_partitions(folder: Path, files: list[Path], target: Path) -> None:
+    """Write the files as one. What their folders' names say becomes columns of text, so that 007 stays 007."""
+    from pyarrow import dataset
+
+    keys = [part.partition("=")[0] for part in files[0].relative_to(folder).parent.parts if "=" in part]
+    partitioning = dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
+    whole = dataset.dataset(list(map(str, files)), partitioning=partitioning, partition_base_dir=str(folder))
+    with pq.ParquetWriter(target, whole.schema) as writer:
+        for batch in whole.to_batches():
+            writer.write_batch(batch)
 
 
 def frame_table(frame: pd.DataFrame) -> pa.Table:
@@ -74,6 +95,10 @@ def write_tables(source: Any, folder: Path) -> str:
     if isinstance(source, pd.DataFrame):
         pq.write_table(frame_table(source), folder / "DataFrame.parquet")
         return "DataFrame.parquet"
+    if partition_files(source):
+        name = f"{Path(source).expanduser().resolve().stem}.parquet"
+        join_partitions(Path(source).expanduser(), partition_files(source), folder / name)
+        return name
     if is_saved_dataset(source):
         try:
             import datasets
@@ -93,12 +118,10 @@ def stored_copy(source: Any, root: PathLike | None) -> Path | None:
     """The Parquet file, or the folder of them, that holds such a source. None for a name or any other path."""
     if is_dataset(source, "IterableDataset", "IterableDatasetDict"):
         raise TypeError("A stream has no fixed examples. Load the data set without streaming=True.")
-    if not (
-        isinstance(source, pd.DataFrame) or is_dataset(source, "Dataset", "DatasetDict") or is_saved_dataset(source)
-    ):
+    is_in_memory = isinstance(source, pd.DataFrame) or is_dataset(source, "Dataset", "DatasetDict")
+    if not (is_in_memory or is_saved_dataset(source) or partition_files(source)):
         return None
-    home = data_root(root).absolute() / "tables"
-    home.mkdir(parents=True, exist_ok=True)
+    home = writable_cache(data_root(root).absolute() / "tables")
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=home) as scratch:
         written = Path(scratch, "tables")
         written.mkdir()

@@ -26,7 +26,7 @@ from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.modalities.modality import Vectors
 from curriculum_sd.data.modalities.text import Texts
-from curriculum_sd.data.tables import PARQUET_SUFFIXES
+from curriculum_sd.data.tables import JSON_SUFFIXES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, TableFormat
 from curriculum_sd.loading.example_tables import (
     data_from_npz,
     data_from_pixels,
@@ -53,6 +53,7 @@ from curriculum_sd.loading.in_memory import stored_copy
 from curriculum_sd.loading.manifest import list_manifest_in
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.loading.table_files import (
+    DISPUTES,
     Part,
     find_parts,
     has_header,
@@ -70,7 +71,7 @@ from curriculum_sd.loading.table_files import (
 # %% ../../nbs/loading/load.ipynb #3bac0d62
 COLUMN_OPTIONS = ("label_column", "split_column", "group_column")
 MANIFEST_OPTIONS = ("path_column", *COLUMN_OPTIONS, "folder")
-TABLE_OPTIONS = ("text_column", *MANIFEST_OPTIONS)
+TABLE_OPTIONS = ("text_column", *MANIFEST_OPTIONS, *TableFormat._fields)
 FOLDER_OPTIONS = ("kind", "exclude", "label_pattern", "valid_list", "test_list")
 
 
@@ -105,7 +106,9 @@ class LoadOptions(TypedDict, total=False):
     seconds: float | None
     audio: LogMel | None
     path_column: str | None
-    text_column: str | None
+    text_column: str | Sequence[str] | None
+    encoding: str | None
+    sheet: str | None
     label_column: str | Sequence[str] | None
     split_column: str | None
     group_column: str | None
@@ -184,12 +187,35 @@ def data_from_tables(
     return with_row_ids(data_from_grouped_files(files, root=root, name=name, **options), files)
 
 
+def table_format(path: Path, options: dict[str, Any]) -> TableFormat:
+    """Take out the options that say how this table becomes text, and refuse one that its format would ignore."""
+    form = TableFormat(**take(options, TableFormat._fields))
+    if form.sheet is not None and path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        raise ValueError(f"sheet= is for a workbook, and {path} is none.")
+    if form.encoding is not None and path.suffix.lower() in JSON_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES:
+        raise ValueError(f"encoding= is for CSV files. The format of {path} says its own.")
+    return form
+
+
+def disputes_of(data: Data, tables: dict[Path, pd.DataFrame]) -> dict[Any, str]:
+    """By id, the answers to the tasks on which annotators disagree."""
+    assert data.origin is not None and data.origin.rows is not None
+    rows = data.origin.rows
+    disputes: dict[Any, str] = {}
+    for path, table in tables.items():
+        if DISPUTES in table:
+            own = rows[rows.table == path]
+            disputes |= zip(as_ids(own.id), table[DISPUTES].to_numpy()[own.row.to_numpy(int)], strict=True)
+    return {example: answers for example, answers in disputes.items() if answers}
+
+
 def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: dict[str, Any]) -> Data:
     """One table, or the tables of a folder, of any form."""
     first_path = parts[0].paths[0]
     columns: dict[str, Any] = {name: options.get(name) for name in ("path_column", "text_column", "label_column")}
     has_pixels = not columns["path_column"] and not columns["text_column"] and holds_pixels(first_path)
-    read = read_pixels if has_pixels else partial(read_examples, root=root, **columns)
+    form = table_format(first_path, options)
+    read = read_pixels if has_pixels else partial(read_examples, root=root, form=form, **columns)
     tables = labelled_tables(parts, [read_part(part, read) for part in parts], columns["label_column"])
     point_out_unread_tables(parts, source)
     if has_pixels:
@@ -199,9 +225,10 @@ def load_parts(parts: list[Part], source: Path, root: PathLike | None, options: 
     else:
         data = data_from_tables(tables, source, root, options)
     assert data.origin is not None
-    is_plain = not any(map(is_label_studio_export, tables.values())) and has_header(first_path)
+    is_plain = not any(map(is_label_studio_export, tables.values())) and has_header(first_path, form.encoding)
     labelled = [part for part in parts if part.paths[0] in tables]
-    data = replace(data, origin=data.origin._replace(parts=labelled) if is_plain else None)
+    origin = data.origin._replace(parts=labelled) if is_plain else None
+    data = replace(data, origin=origin, disputes=disputes_of(data, tables))
     return in_declared_order(data, first_path) if first_path.suffix.lower() in PARQUET_SUFFIXES else data
 
 
@@ -256,7 +283,7 @@ def load_path(source: PathLike, root: PathLike | None, options: dict[str, Any]) 
 
 
 def lists_files(copy: Path, options: Mapping[str, Any]) -> bool:
-    """Whether the copy of a table in memory has paths, which then start at the working directory."""
+    """Whether the copy of a table in memory has paths, which cannot start at the copy."""
     if options.get("text_column") or options.get("kind") == Vectors.name:
         return False
     with open_parquet(min(copy.iterdir()) if copy.is_dir() else copy) as file:
@@ -301,11 +328,13 @@ def load(source: Any, *, root: PathLike | None = None, **options: Unpack[LoadOpt
     - `valid_list`: a text file that names the validation examples, one on each line.
     - `test_list`: the same for the test examples.
 
-    For a table (CSV, TSV, JSON, JSON Lines, Parquet, or lines of a path and a label), whose columns are otherwise found
-    by their usual names, and for a folder with `train.csv`, `metadata.jsonl` or the like:
+    For a table (CSV, TSV, a workbook, JSON, JSON Lines, Parquet, or lines of a path and a label), whose columns are
+    otherwise found by their usual names, and for a folder with `train.csv`, `metadata.jsonl` or the like:
 
     - `path_column`: the column that names each example's file.
-    - `text_column`: the column that holds each example's text, in a table of texts.
+    - `text_column`: the column that holds each example's text, in a table of texts. A list of two for pairs.
+    - `encoding`: that of a CSV file which is not UTF-8, such as "cp1252".
+    - `sheet`: the name of the sheet to read, in a workbook that has several.
     - `label_column`: the column of classes, or a list of one-hot columns.
     - `split_column`: the column that says "train", "valid" or "test".
     - `folder`: where the paths start, and where those from another machine are looked for. By default, at the
@@ -337,7 +366,8 @@ def load(source: Any, *, root: PathLike | None = None, **options: Unpack[LoadOpt
                     "See Data.from_arrays, Data.from_datasets and Data.from_dls."
                 )
             if copy is not None and lists_files(copy, options):
-                options["folder"] = options.get("folder") or Path.cwd()
+                own_folder = Path(source).expanduser() if isinstance(source, str | os.PathLike) else Path.cwd()
+                options["folder"] = options.get("folder") or own_folder
             data = load_path(copy or source, root, dict(options))
         data = replace(data, notes=(*data.notes, *advice))
         path = source if isinstance(source, str | os.PathLike) else str(copy)

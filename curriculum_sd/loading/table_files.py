@@ -11,7 +11,7 @@ import math
 import os
 import re
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -23,7 +23,7 @@ import pyarrow.parquet as pq
 
 from curriculum_sd.base.checks import first_few, plain_text
 from curriculum_sd.base.notices import progress
-from curriculum_sd.base.storage import PathLike, checksum, data_root
+from curriculum_sd.base.storage import PathLike, checksum, data_root, writable_cache
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.decoding import require_space
 from curriculum_sd.data.modalities.catalogue import is_surely_example, kind_of
@@ -33,13 +33,17 @@ from curriculum_sd.data.tables import (
     LABEL_COLUMNS,
     PARQUET_SUFFIXES,
     PATH_COLUMNS,
+    PLAINLY,
     SPLIT_NAMES,
+    WORKBOOK_SUFFIXES,
+    EncodingError,
+    TableFormat,
     column_key,
     find_column,
     find_columns,
     read_cells,
+    read_plain_text,
     read_table,
-    read_utf8,
 )
 from curriculum_sd.loading.labels import LabelColumn, binary_columns, named_columns
 from curriculum_sd.loading.listing import advise, entries_of
@@ -65,7 +69,7 @@ def as_cell(value: Any) -> str:
 
 def json_values(path: Path) -> Iterator[Any]:
     """Yield each of the JSON values that follow one another in a file."""
-    text = read_utf8(path)
+    text = read_plain_text(path)
     decoder = json.JSONDecoder()
     visible = re.compile(r"\S")
     start = visible.search(text)
@@ -84,6 +88,10 @@ def read_records(path: Path) -> list[Record]:
     is_one_list = len(values) == 1 and isinstance(values[0], list)
     records = values[0] if is_one_list else values
     is_one_document = len(values) == 1 and not is_one_list and path.suffix.lower() == ".json"
+    if is_one_document and isinstance(values[0], dict) and isinstance(values[0].get("labels"), dict):
+        raise ValueError(
+            f"{path} is from FiftyOne. Export it again as an ImageClassificationDirectoryTree or a CSVDataset."
+        )
     if is_one_document or not records or not all(isinstance(record, dict) and record for record in records):
         raise ValueError(
             f"{path} does not hold a JSON object for each example. Write a list of them, or one on each line, such as "
@@ -150,6 +158,9 @@ def find_answers(table: pd.DataFrame, path: Path, named: str | None) -> str | No
     return column
 
 
+DISPUTES = "(disputes)"  # the column that holds the answers to a task on which annotators disagree
+
+
 def one_row_per_task(table: pd.DataFrame, path: Path, label_column: LabelColumn) -> pd.DataFrame:
     """Return an export of Label Studio's with a row for each answered task, and the answers in the column `label`."""
     if label_column is not None and not isinstance(label_column, str):
@@ -157,13 +168,20 @@ def one_row_per_task(table: pd.DataFrame, path: Path, label_column: LabelColumn)
     column = find_answers(table, path, label_column)
     if column is None:
         return table
-    answered = table[table[column] != ""].drop_duplicates(["id", column])
-    disputed = answered.id[answered.id.duplicated()].unique()
-    if len(disputed):
-        raise ValueError(
-            f"{path}: {len(disputed):,} tasks have several annotations that disagree: {first_few(disputed)}. "
-            "Keep one annotation for each task."
+    given = table[table[column] != ""]
+    votes = given.groupby(["id", column])[column].transform("size")
+    answered = given.loc[votes.groupby(given.id, sort=False).idxmax()]
+    tallies = [Counter(answers) for _, answers in given[column].groupby(given.id, sort=False)]
+    disputes = [
+        ", ".join(f"{name} ({count})" for name, count in tally.most_common()) * (len(tally) > 1) for tally in tallies
+    ]
+    if any(disputes):
+        disputed = answered.id[[bool(each) for each in disputes]]
+        advise(
+            f"The annotators disagree on {len(disputed):,} tasks of {path.name}: {first_few(disputed)}. Each has its "
+            "commonest answer, and audit lists them."
         )
+        answered = answered.assign(**{DISPUTES: disputes})
     if answered.empty:
         raise ValueError(f"{path} has no task with an answer in {column!r}. Export it after annotating.")
     unanswered = table.id[~table.id.isin(answered.id)].unique()
@@ -222,7 +240,7 @@ def holds_files(field: pa.Field) -> bool:
     """Say whether a column holds bytes, bare or as Hugging Face wraps them."""
     if pa.types.is_struct(field.type):
         return field.type.get_field_index("bytes") >= 0
-    return pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
+    return field.type in (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 def embedded_values(file: pq.ParquetFile, column: str) -> Iterator[dict[str, Any]]:
@@ -255,6 +273,7 @@ def unpack(file: pq.ParquetFile, path: Path, column: str, root: PathLike | None)
     position = file.schema_arrow.get_field_index(column)
     folder = data_root(root).absolute() / "unpacked" / f"v{UNPACKED_VERSION}-{checksum(path)[:24]}-{position}"
     if not folder.is_dir():
+        folder = writable_cache(folder.parent) / folder.name
         require_space(folder, path.stat().st_size)
     declared_type = declared_features(file.schema_arrow).get(column, {}).get("_type", column)
     usual_suffix = ".wav" if declared_type.lower().startswith(SOUND_NAMES) else ".png"  # the decoders go by content
@@ -336,20 +355,27 @@ def split_line(line: str) -> Line | None:
     return None
 
 
-def first_line(path: Path) -> str:
-    """Read a file's first line that is not blank, whatever its encoding."""
+def first_line(path: Path, encoding: str | None = None) -> str:
+    """Read a file's first line that is not blank. Bytes that are not of the encoding are replaced."""
+    if encoding is not None:
+        return next((line for line in read_plain_text(path, encoding).split("\n") if line.strip()), "")
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         return next((line.strip("\n") for line in file if line.strip()), "")
 
 
-def has_header(path: Path) -> bool:
+def has_header(path: Path, encoding: str | None = None) -> bool:
     """Say whether a table names its columns, and does not start with an example."""
-    return path.suffix.lower() in JSON_SUFFIXES + PARQUET_SUFFIXES or split_line(first_line(path)) is None
+    always_has = path.suffix.lower() in JSON_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES
+    return always_has or split_line(first_line(path, encoding)) is None
 
 # %% ../../nbs/loading/table_files.ipynb #896f9987
-def read_spaced_lines(path: Path) -> pd.DataFrame:
+def read_spaced_lines(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """Read lines of a path, a space and a label."""
-    lines = {row: split_line(line) for row, line in enumerate(read_utf8(path).split("\n"), start=1) if line.strip()}
+    lines = {
+        row: split_line(line)
+        for row, line in enumerate(read_plain_text(path, encoding).split("\n"), start=1)
+        if line.strip()
+    }
     rows = {row: [line.name, line.rest.strip()] for row, line in lines.items() if line is not None}
     unread = [row for row in lines if row not in rows]
     if unread:
@@ -361,15 +387,15 @@ def read_spaced_lines(path: Path) -> pd.DataFrame:
     return table
 
 
-def read_headerless(path: Path, first: Line) -> pd.DataFrame:
+def read_headerless(path: Path, first: Line, form: TableFormat = PLAINLY) -> pd.DataFrame:
     """Read a table whose first line, `first`, is already an example."""
     if not first.rest:
         raise ValueError(
             f"{path} lists files with no labels. Load their folder, and pass this list as valid_list= or test_list=."
         )
     if not re.match(" *[,;\t]", first.rest):
-        return read_spaced_lines(path)
-    cells = read_cells(path)
+        return read_spaced_lines(path, form.encoding)
+    cells = read_cells(path, form)
     cells = cells.loc[:, (cells != "").any()]
     numbers = [str(number) for number in range(2, len(cells.columns) + 1)]
     return cells.set_axis(["path", "label"] if len(numbers) == 1 else ["path", *numbers], axis=1)
@@ -389,16 +415,29 @@ def refuse_bare_numbers(line: str, path: Path) -> None:
         )
 
 # %% ../../nbs/loading/table_files.ipynb #2d1562e9
-def read_any_table(path: Path) -> pd.DataFrame:
-    """Read a table in any of the text formats."""
+def read_any_table(path: Path, form: TableFormat = PLAINLY) -> pd.DataFrame:
+    """Read a workbook, or a table in any of the text formats."""
     if path.suffix.lower() in JSON_SUFFIXES:
         return read_json(path)
-    line = first_line(path)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return read_table(path, form=form)
+    line = first_line(path, form.encoding)
+    if line.startswith("__label__"):
+        raise ValueError(
+            f"{path} has fastText's lines. Make a table of those with one label: pd.Series(open(path))"
+            ".str.extract(r'__label__(?P<label>\\S+) (?P<text>.*)'), and pass that to load."
+        )
     first_example = split_line(line)
-    if first_example is not None:
-        return read_headerless(path, first_example)
-    refuse_bare_numbers(line, path)
-    return read_table(path)
+    try:
+        if first_example is not None:
+            return read_headerless(path, first_example, form)
+        refuse_bare_numbers(line, path)
+        return read_table(path, form=form)
+    except EncodingError as error:
+        raise ValueError(
+            f"{error} Or name its encoding with encoding= (--encoding): Excel saves CSV as cp1252 in Western "
+            "Europe and the Americas, and Unicode text as utf-16."
+        ) from error
 
 
 def read_examples(
@@ -406,17 +445,24 @@ def read_examples(
     root: PathLike | None = None,
     *,
     path_column: str | None = None,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: LabelColumn = None,
+    form: TableFormat = PLAINLY,
 ) -> pd.DataFrame:
     """Read a table with a row for each example. The options are those that `load` was given."""
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return read_parquet(path, root, path_column=path_column, with_files=text_column is None)
-    table = read_any_table(path)
+    table = read_any_table(path, form)
     return one_row_per_task(table, path, label_column) if is_label_studio_export(table) else table
 
 # %% ../../nbs/loading/table_files.ipynb #b206a543
-FORMATS = ((".csv", ".tsv"), JSON_SUFFIXES, PARQUET_SUFFIXES, (".txt",))  # where a folder has several, the first counts
+FORMATS = (
+    (".csv", ".tsv"),
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    (".txt",),
+)  # where a folder has several, the first counts
 SHARD = re.compile(r"-\d{5}-of-\d{5}(-[0-9a-f]+)?$|^\d{4,}$")
 METADATA = re.compile(r"(?i)(.*[_-])?metadata|_classes|labels")
 

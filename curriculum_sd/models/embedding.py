@@ -40,10 +40,11 @@ from curriculum_sd.models.encoders import (
 )
 from curriculum_sd.models.encoding import Examples, Job, encode_all, on_workers
 from curriculum_sd.models.features import Features, Maker
-from curriculum_sd.models.model_files import HubModel, ModelSource, WeightsUnavailableError, find_model
+from curriculum_sd.models.model_files import PINS, HubModel, ModelSource, WeightsUnavailableError, find_model
 
 # %% ../../nbs/models/embedding.ipynb #bd4415a5
 CACHE_FORMAT = 2
+PREPROCESSING = 2  # raise it when the inputs change of any model but the default ones
 SHARD_SECONDS = 15.0  # the most work that a killed run loses
 SHARD_ROWS = 8192
 
@@ -142,7 +143,7 @@ def encoder_for(data: Data) -> type[Encoder]:
 
 def maker_identity(source: ModelSource, kind: str) -> str:
     """A hash that changes with the model, and with the way that it is run on examples of that kind."""
-    return content_key([source.identity(), ENCODERS.get(kind, Encoder).method])
+    return content_key([source.identity(), ENCODERS.get(kind, Encoder).method, PREPROCESSING])
 
 
 def suits_pretrained(data: Data) -> bool:
@@ -209,6 +210,8 @@ def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str
     """Where each split's features are kept. Splits of one source share a folder."""
     kind = encoder_for(data)
     settings = {"model": source.identity(), "modality": data.modality.name, "method": kind.method, "size": size}
+    if source.name not in PINS:
+        settings["preprocessing"] = PREPROCESSING
     folders = {}
     for name, split in data.splits.items():
         key = content_key({"format": CACHE_FORMAT, "inputs": kind.origin(data, split), **settings})
@@ -251,7 +254,8 @@ def embed(
         data: The examples, from `load`.
         model: "auto" is DINOv2 for images, Whisper's encoder for sound, all-MiniLM-L6-v2 for English and a
             multilingual MiniLM for other text. Or a name from timm or the Hugging Face hub, or a folder with such a
-            model; code that comes with it is never run. Or your own module, which is left unchanged and returns a row
+            model; it gets its own preprocessing, and code that comes with it is
+            never run. Or your own module, which is left unchanged and returns a row
             for each example of a batch. It is given RGB images `(N, 3, size, size)` standardised as for ImageNet, mono
             waves `(N, samples)` at 16 kHz, a list of strings, or vectors `(N, D)`.
         size: How much of an example the network sees: an image's side in pixels, the most seconds of a clip, or the

@@ -12,13 +12,14 @@ import re
 import threading
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from PIL import Image
 from torch.nn import functional
 
+from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.devices import has_native_bfloat16, send
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import resample
@@ -40,6 +41,26 @@ def as_vectors(output: Any) -> torch.Tensor:
     if output.ndim == 2:
         return output
     return output.float().mean(dim=1 if output.ndim == 3 else (2, 3))
+
+
+def as_record(inputs: Mapping[str, Any]) -> np.ndarray:
+    """A processor's outputs as one structured array, with an entry for each of their rows."""
+    arrays = {name: np.asarray(values) for name, values in inputs.items()}
+    record = np.empty(
+        len(next(iter(arrays.values()))), [(name, each.dtype, each.shape[1:]) for name, each in arrays.items()]
+    )
+    for name, each in arrays.items():
+        record[name] = each
+    return record
+
+
+def as_arguments(records: np.ndarray, module: Any, device: torch.device) -> dict[str, torch.Tensor]:
+    """The fields of some records that the module takes, as its keyword arguments."""
+    taken = inspect.signature(module.forward).parameters
+    names = {name: name for name in records.dtype.names or () if name in taken}
+    if "pixel_attention_mask" in (records.dtype.names or ()) and "pixel_attention_mask" not in taken:
+        names["attention_mask"] = "pixel_attention_mask"
+    return {argument: send(records.ravel()[name].copy(), device) for argument, name in names.items()}
 
 # %% ../../nbs/models/encoders.ipynb #d1d6e5d0
 DEPTHS = 6  # at how many places along a network its features are taken
@@ -64,9 +85,11 @@ class Encoder:
     is_thread_safe: ClassVar[bool] = False  # whether several batches may go through the network at once
     size: int | None
 
-    def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
+    def __init__(self, network: Network, size: int | None, device: torch.device, part: Any = None) -> None:
+        module = network.module if part is None else part  # the part of the network that is run
+        network.require_weights(module)
         self.network = network
-        self.module: Any = network.module.eval().to(device)
+        self.module: Any = module.eval().to(device)
         self.size = size
         self.device = device
 
@@ -127,28 +150,21 @@ class Encoder:
 SMALLEST_SIDE = 32  # smaller pictures, such as handwritten digits, are better learnt from scratch
 
 # %% ../../nbs/models/encoders.ipynb #7cee4d7b
-class PixelSettings(NamedTuple):
-    """The side of the pictures that a network was trained on, and how their channels were standardised."""
-
-    side: int = 224
-    mean: Any = (0.485, 0.456, 0.406)
-    deviation: Any = (0.229, 0.224, 0.225)
+IMAGENET_SIDE = 224
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
-def pixel_settings(network: Network) -> PixelSettings:
-    """The settings that timm or transformers keeps with the network."""
-    timm_settings = getattr(network.module, "pretrained_cfg", None)
-    if timm_settings:
-        return PixelSettings(timm_settings["input_size"][-1], timm_settings["mean"], timm_settings["std"])
-    usual = PixelSettings()
-    settings = network.settings("preprocessor_config.json")
-    is_cropped = settings.get("do_center_crop", True) and settings.get("crop_size")
-    side = settings.get("crop_size" if is_cropped else "size") or usual.side
-    if isinstance(side, dict):
-        side = side.get("height") or side.get("shortest_edge") or usual.side
-    if not settings.get("do_normalize", True):
-        return PixelSettings(side, 0.0, 1.0)
-    return PixelSettings(side, settings.get("image_mean", usual.mean), settings.get("image_std", usual.deviation))
+def image_processor(network: Network) -> Any:
+    """The image processor that is saved with a model from transformers, or None if there is none."""
+    from transformers import AutoImageProcessor
+
+    if not (
+        network.settings("preprocessor_config.json") or "image_processor" in network.settings("processor_config.json")
+    ):
+        return None
+    with quiet_transformers():
+        return AutoImageProcessor.from_pretrained(network.folder, trust_remote_code=False, local_files_only=True)
 
 # %% ../../nbs/models/encoders.ipynb #e88cb4e1
 def has_image_files(split: Split) -> bool:
@@ -163,23 +179,32 @@ class ImageEncoder(Encoder):
     size: int
 
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
-        settings = pixel_settings(network)
-        super().__init__(network, size or settings.side, device)
-        self.mean = 255 * torch.tensor(settings.mean, device=device).view(-1, 1, 1)
-        self.deviation = 255 * torch.tensor(settings.deviation, device=device).view(-1, 1, 1)
-        self.options = {}
-        if network.family is not None:
-            self.module = getattr(self.module, "vision_model", self.module)
-            if "interpolate_pos_encoding" in inspect.signature(self.module.forward).parameters:
-                self.options["interpolate_pos_encoding"] = True
-        if self.size != settings.side and hasattr(self.module, "set_input_size"):  # timm's transformers
-            self.module.set_input_size(img_size=(self.size, self.size))
+        super().__init__(
+            network,
+            size or IMAGENET_SIDE,
+            device,
+            getattr(network.module, "vision_model", None) if network.family else None,
+        )
+        self.mean: Any = IMAGENET_MEAN
+        self.deviation: Any = IMAGENET_DEVIATION
+        self.options: dict[str, Any] = {}
+        if (
+            network.family is not None
+            and "interpolate_pos_encoding" in inspect.signature(self.module.forward).parameters
+        ):
+            self.options["interpolate_pos_encoding"] = True
+        if network.family == "vit_mae":
+            self.module.config.mask_ratio = 0.0  # it is published as it was trained, hiding most patches
 
     @classmethod
     def for_network(cls, network: Network, size: int | None, device: torch.device) -> Encoder:
         if not hasattr(network.module, "vision_model"):
             network.require_input(("pixel_values",), "images")
-        return (DinoEncoder if network.family == "dinov2" else ImageEncoder)(network, size, device)
+        if network.family == "dinov2":
+            return DinoEncoder(network, size, device)
+        if getattr(network.module, "pretrained_cfg", None):
+            return TimmEncoder(network, size, device)
+        return (ImageEncoder if network.folder is None else ProcessorEncoder)(network, size, device)
 
     @staticmethod
     def suits(data: Data) -> bool:
@@ -213,22 +238,86 @@ class ImageEncoder(Encoder):
     def standardised(self, batch: np.ndarray) -> torch.Tensor:
         """The pixels of a batch, as the network takes them."""
         pixels = send(batch, self.device).permute(0, 3, 1, 2)
-        return (pixels.float() - self.mean) / self.deviation
+        mean, deviation = (
+            255 * torch.tensor(each).view(-1, 1, 1).to(self.device) for each in (self.mean, self.deviation)
+        )
+        return (pixels.float() - mean) / deviation
 
-    def encode(self, batch: np.ndarray) -> torch.Tensor:
-        standardised = self.standardised(batch)
-        if self.network.folder is None:
-            standardised = standardised.contiguous()  # a user's module may call `view`
-        output = self.module(standardised, **self.options)
+    def pooled(self, output: Any) -> torch.Tensor:
+        """The features in the network's output."""
         if self.network.family is not None and getattr(self.module, "pooler", True) is None:  # ViT, as a classifier
             return output.last_hidden_state[:, 0]
         return as_vectors(output)
+
+    def encode(self, batch: np.ndarray) -> torch.Tensor:
+        return self.pooled(self.module(self.standardised(batch).contiguous(), **self.options))  # it may call `view`
 
     def faster(self) -> str:
         smaller = 14 * round(self.size * 2 / 3 / 14)
         if smaller < 56:
             return ""
         return f"size={smaller} is about twice as fast as size={self.size}, and its features are less accurate."
+
+# %% ../../nbs/models/encoders.ipynb #3731c090
+class TimmEncoder(ImageEncoder):
+    """A network from timm, with its transform for validation."""
+
+    def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
+        from timm.data import create_transform, resolve_model_data_config
+
+        settings = resolve_model_data_config(network.module)
+        channels, *sides = settings["input_size"]
+        super().__init__(network, size or max(sides), device)
+        if size is not None and [size, size] != sides:
+            settings["input_size"] = (channels, size, size)
+            if hasattr(self.module, "set_input_size"):  # a transformer
+                self.module.set_input_size(img_size=(size, size))
+        self.transform = create_transform(**settings)
+
+    def prepare(self, original: Image.Image) -> np.ndarray:
+        return self.transform(original).numpy()
+
+    def tokens(self, example: np.ndarray) -> int:
+        return 1 + self.size**2 // 14**2
+
+    def encode(self, batch: np.ndarray) -> torch.Tensor:
+        return as_vectors(self.module(send(batch, self.device)))
+
+
+def sides_of(processor: Any, setting: str) -> dict[str, int]:
+    """The numbers of pixels in a processor's `size` or `crop_size`."""
+    return {name: side for name, side in dict(getattr(processor, setting, None) or {}).items() if side}
+
+
+class ProcessorEncoder(ImageEncoder):
+    """A model from transformers, with its image processor."""
+
+    def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
+        self.processor = image_processor(network)
+        if self.processor is None:
+            raise ValueError(
+                f"{network.name} does not say how to prepare a picture. Save its processor to {network.folder} too."
+            )
+        settings = {name: sides_of(self.processor, name) for name in ("crop_size", "size")}
+        last = settings["crop_size"] if getattr(self.processor, "do_center_crop", False) else settings["size"]
+        own_side = min(last.values(), default=IMAGENET_SIDE)
+        if size is not None and not last:
+            raise ValueError(f"{network.name} chooses each picture's size by itself. Leave size out.")
+        super().__init__(network, size or own_side, device)
+        self.resizing = {
+            setting: {name: round(side * self.size / own_side) for name, side in sides.items()}
+            for setting, sides in settings.items()
+            if sides and self.size != own_side
+        }
+
+    def prepare(self, original: Image.Image) -> np.ndarray:
+        return as_record(self.processor(original, return_tensors="pt", **self.resizing))
+
+    def tokens(self, example: np.ndarray) -> int:
+        return 1 + self.size**2 // 14**2
+
+    def encode(self, batch: np.ndarray) -> torch.Tensor:
+        return self.pooled(self.module(**as_arguments(batch, self.module, self.device), **self.options))
 
 # %% ../../nbs/models/encoders.ipynb #2d2ba034
 def patch_grid(width: int, height: int, patches_per_side: float) -> tuple[int, int]:
@@ -246,6 +335,12 @@ class DinoEncoder(ImageEncoder):
 
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
         super().__init__(network, size or 168, device)
+        saved = network.settings("processor_config.json").get("image_processor") or network.settings(
+            "preprocessor_config.json"
+        )
+        is_standardised = saved.get("do_normalize", True)
+        self.mean = saved.get("image_mean", IMAGENET_MEAN) if is_standardised else 0.0
+        self.deviation = saved.get("image_std", IMAGENET_DEVIATION) if is_standardised else 1.0
         self.patch = self.module.config.patch_size
         last_block = self.module.encoder.layer[-1]
         last_block.mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
@@ -277,6 +372,15 @@ def loudest_stretch(wave: np.ndarray, samples: int) -> np.ndarray:
 STRETCH_SECONDS = 30
 
 
+def passages(sequence: np.ndarray, most: int, longest: int) -> np.ndarray:
+    """Rows of one length, at most `longest`, with about `most` of the values. They start at even distances."""
+    read = min(len(sequence), most)
+    count = max(1, math.ceil(read / longest))
+    length = math.ceil(read / count)
+    starts = np.linspace(0, len(sequence) - length, count).round().astype(int)
+    return sequence[starts[:, None] + np.arange(length)]
+
+
 def excerpts(wave: np.ndarray, rate: int, seconds: int) -> np.ndarray:
     """At most so many seconds of the wave, from all along it."""
     if len(wave) <= seconds * rate:
@@ -288,17 +392,18 @@ def excerpts(wave: np.ndarray, rate: int, seconds: int) -> np.ndarray:
 class SoundEncoder(Encoder):
     """Gives a network mono waves of shape `(N, samples)`."""
 
-    method = 3
+    method = 4
     size: int
     rate = 16_000
 
-    def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
-        super().__init__(network, size or 30, device)
+    def __init__(self, network: Network, size: int | None, device: torch.device, part: Any = None) -> None:
+        super().__init__(network, size or 30, device, part)
         self.longest_seconds = 0.0
 
     @classmethod
     def for_network(cls, network: Network, size: int | None, device: torch.device) -> Encoder:
-        network.require_input(("input_features", "input_values"), "sound")
+        if not hasattr(network.module, "audio_model"):
+            network.require_input(("input_features", "input_values"), "sound")
         if network.family == "whisper":
             return WhisperEncoder(network, size, device)
         return (SoundEncoder if network.folder is None else ExtractorEncoder)(network, size, device)
@@ -311,10 +416,15 @@ class SoundEncoder(Encoder):
     def origin(data: Data, split: Split) -> Any:
         return "files"
 
-    def prepare(self, original: tuple[np.ndarray, int]) -> np.ndarray:
+    def heard(self, original: tuple[np.ndarray, int]) -> np.ndarray:
+        """The part of a clip that the network hears, at its rate."""
         wave, rate = original
         heard = resample(excerpts(wave, rate, self.size), rate, self.rate)
         self.longest_seconds = max(self.longest_seconds, len(heard) / self.rate)
+        return heard
+
+    def prepare(self, original: tuple[np.ndarray, int]) -> np.ndarray:
+        heard = self.heard(original)
         return np.pad(heard, (0, -len(heard) % (self.rate // 2)))
 
     def tokens(self, example: np.ndarray) -> int:
@@ -349,7 +459,7 @@ class WhisperEncoder(SoundEncoder):
         whole: Any = network.module
         encoder = getattr(whole, "encoder", whole)
         encoder.layers = encoder.layers[: max(1, len(encoder.layers) // 2)]
-        super().__init__(Network(encoder, network.name, network.folder), size or 120, device)
+        super().__init__(network, size or 120, device, encoder)
         mels = encoder.conv1.in_channels
         self.filters = melscale_fbanks(WINDOW // 2 + 1, 0, self.rate / 2, mels, self.rate, "slaney", "slaney").T
 
@@ -379,23 +489,40 @@ class WhisperEncoder(SoundEncoder):
         return stack_depths(earlier_states(means), functional.layer_norm(means[-1], means[-1].shape[1:]))
 
 # %% ../../nbs/models/encoders.ipynb #c0d4e947
+def window_samples(extractor: Any) -> float:
+    """The most samples that a feature extractor takes without cutting them."""
+    if hasattr(extractor, "nb_max_samples") or hasattr(extractor, "n_samples"):
+        return getattr(extractor, "nb_max_samples", None) or extractor.n_samples
+    if getattr(extractor, "max_length", None):  # AST counts frames of 10 ms
+        return extractor.max_length * extractor.sampling_rate // 100
+    return math.inf
+
+
 class ExtractorEncoder(SoundEncoder):
     """The model's pooled output, or else the mean over time of its last layer."""
 
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
         from transformers import AutoFeatureExtractor
 
-        super().__init__(network, size, device)
+        super().__init__(network, size, device, getattr(network.module, "audio_model", None))
         with quiet_transformers():
             self.extractor = AutoFeatureExtractor.from_pretrained(network.folder, trust_remote_code=False)
         self.rate = self.extractor.sampling_rate
 
     def prepare(self, original: tuple[np.ndarray, int]) -> np.ndarray:
-        inputs = self.extractor(super().prepare(original), sampling_rate=self.rate, return_tensors="np")
-        return inputs[self.module.main_input_name][0]
+        heard = self.heard(original)
+        heard = np.pad(heard, (0, max(0, self.rate // 10 - len(heard))))  # a convolution needs some length
+        length = min(len(heard), window_samples(self.extractor))
+        windows = passages(heard, most=len(heard), longest=int(length))
+        inputs = (self.extractor(window, sampling_rate=self.rate, return_tensors="np") for window in windows)
+        return np.concatenate(list(map(as_record, inputs)))
+
+    def tokens(self, example: np.ndarray) -> int:
+        return 1 + example.nbytes // (4 * 320)
 
     def encode(self, batch: np.ndarray) -> torch.Tensor:
-        return as_vectors(self.module(**{self.module.main_input_name: send(batch, self.device)}))
+        vectors = as_vectors(self.module(**as_arguments(batch, self.module, self.device)))
+        return vectors.unflatten(0, batch.shape).mean(dim=1)
 
 # %% ../../nbs/models/encoders.ipynb #7eb40872
 class TextEncoder(Encoder):
@@ -405,9 +532,10 @@ class TextEncoder(Encoder):
 
     @classmethod
     def for_network(cls, network: Network, size: int | None, device: torch.device) -> Encoder:
-        network.require_input(("input_ids",), "text")
+        if not hasattr(network.module, "text_model"):
+            network.require_input(("input_ids",), "text")
         if network.folder is not None:
-            return TokenEncoder(network, size, device)
+            return (TokenEncoder if takes_mean_token(network) else SentenceEncoder)(network, size, device)
         if network.family is not None:
             raise ValueError(f"{network.name} needs its tokenizer. Save both to one folder, and pass that folder.")
         if size is not None:
@@ -431,16 +559,13 @@ class TextEncoder(Encoder):
 # %% ../../nbs/models/encoders.ipynb #81837550
 PASSAGE_TOKENS = 256
 
-
-def passages(tokens: np.ndarray, most: int, longest: int) -> np.ndarray:
-    """Rows of one length, at most `longest`, with about `most` of the tokens. They start at even distances."""
-    read = min(len(tokens), most)
-    count = max(1, math.ceil(read / longest))
-    length = math.ceil(read / count)
-    starts = np.linspace(0, len(tokens) - length, count).round().astype(int)
-    return tokens[starts[:, None] + np.arange(length)]
-
 # %% ../../nbs/models/encoders.ipynb #94c1da18
+def text_part(module: Any) -> Any:
+    """The part of a model from transformers that reads a text."""
+    module = getattr(module, "text_model", module)
+    return module.get_encoder() if hasattr(module, "decoder") and hasattr(module, "encoder") else module
+
+
 class TokenEncoder(TextEncoder):
     """A model from transformers, with its tokenizer."""
 
@@ -449,15 +574,14 @@ class TokenEncoder(TextEncoder):
     def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
         from transformers import AutoTokenizer
 
-        super().__init__(network, size, device)
-        self.module = getattr(self.module, "text_model", self.module)
-        if getattr(self.module.config, "is_encoder_decoder", False):
-            self.module = self.module.get_encoder()
+        super().__init__(network, size, device, text_part(network.module))
+        self.has_own_pooling = hasattr(network.module, "text_model")  # as CLIP has
         with quiet_transformers():
             self.tokenizer = AutoTokenizer.from_pretrained(network.folder, trust_remote_code=False)
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise ValueError(f"{network.name} has no vocabulary. Save its tokenizer to {network.folder} too.")
         positions = getattr(self.module.config, "max_position_embeddings", 512)
+        positions = positions if positions > 0 else 512  # XLNet has no limit
         self.size = size or 2048
         self.passage_tokens = min(PASSAGE_TOKENS, self.size, self.tokenizer.model_max_length, positions)
         self.tokenizing = threading.Lock()  # a tokenizer keeps its options in itself
@@ -466,7 +590,12 @@ class TokenEncoder(TextEncoder):
     def prepare(self, original: str) -> np.ndarray:
         """A row of token ids for each passage, between the tokens with which the model marks a text's ends."""
         with self.tokenizing:
-            encoded = self.tokenizer(original, truncation=False, return_special_tokens_mask=True, verbose=False)
+            options: dict[str, Any] = {"return_special_tokens_mask": True, "truncation": False, "verbose": False}
+            if str(self.network.family).startswith(
+                "siglip"
+            ):  # it was trained on padded texts, and reads the last token
+                options |= {"padding": "max_length", "max_length": self.passage_tokens}
+            encoded = self.tokenizer(original, **options)
             self.longest = max(self.longest, len(encoded.input_ids))
         token_ids = np.array(encoded.input_ids or [0], np.int64)  # some tokenizers make nothing of an empty text
         if len(token_ids) <= self.passage_tokens:
@@ -487,12 +616,56 @@ class TokenEncoder(TextEncoder):
         def mean_token(states: torch.Tensor) -> torch.Tensor:
             return states.float().reshape(len(batch), -1, states.shape[-1]).mean(dim=1)
 
-        features = mean_token(output.last_hidden_state)
+        features = mean_token(output.pooler_output if self.has_own_pooling else output.last_hidden_state)
         earlier = [mean_token(states) for states in earlier_states(output.hidden_states[1:])]
         return stack_depths([vectors for vectors in earlier if vectors.shape == features.shape], features)
 
     def faster(self) -> str:
         return "size=64 reads only the first 64 tokens of each text, which is faster." if self.longest > 128 else ""
+
+# %% ../../nbs/models/encoders.ipynb #0e1dca5a
+def takes_mean_token(network: Network) -> bool:
+    """Whether a text's features are the mean of the tokens that the tokenizer makes of it."""
+    has_prompt = network.settings("config_sentence_transformers.json").get("default_prompt_name")
+    if has_prompt or network.settings("sentence_bert_config.json").get("do_lower_case"):
+        return False
+    for layer in network.settings("modules.json"):
+        kind = layer["type"].rpartition(".")[2]
+        if kind not in ("Transformer", "Pooling", "Normalize"):
+            return False
+        pooling = network.settings(f"{layer['path']}/config.json") if kind == "Pooling" else {}
+        modes = [name for name, is_on in pooling.items() if name.startswith("pooling_mode_") and is_on]
+        if modes not in ([], ["pooling_mode_mean_tokens"]) or pooling.get("pooling_mode", "mean") not in (
+            "mean",
+            ["mean"],
+        ):
+            return False
+    return True
+
+
+class SentenceEncoder(TextEncoder):
+    """A model as `sentence-transformers` runs it."""
+
+    def __init__(self, network: Network, size: int | None, device: torch.device) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        kinds = [layer["type"] for layer in network.settings("modules.json")]
+        foreign = [kind for kind in kinds if not kind.startswith("sentence_transformers.")]
+        if foreign:
+            raise ValueError(
+                f"{network.name} has layers of its own code ({first_few(foreign)}), which is never run. "
+                "If you trust it, load it yourself and pass the module."
+            )
+        network.require_weights(text_part(network.module))
+        with quiet_transformers():
+            module = SentenceTransformer(
+                str(network.folder), device=str(device), trust_remote_code=False, local_files_only=True
+            )
+        module.max_seq_length = min(filter(None, [size, module.max_seq_length]))
+        super().__init__(Network(module.float(), network.name, network.folder), size, device)
+
+    def encode(self, batch: np.ndarray) -> torch.Tensor:
+        return self.module.encode(batch[:, 0].tolist(), convert_to_tensor=True, show_progress_bar=False)
 
 # %% ../../nbs/models/encoders.ipynb #89cae573
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

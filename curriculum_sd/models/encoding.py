@@ -15,7 +15,7 @@ import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -125,20 +125,26 @@ def batch_tokens(device: torch.device) -> int:
     return 512 * max(2, torch.get_num_threads()) if device.type == "cpu" else 32_768
 
 
+MOST_WAITING = 256  # batches that are not full yet
+
+
 def batches_by_shape(
     examples: Iterable[np.ndarray], tokens: Callable[[np.ndarray], int], budget: int
 ) -> Iterator[Batch]:
     """Batches of examples of one shape, each as soon as it has `budget` tokens. The part-filled ones come last."""
-    waiting: dict[tuple[int, ...], dict[int, np.ndarray]] = defaultdict(dict)
+    waiting: dict[Any, dict[int, np.ndarray]] = defaultdict(dict)
 
-    def take(shape: tuple[int, ...]) -> Batch:
+    def take(shape: Any) -> Batch:
         by_position = waiting.pop(shape)
         return Batch(np.array(list(by_position)), np.stack(list(by_position.values())))
 
     for position, example in enumerate(examples):
-        waiting[example.shape][position] = example
-        if len(waiting[example.shape]) * tokens(example) >= budget:
-            yield take(example.shape)
+        shape = (example.shape, example.dtype)  # a record's type holds the shapes of its fields
+        waiting[shape][position] = example
+        if len(waiting[shape]) * tokens(example) >= budget:
+            yield take(shape)
+        elif len(waiting) > MOST_WAITING:
+            yield take(next(iter(waiting)))
     for shape in list(waiting):
         yield take(shape)
 
@@ -287,6 +293,7 @@ class Job:
 
 # %% ../../nbs/models/encoding.ipynb #2d4c0d02
 LOADING = threading.Lock()
+ONE_AT_A_TIME = threading.Lock()  # for a module that may keep something in itself during a pass
 
 
 def embed_shard(job: Job, data: Data) -> np.ndarray:
@@ -307,7 +314,8 @@ def embed_shard(job: Job, data: Data) -> np.ndarray:
     rows: dict[int, np.ndarray] = {}
     with closing(read_ahead(prepare, range(len(split)), ahead=budget // 64)) as prepared:
         for batch in batches_by_shape(prepared, encoder.tokens, budget):
-            features = encoder(batch.inputs)
+            with nullcontext() if encoder.is_thread_safe else ONE_AT_A_TIME:
+                features = encoder(batch.inputs)
             if len(features) != len(batch.inputs):
                 raise ValueError(f"The model gave {len(features):,} rows for {len(batch.inputs):,} examples.")
             rows.update(zip(batch.positions.tolist(), features, strict=True))

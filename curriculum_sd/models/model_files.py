@@ -10,15 +10,17 @@ import copy
 import json
 import os
 import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
+import torch
 from safetensors import SafetensorError
 from torch import nn
 
@@ -28,6 +30,13 @@ from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import PathLike, checksum
 
 # %% ../../nbs/models/model_files.ipynb #eee33805
+def json_settings(folder: Path | None, file: str) -> Any:
+    """One of a folder's JSON files, or nothing if there is no such file."""
+    if folder is None or not (folder / file).is_file():
+        return {}
+    return json.loads((folder / file).read_bytes())
+
+
 @dataclass(frozen=True)
 class Network:
     """A loaded model. `folder` has its settings, and is None for a user's own module."""
@@ -35,6 +44,7 @@ class Network:
     module: nn.Module
     name: str
     folder: Path | None
+    lacking: Mapping[str, torch.Tensor] = field(default_factory=dict)  # the weights that its files do not have
 
     @property
     def family(self) -> str | None:
@@ -43,11 +53,16 @@ class Network:
             return None
         return getattr(getattr(self.module, "config", None), "model_type", None)
 
-    def settings(self, file: str) -> dict[str, Any]:
+    def settings(self, file: str) -> Any:
         """One of the folder's JSON files, or nothing if there is no such file."""
-        if self.folder is None or not (self.folder / file).is_file():
-            return {}
-        return json.loads((self.folder / file).read_bytes())
+        return json_settings(self.folder, file)
+
+    def require_weights(self, part: nn.Module) -> None:
+        """Refuse to use a part of the network for which the files lack weights."""
+        used = {id(tensor) for tensor in part.state_dict(keep_vars=True).values()}
+        keys = [key for key, tensor in self.lacking.items() if id(tensor) in used]
+        if keys:
+            raise ValueError(f"{self.name} lacks {len(keys):,} of its network's weights: {first_few(keys)}.")
 
     def require_input(self, input_names: tuple[str, ...], noun: str) -> None:
         """Refuse a model from transformers or timm that was made for another kind of example."""
@@ -71,7 +86,7 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_tqdm_hook(previous_hook)
 
 
-def load_transformer(folder: Path, name: str, family: str | None) -> nn.Module:
+def load_transformer(folder: Path, name: str, family: str | None) -> Network:
     """The model without its head, in float32."""
     import transformers
 
@@ -87,11 +102,9 @@ def load_transformer(folder: Path, name: str, family: str | None) -> nn.Module:
     missing = sorted(report["missing_keys"])
     if any(key.startswith("pooler.") for key in missing):
         module.pooler = None
-    harmless = ("pooler.", "masked_spec_embed")  # the second is used only in training
-    lacking = [key for key in missing if not key.startswith(harmless)]
-    if lacking:
-        raise ValueError(f"{name} lacks {len(lacking):,} of its network's weights: {first_few(lacking)}.")
-    return module
+    tensors = module.state_dict(keep_vars=True)
+    needed = [key for key in missing if key in tensors and key != "masked_spec_embed"]  # that one is only for training
+    return Network(module, name, folder, {key: tensors[key] for key in needed})
 
 
 def load_network(folder: Path, name: str) -> Network:
@@ -99,7 +112,7 @@ def load_network(folder: Path, name: str) -> Network:
     try:
         config = json.loads((folder / "config.json").read_bytes())
         if "pretrained_cfg" not in config:
-            return Network(load_transformer(folder, name, config.get("model_type")), name, folder)
+            return load_transformer(folder, name, config.get("model_type"))
         import timm
 
         return Network(timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0), name, folder)
@@ -127,7 +140,8 @@ PINS = {
     ),
 }
 HUB_SECONDS = 10  # how long a hub that does not answer is waited for
-SETTINGS = ("*.json", "vocab.txt", "merges.txt", "*.model")
+SETTINGS = ("*.json", "vocab.txt", "merges.txt", "bpe.codes", "*.model", "*.spm")
+LAYER_FILES = ("[0-9]*_*/*.json", "[0-9]*_*/model.safetensors", "[0-9]*_*/pytorch_model.bin")  # of a sentence model
 WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))
 
 
@@ -136,18 +150,30 @@ def matching(names: list[str], patterns: tuple[str, ...]) -> list[str]:
     return sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns))
 
 
+def files_in(folder: Path) -> list[str]:
+    """The names in a model's folder, and those in the folders of a sentence model's layers."""
+    return [*os.listdir(folder), *(file.relative_to(folder).as_posix() for file in folder.glob("[0-9]*_*/*"))]
+
+
 def needed_files(names: list[str]) -> list[str]:
     """Which of a model's files are read: its settings, then its weights in one format. Empty if it has no weights."""
+    top = [name for name in names if "/" not in name]
     for patterns in WEIGHTS:
-        weights = matching(names, patterns)
-        if weights and "config.json" in names:
-            return matching(names, SETTINGS) + weights
+        weights = matching(top, patterns)
+        if weights and "config.json" in top:
+            return matching(top, SETTINGS) + matching(names, LAYER_FILES) + weights
     return []
+
+
+def has_every_layer(folder: Path) -> bool:
+    """Whether the folder has the settings of each pooling and dense layer that it lists."""
+    layers = [layer for layer in json_settings(folder, "modules.json") if layer["type"].endswith(("Pooling", "Dense"))]
+    return all((folder / layer["path"] / "config.json").is_file() for layer in layers)
 
 
 def is_complete(folder: Path) -> bool:
     """Whether a folder of the hub's cache has all the weights, and says how to prepare the inputs."""
-    names = needed_files(os.listdir(folder))
+    names = needed_files(files_in(folder))
     shard = re.search(r"-of-(\d+)\.", names[-1]) if names else None
     if not names or (shard and len(matching(names, ("*-of-*",))) < int(shard[1])):
         return False
@@ -160,18 +186,67 @@ def downloaded(name: str, commit: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     config = try_to_load_from_cache(name, "config.json", revision=commit)
-    if isinstance(config, str) and is_complete(Path(config).parent):
-        return Path(config).parent
-    return None
+    if not isinstance(config, str) or not is_complete(Path(config).parent):
+        return None
+    return Path(config).parent if name in PINS or has_every_layer(Path(config).parent) else None
+
+
+TRIES = 4
+LONGEST_WAIT = 30  # in seconds
+
+
+def is_busy(error: Exception) -> bool:
+    """Whether the hub answered that it cannot serve just now."""
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    return status in (408, 429) or status >= 500
+
+
+def file_sizes(name: str, commit: str | None) -> dict[str, int]:
+    """The size of each of a model's files on the hub. A busy hub is asked again."""
+    import huggingface_hub as hub
+
+    attempt = 0
+    while True:
+        try:
+            hub.model_info(name, revision=commit, timeout=HUB_SECONDS)
+            entries = hub.list_repo_tree(name, revision=commit, recursive=True)
+            return {entry.path: getattr(entry, "size", 0) for entry in entries}
+        except hub.errors.HfHubHTTPError as error:
+            attempt += 1
+            if not is_busy(error) or attempt == TRIES:
+                raise
+            asked = error.response.headers.get("Retry-After", "")
+            time.sleep(min(LONGEST_WAIT, int(asked) if asked.isdecimal() else 2**attempt))
+
+
+def download_failure(name: str, error: Exception, *, has_begun: bool) -> OSError:
+    """The error for a failed download. One that may pass stops the job, which would otherwise go on with no model."""
+    from huggingface_hub import errors
+
+    reason = str(error).strip().partition("\n")[0] or type(error).__name__
+    page = f"https://huggingface.co/{name}"
+    if isinstance(error, errors.GatedRepoError):
+        return WeightsUnavailableError(f"The model {name} is gated. Accept its terms at {page}, and run: hf auth login")
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return WeightsUnavailableError(
+            f"The model {name} was not found on the hub. Check its spelling. If it is private, run: hf auth login"
+        )
+    is_refused = not is_busy(error) and getattr(error, "response", None) is not None
+    if is_busy(error) or (has_begun and not is_refused):
+        return ConnectionError(f"The download of {name} failed, perhaps only for now ({reason}). Try again.")
+    return WeightsUnavailableError(
+        f"The pretrained model {name} is not on this machine and could not be downloaded ({reason}). "
+        f"Get it from {page} and pass its folder as the model."
+    )
 
 
 def download(name: str, commit: str | None) -> Path:
     """Fetch the model into the hub's cache, after a notice of its size."""
     import huggingface_hub as hub
 
+    names: list[str] = []
     try:
-        hub.model_info(name, revision=commit, timeout=HUB_SECONDS)
-        sizes = {entry.path: getattr(entry, "size", 0) for entry in hub.list_repo_tree(name, revision=commit)}
+        sizes = file_sizes(name, commit)
         names = needed_files(list(sizes))
         if not names:
             raise FileNotFoundError("it has no config.json with PyTorch weights")
@@ -182,11 +257,7 @@ def download(name: str, commit: str | None) -> Path:
         )
         paths = [hub.hf_hub_download(name, file, revision=commit) for file in names]
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise WeightsUnavailableError(
-            f"The pretrained model {name} is not on this machine and could not be downloaded ({reason}). "
-            f"Get it from https://huggingface.co/{name} and pass its folder as the model."
-        ) from error
+        raise download_failure(name, error, has_begun=bool(names)) from error
     return Path(paths[-1]).parent
 
 # %% ../../nbs/models/model_files.ipynb #3431ba64
@@ -268,7 +339,7 @@ class FolderModel(ModelSource):
         self.name = folder.resolve().name
         self.folder = folder
         self.address = str(folder.absolute())
-        self.files = needed_files(os.listdir(folder))
+        self.files = needed_files(files_in(folder))
         if not self.files:
             raise FileNotFoundError(f"{folder} is not a model's folder: it needs config.json and model.safetensors.")
 

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/models/neighbours.ipynb #fd78424e
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -233,7 +234,8 @@ def nearest(queries: np.ndarray, references: np.ndarray, k: int, *, exclude_self
 
     With `exclude_self`, the queries are the references, and none is its own neighbour.
     """
-    search = exact_search if len(queries) * len(references) <= EXACT_PAIRS else cell_search
+    may_import_faiss = sys.platform != "darwin"  # there its OpenMP and PyTorch's abort the process together
+    search = cell_search if len(queries) * len(references) > EXACT_PAIRS and may_import_faiss else exact_search
     wanted = min(k + exclude_self, len(references))
     found = search(np.asarray(queries, np.float32), np.asarray(references, np.float32), wanted)
     return without_self(found) if exclude_self else found

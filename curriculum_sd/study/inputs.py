@@ -23,6 +23,7 @@ from curriculum_sd.base.notices import collecting, notify
 from curriculum_sd.base.storage import read_header, read_npz, to_json, write_header, write_text
 from curriculum_sd.data.dataset import SPLITS_VERSION, Data, splits_record, with_recorded_splits
 from curriculum_sd.data.ids import is_among, locate
+from curriculum_sd.data.modalities.audio import BY_FFMPEG
 from curriculum_sd.data.split import group_codes
 from curriculum_sd.data.splitter import Splitter, reunited
 from curriculum_sd.loading.load import Selection
@@ -152,6 +153,9 @@ def without_leaks(examples: StudyData, features: Features | None) -> StudyData:
     return replace(examples, clean=replace(clean.holding_out(ids), held_out=clean.held_out), notices=[notice])
 
 # %% ../../nbs/study/inputs.ipynb #8d7562e7
+LACKED_WEIGHTS = "results/lacked-weights"  # marks a study that meant to train heads
+
+
 def needs_whole_network(entries: Iterable[Any]) -> bool:
     """Whether one of these entries of `scores` has a recipe or a model of its own, or is a user's function."""
     for entry in entries:
@@ -171,6 +175,8 @@ def heads_by_default(data: Data, store: Store) -> bool:
         return True
     if data.name in NAMED or not suits_pretrained(data):
         return False
+    if (store.folder / LACKED_WEIGHTS).exists():  # they may be there by now
+        return True
     if store.has_begun:
         notify(
             f"The study in {store.folder} began without the default pretrained model, so it goes on with whole "
@@ -189,7 +195,8 @@ def stored_features(data: Data, store: Store) -> Features | None:
         features = Features.load(file, data)
     except ValueError:
         return None
-    return features if features.splits.keys() == data.splits.keys() else None
+    is_of_cut_clips = features.maker is None and BY_FFMPEG in data.decoding  # libsndfile read only a part of some
+    return features if features.splits.keys() == data.splits.keys() and not is_of_cut_clips else None
 
 
 def stored_model(file: Path) -> str:
@@ -230,6 +237,12 @@ class Route:
             return not self.names_a_network and heads_by_default(self.data, self.store)
         return self.option is not None
 
+    @property
+    def has_lacked_weights(self) -> bool:
+        """Whether the folder's results are of whole networks, for want of the default model."""
+        folder = self.store.folder
+        return is_auto(self.option) and (folder / LACKED_WEIGHTS).exists() and not (folder / FEATURES_FILE).exists()
+
     def known_features(self) -> Features | None:
         """The features for a dry run. None where no stored result can rest on them, so that it embeds nothing."""
         if not self.store.has_begun:
@@ -244,7 +257,9 @@ class Route:
             return default_features(self.data, self.store, device)
         return given_features(self.option, self.data, device)
 
-    def keep(self, features: Features | None) -> None:
-        """Save the default model's features in the folder, unless it has them."""
+    def keep(self, features: Features | None, *, wanted: bool) -> None:
+        """Save the default model's features in the folder, or note that they were `wanted` in vain."""
+        if features is None and wanted:
+            write_text(self.store.folder / LACKED_WEIGHTS, "")
         if features is not None and is_auto(self.option) and stored_features(self.data, self.store) is None:
             features.save(self.store.folder / FEATURES_FILE)

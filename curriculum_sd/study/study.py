@@ -381,7 +381,7 @@ class Study:
         examples, route = self._inputs()
         has_heads = route.has_heads
         features = route.known_features() if has_heads else None
-        if has_heads and features is None:  # no key can be known before the embedding
+        if has_heads and features is None and not route.has_lacked_weights:  # no key can be known before the embedding
             return plan_table(design_of(self, None, has_heads=True), self._store)
         return plan_table(design_of(self, examples.data, None if features is None else features.as_data()), self._store)
 
@@ -416,7 +416,8 @@ class Study:
         workers, threads = share_cores(workers, threads, client, device)
 
         with collecting(shown=True) as notices:
-            features = route.features(device) if route.has_heads else None
+            wants_heads = route.has_heads
+            features = route.features(device) if wants_heads else None
         examples = without_leaks(examples, features)
         features = None if features is None else features.for_data(examples.data)
         metric = None if self.metric is None else as_metric(self.metric)
@@ -430,7 +431,7 @@ class Study:
             check_start(design, context)  # so bad options leave no folder behind
         store.open()
         examples.record(store)
-        route.keep(features)
+        route.keep(features, wanted=wants_heads)
         for key in plan.key[plan.status == "damaged"]:
             notify(f"{store.damaged(key)} is damaged, so {design.tasks[key].label} is computed again.", kind="progress")
         if verbose:

@@ -22,6 +22,7 @@ from curriculum_sd.data.split import Split
 
 MAX_BYTES = 10_000_000
 SHOWN_CHARACTERS = 600
+PART_BREAK = "\n¶\n"  # between the parts of an example that has several texts
 CHEAP_CHARACTERS = 100_000  # so little text is hashed in a fraction of a second
 
 # %% ../../../nbs/data/modalities/text.ipynb #28015a2c
