@@ -74,7 +74,7 @@ website:
             contents: [loading/named.ipynb, loading/listing.ipynb, loading/table_files.ipynb, loading/labels.ipynb,
               loading/example_tables.ipynb, loading/in_memory.ipynb, loading/flags.ipynb]
           - section: Networks and features
-            contents: [models/zoo.ipynb, models/small.ipynb, models/libraries.ipynb, models/probes.ipynb,
+            contents: [models/classifiers.ipynb, models/zoo.ipynb, models/small.ipynb, models/libraries.ipynb, models/probes.ipynb,
               models/embedding.ipynb, models/features.ipynb, models/model_files.ipynb, models/encoders.ipynb,
               models/encoding.ipynb, models/heads.ipynb, models/neighbours.ipynb]
           - section: Serving batches
@@ -82,7 +82,7 @@ website:
           - section: The training path
             contents: [training/recipe.ipynb, training/train.ipynb, training/batches.ipynb, training/learner.ipynb,
               training/optim.ipynb, training/loop.ipynb, training/dynamics.ipynb, training/run.ipynb,
-              training/exported.ipynb, training/metrics.ipynb, training/members.ipynb, training/timing.ipynb, training/tensors.ipynb, training/engine.ipynb]
+              training/photos.ipynb, training/exported.ipynb, training/metrics.ipynb, training/members.ipynb, training/timing.ipynb, training/tensors.ipynb, training/engine.ipynb]
           - section: Behind the scores
             contents: [scoring/index.ipynb, scoring/learning.ipynb, scoring/inputs.ipynb, scoring/registry.ipynb]
           - section: Integrations

@@ -47,6 +47,11 @@ RECIPE_FLAGS: dict[str, dict[str, Any]] = {
         "help": "start from the fast recipe. Studies, issues and the score difficulty do so anyway, unless you give a "
         "flag here other than --epochs, --steps and --augment. The defaults below are those without it",
     },
+    "finetune": {
+        "action": "store_true",
+        "default": None,
+        "help": "fine-tune --model, a pretrained network from timm or the hub (default: resnet18), on the originals",
+    },
     "model": {"help": "quicknet (the default), whitenet, fcn-<width>, cnn8, resnet20, cnn10, cnn14, a timm name, ..."},
     "pretrained": {
         "nargs": "?",

@@ -32,7 +32,7 @@ from curriculum_sd.study.options import changed
 from curriculum_sd.study.store import FEATURES_FILE
 from curriculum_sd.training.metrics import ACCURACY, METRICS
 from curriculum_sd.training.optim import StepDecay
-from curriculum_sd.training.recipe import FAST, Recipe
+from curriculum_sd.training.recipe import FAST, FineTuning, Recipe
 
 # %% ../../nbs/study/next_steps.ipynb #f3f24d80
 PUBLIC_NAMES: dict[type, str] = {Recipe: "csd.Recipe", StepDecay: "csd.StepDecay", LogMel: "csd.LogMel"}
@@ -57,6 +57,10 @@ def as_code(value: Any) -> str:
         return f"({', '.join(map(as_code, value))}{',' if len(value) == 1 else ''})"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{as_code(key)}: {as_code(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, FineTuning):
+        usual = Recipe.finetune(str(value.model))
+        names = [option.name for option in fields(value) if getattr(value, option.name) != getattr(usual, option.name)]
+        return call("csd.Recipe.finetune", as_code(value.model), **{name: getattr(value, name) for name in names})
     if type(value) not in PUBLIC_NAMES:
         raise UnwritableError(type(value).__name__)
     if type(value) is Recipe and value.model == FAST["model"]:

@@ -134,14 +134,17 @@ class Loader:
         self.prepare = prepare
         self.device = device
         self.positions = np.arange(0)
-        self.resident = resident_copy(split, device)
+        self.read: Any = getattr(prepare, "read", None)  # it takes the place of the stored inputs
+        self.resident = None if self.read else resident_copy(split, device)
         self.labels = torch.tensor(split.labels, device=device)
         self.slices = evaluation_slices(split, prepare, device)
 
-    def gather(self, positions: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    def gather(self, positions: np.ndarray, **options: Any) -> tuple[torch.Tensor, torch.Tensor]:
         """The stored inputs and the labels at `positions`, on the device."""
         self.positions = positions
         index = send(positions, self.device)
+        if self.read:
+            return send(self.read(self.dataset, positions, **options), self.device), self.labels[index]
         if self.resident is not None:
             return self.resident[index], self.labels[index]
         return send(self.dataset.inputs(positions), self.device), self.labels[index]
@@ -173,9 +176,12 @@ class Loader:
 class TrainLoader(Loader):
     """Serves `length` batches an epoch from `source`. `batch` is the latest."""
 
-    def __init__(self, split: Split, prepare: Prepare, device: torch.device, augment: str) -> None:
+    def __init__(
+        self, split: Split, prepare: Prepare, device: torch.device, augment: str, transform: Any = None
+    ) -> None:
         super().__init__(split, prepare, device)
         self.augment = augment
+        self.transform = transform
         self.generator = torch.Generator(device)
         self.source: Iterator[Batch] = iter(())
         self.length = 0
@@ -185,8 +191,12 @@ class TrainLoader(Loader):
     def __iter__(self) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for batch in islice(self.source, self.length):
             self.batch = batch
-            x, y = self.gather(batch.positions)
             augment = self.augment
+            if augment == "photos":  # they are cropped as they are read
+                seed = int(torch.randint(2**31, ()))
+                x, y = self.gather(batch.positions, seed=seed, transform=self.transform)
+            else:
+                x, y = self.gather(batch.positions)
             if self.mirrored is not None and "flip" in augment:
                 x = mirror(x, send(self.mirrored[batch.positions], self.device))
                 augment = augment.removeprefix("flip")

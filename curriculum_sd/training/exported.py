@@ -25,6 +25,7 @@ from curriculum_sd.base.storage import Damaged, PathLike, write_header
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.new_examples import InputFormat, new_examples
 from curriculum_sd.data.split import Split
+from curriculum_sd.models.classifiers import HubClassifier, classifier, from_architecture
 from curriculum_sd.models.embedding import ENCODERS, maker_identity
 from curriculum_sd.models.encoders import Encoder
 from curriculum_sd.models.encoding import encode_all
@@ -34,7 +35,8 @@ from curriculum_sd.models.model_files import FolderModel, HubModel, ModelSource,
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Preparation
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.photos import Photos
+from curriculum_sd.training.recipe import FineTuning, Recipe
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 
 # %% ../../nbs/training/exported.ipynb #9d8188ae
@@ -148,11 +150,12 @@ class Model:
             items: A list of files, Pillow images or texts, an array, or a DataFrame of numbers. One file, image or
                 text is a list of one.
         """
+        takes_any_size = self.backbone is not None or isinstance(self.prepare, Photos)
         with tempfile.TemporaryDirectory() as scratch:
-            data = new_examples(items, self.input_format, Path(scratch), any_size=self.backbone is not None)
+            data = new_examples(items, self.input_format, Path(scratch), any_size=takes_any_size)
             split = data.train if self.backbone is None else self.backbone.features(data)
-        loader = Loader(split, self.prepare, next(self.network.parameters()).device)
-        logits = torch.cat([batch.cpu() for batch in loader.logits(self.network)])
+            loader = Loader(split, self.prepare, next(self.network.parameters()).device)
+            logits = torch.cat([batch.cpu() for batch in loader.logits(self.network)])
         return softmax(logits.double().numpy(), axis=1)
 
     def save(self, path: PathLike) -> Path:
@@ -165,6 +168,7 @@ class Model:
             recipe=self.recipe.to_dict() | {"pretrained": False},
             shape=self.shape,
             prepare=vars(self.prepare),
+            architecture=self.network.body.config.to_dict() if isinstance(self.network, HubClassifier) else None,
             input=self.input_format.to_dict(),
             backbone=backbone and {"name": backbone.source.name, "size": backbone.size},
         )
@@ -187,7 +191,21 @@ def stored_preparation(header: dict[str, Any]) -> Preparation:
     """The preparation in a stored header."""
     stored = header["prepare"]
     size = tuple(stored["size"]) if stored["size"] else None
-    return Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
+    usual = Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
+    return Photos(**vars(usual), crop=stored["crop"]) if "crop" in stored else usual
+
+
+def untrained_network(header: dict[str, Any], recipe: Recipe, shape: tuple[int, ...]) -> nn.Module:
+    """The network of an exported file, for inputs of that shape. Nothing is downloaded."""
+    classes = len(header["classes"])
+    if header.get("architecture"):
+        return from_architecture(header["architecture"], classes)
+    if isinstance(recipe, FineTuning):
+        return classifier(str(recipe.model), shape[1:], classes, False, None, recipe.model_options)
+    network = build_model(recipe.model, shape, classes, options=recipe.model_options)
+    with evaluating(network):
+        network(torch.zeros(2, *shape))  # lazy layers get their shapes
+    return network
 
 # %% ../../nbs/training/exported.ipynb #4aa436c1
 def load_model(
@@ -212,11 +230,8 @@ def load_model(
     device = pick_device(device)
     recipe, prepare = stored_recipe(header, model, path), stored_preparation(header)
     classes, shape = tuple(header["classes"]), tuple(header["shape"])
-    seen_shape = (shape[0], *prepare.size) if prepare.size else shape
     with seeded(0, torch.device("cpu")):
-        network = build_model(recipe.model, seen_shape, len(classes), options=recipe.model_options)
-    with evaluating(network):
-        network(torch.zeros(2, *seen_shape))  # lazy layers get their shapes
+        network = untrained_network(header, recipe, (shape[0], *prepare.size) if prepare.size else shape)
     load_weights(network, groups["model"], path)
     backbone = stored_backbone(groups, header, encoder, device, path) if header["backbone"] else None
     input_format = InputFormat.from_dict(header["input"])

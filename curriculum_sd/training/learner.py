@@ -20,6 +20,8 @@ from curriculum_sd.base.notices import notify
 from curriculum_sd.base.seeds import derive
 from curriculum_sd.curriculum.protocol import Batch, BatchPlan, PlanReader, Policy
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.images import Images
+from curriculum_sd.models.classifiers import classifier
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.small import Whitening
 from curriculum_sd.models.zoo import build_model
@@ -37,7 +39,7 @@ from curriculum_sd.training.engine import (
     set_item_pg,
 )
 from curriculum_sd.training.optim import make_optimizer, sharpness_aware_gradient
-from curriculum_sd.training.recipe import Recipe, augmentation
+from curriculum_sd.training.recipe import FineTuning, Recipe, augmentation
 
 # %% ../../nbs/training/learner.ipynb #715b3b12
 def batch_loss(learn: Any) -> torch.Tensor:
@@ -178,9 +180,22 @@ def new_model(data: Data, recipe: Recipe, seed: int, device: torch.device) -> nn
     if isinstance(recipe.size, tuple):
         shape = (shape[0], *recipe.size)
     with seeded(derive(seed, "weights"), torch.device("cpu")):
-        model = build_model(
-            recipe.model, shape, n_classes, pretrained=recipe.pretrained, options=recipe.model_options, root=data.root
-        )
+        if isinstance(recipe, FineTuning):
+            if not isinstance(data.modality, Images):
+                raise ValueError(f"Recipe.finetune is for images, and this is {data.modality.noun} data.")
+            shape = (3, *shape[1:])
+            model = classifier(
+                str(recipe.model), shape[1:], n_classes, recipe.pretrained, data.root, recipe.model_options
+            )
+        else:
+            model = build_model(
+                recipe.model,
+                shape,
+                n_classes,
+                pretrained=recipe.pretrained,
+                options=recipe.model_options,
+                root=data.root,
+            )
         try_out(model.cpu(), shape, n_classes)
     if suits_channels_last(recipe, device):
         model.to(memory_format=torch.channels_last)
@@ -275,7 +290,7 @@ def new_learner(model: nn.Module, data: Data, recipe: Recipe, prepare: Prepare, 
     """A Learner that samples uniformly, until its loader is given another source."""
     device = next(model.parameters()).device
     budget = recipe.budget(len(data.train))
-    training = TrainLoader(data.train, prepare, device, augmentation(recipe, data))
+    training = TrainLoader(data.train, prepare, device, augmentation(recipe, data), getattr(recipe, "transform", None))
     training.source = endless_passes(len(data.train), budget.batch_size, seed)
     training.length = budget.per_epoch
     loaders = DataLoaders(training, Loader(data.valid, prepare, device))

@@ -19,8 +19,9 @@ from curriculum_sd.base.notices import progress
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.probes import evaluating
-from curriculum_sd.training.batches import Loader, Preparation
+from curriculum_sd.training.batches import Loader
 from curriculum_sd.training.learner import Forward, new_model, training_forward
+from curriculum_sd.training.photos import preparation_for
 from curriculum_sd.training.recipe import Recipe, augmentation, without_extra_passes
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import train
@@ -38,7 +39,7 @@ def stronger(data: Data, recipe: Recipe) -> Recipe:
 def forward_cost(data: Data, recipe: Recipe) -> int:
     """The arithmetic of a forward pass over one example."""
     model = new_model(data, replace(recipe, pretrained=False), 0, torch.device("cpu"))
-    prepare = Preparation.of(model, data.train, recipe.size)
+    prepare = preparation_for(model, data, recipe)
     one_example = prepare(torch.from_numpy(data.train.inputs([0])))
     with evaluating(model), FlopCounterMode(display=False) as counter:
         model(one_example)

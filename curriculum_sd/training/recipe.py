@@ -8,6 +8,7 @@ __all__ = ['Recipe']
 # %% ../../nbs/training/recipe.ipynb #f283226e
 import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from functools import partial
@@ -22,6 +23,8 @@ from curriculum_sd.curriculum.protocol import Setup
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import as_size
 from curriculum_sd.data.scores import Scores
+from curriculum_sd.models.classifiers import has_batch_norm, timm_name
+from curriculum_sd.models.model_files import find_model
 from curriculum_sd.models.zoo import Model, model_name
 from curriculum_sd.training.optim import DEFAULTS, StepDecay
 
@@ -38,6 +41,13 @@ FAST: dict[str, Any] = {
     "label_smoothing": 0.2,
     "lookahead": True,
     "alternate_flips": True,
+}
+FINE_TUNING: dict[str, Any] = {
+    "pretrained": True,
+    "size": 192,
+    "batch_size": 32,
+    "weight_decay": 0.01,
+    "precision": "native",
 }
 
 
@@ -83,7 +93,9 @@ def normalised_options(recipe: "Recipe") -> dict[str, Any]:
     """The options that can be spelt in several ways, each checked and in its one spelling."""
     options: dict[str, Any] = {
         "model_options": FrozenDict(recipe.model_options),
-        "model": model_name(recipe.model) if isinstance(recipe.model, str) else recipe.model,
+        "model": model_name(recipe.model)
+        if isinstance(recipe.model, str) and not recipe._names_any_model
+        else recipe.model,
         "pretrained": recipe.pretrained if isinstance(recipe.pretrained, bool) else str(recipe.pretrained),
         "size": None if recipe.size is None else as_size(recipe.size),
         "batch_size": check_integer("batch_size", recipe.batch_size),
@@ -161,6 +173,7 @@ class Recipe:
     alternate_flips: bool = False
     compile: bool = False
     key: str | None = None
+    _names_any_model = False
 
     def __post_init__(self) -> None:
         check_choices(self)
@@ -186,6 +199,30 @@ class Recipe:
             **options: Any other options, in place of the fast ones.
         """
         return cls(epochs=epochs, **FAST | options)
+
+    @classmethod
+    def finetune(
+        cls,
+        model: str,
+        *,
+        epochs: int | None = None,
+        size: int | tuple[int, int] = 192,
+        transform: Any = None,
+        **options: Any,
+    ) -> "Recipe":
+        """Fine-tune a pretrained image network on the original files.
+
+        Args:
+            model: A name from timm or the Hugging Face hub, or the folder of a model from transformers.
+            epochs: The budget in epochs, with the same default as `Recipe()`.
+            size: The side, or the (height, width), at which the network sees a photo.
+            transform: Your own augmentation, from a Pillow image to another. A study then needs a `key`. None takes
+                a random part of each photo, and mirrors half of them.
+            **options: Any other options. By default batches have 32 photos, and `lr` is 0.001 for a network with
+                BatchNorm and 0.0001 for any other.
+        """
+        options = FINE_TUNING | {"size": size} | options
+        return FineTuning(model, epochs=epochs, transform=transform, **options)
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -221,15 +258,19 @@ class Recipe:
 
         Args:
             options: Any of the recipe's options, by name. `schedule` may be the mapping of a `StepDecay`'s. With
-                `"fast": True`, the others are changes to `Recipe.fast()`.
+                `"fast": True`, the others are changes to `Recipe.fast()`, and with `"finetune": True` to
+                `Recipe.finetune("resnet18")`.
         """
         if not isinstance(options, Mapping):
             raise ValueError(
                 f"A recipe is a table of options, such as {{ model = 'cnn8', epochs = 5 }}, not {options!r}."
             )
-        for name in options:
-            check_choice("A recipe's option", name, [*(option.name for option in fields(cls)), "fast"])
         options = dict(options)
+        kind: Any = cls
+        if check_flag("finetune", options.pop("finetune", issubclass(cls, FineTuning))):
+            kind, options = FineTuning, {"model": "resnet18"} | FINE_TUNING | options
+        for name in options:
+            check_choice("A recipe's option", name, [*(option.name for option in fields(kind)), "fast", "finetune"])
         if check_flag("fast", options.pop("fast", False)):
             options = FAST | options
         schedule = options.get("schedule", "one_cycle")
@@ -237,7 +278,40 @@ class Recipe:
             if set(schedule) - {"floor"} != {"factor", "every"}:
                 raise ValueError(f"A step decay takes factor, every and perhaps floor, not {dict(schedule)}.")
             schedule = StepDecay(**schedule)
-        return cls(**{**options, "schedule": schedule})
+        return kind(**{**options, "schedule": schedule})
+
+# %% ../../nbs/training/recipe.ipynb #0faa1f3b
+@dataclass(frozen=True, repr=False, kw_only=True)
+class FineTuning(Recipe):
+    """What `Recipe.finetune` gives."""
+
+    transform: Any = None
+    _names_any_model = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, str | os.PathLike) or self.size is None:
+            raise TypeError("Fine-tuning takes a pretrained network's name or folder, and a size.")
+        if self.augment not in ("auto", "none") or (self.transform is not None and self.augment == "none"):
+            raise ValueError("In fine-tuning, augment is 'auto' or 'none'. Give any other augmentation as transform=.")
+        object.__setattr__(self, "model", os.fspath(self.model))
+        super().__post_init__()
+
+    def __repr__(self) -> str:
+        defaults = Recipe.finetune(str(self.model)).to_dict()
+        changed = [f"{name}={value!r}" for name, value in self.to_dict().items() if value != defaults[name]]
+        return f"Recipe.finetune({', '.join([repr(self.model), *changed])})"
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        rate, decay = super().rates
+        if self.lr is None:
+            rate = (1e-3 if has_batch_norm(str(self.model)) else 1e-4) * (1 if "adam" in self.optimizer else 10)
+        return rate, decay
+
+    def to_dict(self) -> dict[str, Any]:
+        """The options as plain values. A transform leaves only its name."""
+        transform = f"<{type(self.transform).__name__}>" if callable(self.transform) else self.transform
+        return super().to_dict() | {"transform": transform, "finetune": True}
 
 # %% ../../nbs/training/recipe.ipynb #9c90d7f8
 def as_recipe(recipe: Recipe | None) -> Recipe:
@@ -249,6 +323,8 @@ def as_recipe(recipe: Recipe | None) -> Recipe:
 
 def augmentation(recipe: Recipe, data: Data) -> str:
     """What the recipe's `augment` comes to on this data."""
+    if isinstance(recipe, FineTuning) and recipe.augment == "auto":
+        return "photos"
     return data.augment if recipe.augment == "auto" else recipe.augment
 
 
@@ -315,10 +391,14 @@ def recipe_identity(recipe: Recipe) -> dict[str, Any]:
     options = recipe.to_dict()
     options["lr"], options["weight_decay"] = recipe.rates
     options["pretrained"] = by_content(recipe.pretrained)
+    if isinstance(recipe, FineTuning) and timm_name(str(recipe.model)) is None:
+        options["weights"] = find_model(str(recipe.model)).identity()
     if recipe.optimizer != "sam":
         options["sam_radius"] = 0.05  # it has no effect, so any value gets the one key
     if recipe.key is not None:
         return options | {"model_options": literal(dict(recipe.model_options))}
+    if options.get("transform"):
+        raise ValueError(f"A study cannot tell when a transform changes. {GIVE_A_KEY}")
     if callable(recipe.model):
         raise ValueError(f"A study cannot tell when a model function changes. {GIVE_A_KEY}")
     try:

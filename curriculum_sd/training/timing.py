@@ -18,8 +18,8 @@ from torch.nn import functional as F
 from curriculum_sd.base.devices import Device, pick_device, seeded
 from curriculum_sd.base.notices import LONG_SECONDS, VERY_LONG_SECONDS, in_words, notify
 from curriculum_sd.data.dataset import Data
-from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.learner import new_model, training_forward
+from curriculum_sd.training.photos import preparation_for
 from curriculum_sd.training.recipe import Recipe
 
 STEP_OVERHEAD_SECONDS = 0.002  # of the Learner and its callbacks
@@ -35,7 +35,7 @@ def training_seconds(data: Data, recipe: Recipe, device: Device = None) -> float
     batch = data.train.take(np.arange(budget.batch_size))
     model = new_model(data, recipe, 0, chosen)
     forward = training_forward(model, recipe)
-    x = Preparation.of(model, batch, recipe.size)(torch.from_numpy(batch.inputs()).to(chosen))
+    x = preparation_for(model, replace(data, train=batch), recipe)(torch.from_numpy(batch.inputs()).to(chosen))
     y = torch.tensor(batch.labels, device=chosen)
 
     def timed_step() -> float:

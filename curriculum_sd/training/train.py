@@ -27,7 +27,6 @@ from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Uni
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.libraries import restore_weights
 from curriculum_sd.models.probes import multiplications
-from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.dynamics import Dynamics, EpochRecorder, history_table, validated_values
 from curriculum_sd.training.engine import Callback, MixedPrecision, MixHandler
 from curriculum_sd.training.learner import (
@@ -42,6 +41,7 @@ from curriculum_sd.training.learner import (
 )
 from curriculum_sd.training.loop import Checkpoint, Logbook, StepLoop, validation_figures
 from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric
+from curriculum_sd.training.photos import preparation_for
 from curriculum_sd.training.recipe import Recipe, checkpoint_identity, setup_for
 from curriculum_sd.training.run import Run, environment
 from curriculum_sd.training.tensors import State, copy_state
@@ -102,7 +102,7 @@ class Training:
         self.budget = recipe.budget(len(data.train))
 
         self.model = new_model(data, recipe, seed, device)
-        self.prepare = Preparation.of(self.model, data.train, recipe.size)
+        self.prepare = preparation_for(self.model, data, recipe)
         self.learn = new_learner(self.model, data, recipe, self.prepare, seed)
         self.loader = self.learn.dls.train
         if not recipe.pretrained:
