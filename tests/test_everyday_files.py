@@ -265,3 +265,18 @@ def test_a_gpu_that_cannot_compute_gives_way_to_the_cpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with pytest.warns(csd.Notice, match="cannot use the GPU"):
         assert devices.pick_device().type == "cpu"
+
+
+def test_deep_pictures_are_embedded_on_one_scale():
+    for name, level in {"dark": 800, "light": 2900}.items():
+        Path("deep", name).mkdir(parents=True)
+        Image.fromarray(np.full((8, 8), level, np.uint16)).save(f"deep/{name}/0.png")
+    dark, light = csd.embed(loaded("deep"), torch.nn.AdaptiveAvgPool2d(1), size=8).train[:, 0] * 0.229 + 0.485
+    assert [dark, light] == pytest.approx([800 / 4095, 2900 / 4095], abs=0.01)
+
+
+@pytest.mark.filterwarnings("always::curriculum_sd.Notice")
+def test_a_workbooks_numbers_stay_numbers_and_its_guards_are_told(capsys):
+    TABLE.assign(text="@" + TABLE.text, rate=-1.5e-05).to_excel("t.xlsx", index=False)
+    apply("t.xlsx", "c.csv", "000,keep,")
+    assert (pd.read_csv("c.csv").rate == -1.5e-05).all() and "12 cells got a ' in front" in capsys.readouterr().err

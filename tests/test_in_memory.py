@@ -81,3 +81,47 @@ def test_numbers_beside_the_ids_of_files_are_no_inputs(tmp_path):
     pd.DataFrame({"id": range(10), "width": 8, "height": range(10), "label": list("xy") * 5}).to_csv(tmp_path / "t.csv")
     assert csd.load(tmp_path / "t.csv").modality.name == "image"
     assert csd.load(tmp_path / "t.csv", kind="vector").columns == ("width", "height")
+
+
+def test_an_index_is_no_input_and_the_same_frame_can_be_predicted():
+    frame = load_wine(as_frame=True).frame.rename(columns={"ash": " ash"})
+    frame = frame.assign(**{"Unnamed: 0": frame.index}).set_axis(pd.Index(frame.index * 7, name="customer_id"))
+    data = csd.load(frame, valid_fraction=0)
+    run = csd.train(data, csd.Recipe(steps=2))
+    assert len(data.columns) == 13 and run.predict(frame) == pytest.approx(run.predict("train"), abs=1e-6)
+
+
+def test_a_frames_ids_name_no_pictures_nearby_and_its_texts_can_be_predicted(tmp_path, monkeypatch):
+    monkeypatch.chdir(image_folder(tmp_path / "other", ["pictures"], 20))
+    data = csd.load(TEXTS.assign(id=range(20)), valid_fraction=0)
+    run = csd.train(data, csd.Recipe(steps=2))
+    for items in (TEXTS, {"text": TEXTS.text.tolist()}):
+        assert run.predict(items) == pytest.approx(run.predict("train"), abs=1e-6)
+    with pytest.raises(ValueError, match="Give files as Path objects"):
+        run.predict(["new/1.txt"])
+
+
+def test_a_declared_label_comes_first_and_relative_pictures_are_found(tmp_path, monkeypatch):
+    datasets = pytest.importorskip("datasets")
+    monkeypatch.chdir(image_folder(tmp_path / "photos"))
+    columns = {
+        "image": sorted(map(str, Path().rglob("*.png"))),
+        "labels": [0] * 5 + [1] * 5,
+        "category": list("xy") * 5,
+    }
+    features = {
+        "image": datasets.Image(),
+        "labels": datasets.ClassLabel(names=["cat", "dog"]),
+        "category": datasets.Value("string"),
+    }
+    assert csd.load(datasets.Dataset.from_dict(columns, datasets.Features(features))).classes == ("cat", "dog")
+    with pytest.warns(csd.Notice, match="read from 'category', not 'target'"):
+        csd.load(TEXTS.rename(columns={"label": "target"}).assign(category=list("xy") * 10))
+
+
+def test_parts_with_different_columns_lose_none(tmp_path):
+    TEXTS[:10].assign(note=None).to_parquet(tmp_path / "part-0.parquet")
+    TEXTS[10:].assign(note="late", more=1).to_parquet(tmp_path / "part-1.parquet")
+    (tmp_path / "d.csv").write_text("id,action\n0,keep")
+    assert main(["apply", str(tmp_path), str(tmp_path / "d.csv"), "--out", str(tmp_path / "c.parquet")]) == 0
+    assert pd.read_parquet(tmp_path / "c.parquet")[["note", "more"]].count().tolist() == [10, 10]

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from fastai.data.core import DataLoaders
@@ -88,3 +89,19 @@ def test_a_regression_target_is_pointed_to_the_losses():
         csd.Data.from_arrays(x, y)
     with pytest.raises(ValueError, match="continuous.*CurriculumTrainer"):
         csd.Data.from_arrays(x, y + 0.5)
+
+
+@pytest.mark.parametrize("is_regression", [True, False])
+def test_a_tabular_learners_ids_are_the_frames_index(is_regression, rng):
+    from fastai.tabular.all import TabularDataLoaders, tabular_learner
+
+    frame = pd.DataFrame({"x": rng.choice([-1.0, 1.0], 100) + rng.normal(0, 0.1, 100)}, index=range(500, 600))
+    frame["y"] = frame.x.where(~frame.index.isin([507, 550]), -frame.x)
+    frame["y"] = frame.y if is_regression else np.where(frame.y > 0, "high", "low")
+    recorder = csd.RecordDynamics()
+    loaders = TabularDataLoaders.from_df(
+        frame, y_names="y", cont_names=["x"], valid_idx=range(10, 30), bs=20, num_workers=0
+    )
+    tabular_learner(loaders, layers=[8], cbs=recorder).fit(15, lr=0.03)
+    scores = recorder.scores()
+    assert sorted(scores.ids[scores.order()[-2:]]) == [507, 550]

@@ -240,3 +240,33 @@ def test_the_stored_state_opens():
     loop = csd.CurriculumLoop(csd.online.InfoBatch(), ids=range(COUNT), steps=26, batch_size=4, seed=42)
     visits = load_state(Path(__file__).parent / "fixtures" / "model1" / "trainer_state.safetensors", loop, "cpu")
     assert loop.step == 15 and len(visits.losses) == 60 and len(list(loop)) == 11
+
+
+def test_a_subclass_with_a_loss_of_its_own_still_follows_the_plan(tmp_path):
+    class Weighted(csd.CurriculumTrainer):
+        def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+            labels = inputs.pop("labels")
+            return F.cross_entropy(model(**inputs).logits, labels, torch.tensor([1.0, 2.0, 3.0]))
+
+    ours, plain = (trained("classes", tmp_path, kind, own={"curriculum": plan()}) for kind in (Weighted, None))
+    assert ours.served == plain.served and len(ours.scores()) == len(plain.scores())
+
+
+def test_a_wrapped_language_model_and_a_plain_data_set(tmp_path):
+    class Wrapped(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = model_for("causal")
+
+        def forward(self, input_ids, labels):
+            return self.inner(input_ids=input_ids, labels=labels)
+
+    class Examples(list):
+        features = ()  # as in the GlueDataset of transformers
+
+    dataset = dataset_for("causal").with_format("torch")
+    arguments = transformers.TrainingArguments(str(tmp_path), learning_rate=0, save_strategy="no", use_cpu=True)
+    trainer = csd.CurriculumTrainer(Wrapped(), arguments, train_dataset=Examples(dataset), curriculum=plan())
+    trainer.train()
+    expected = plain_losses("causal", trainer.model.inner, dataset[:]).detach().numpy()
+    assert np.corrcoef(trainer.scores().values, expected[trainer.scores().ids])[0, 1] > 0.999

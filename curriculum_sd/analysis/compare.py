@@ -333,7 +333,10 @@ def compare(
 Trainer = Callable[[BaseCurriculum | None, int], Any]
 
 # %% ../../nbs/analysis/compare.ipynb #e4731392
-LOWER_IS_USUAL = re.compile(r"(?i)loss|error|perplexity|(^|[^a-z])(r?mse|mae|nll|ppl|[wc]er)([^a-z]|$)")
+LOWER_IS_USUAL = re.compile(
+    r"(?i)loss|err|perplex|entropy|distance|divergence|regret|brier|cost|"
+    r"(^|[^a-z])(n?r?msl?e|[sw]?map?e|mase|mad|nll|ppl|bp[bc]|[wcdet]er|ece|fid|kld?|b?ce|l[12])([^a-z]|$)"
+)
 
 
 def own_metric(name: str, higher_is: str | None) -> Metric:

@@ -74,7 +74,7 @@ class Data:
         held_out: Internal. The share and the seed with which `valid` was held out, or None if it was not.
         row_ids: Internal. Each example's id, by its row label in the frame or table that made the data, or None.
         validates_on_test: Internal. Whether the source calls `valid` its test split.
-        columns: The columns of a table that are a vector's values, or the parts of a text that has several.
+        columns: The columns of a table that are a vector's values, or that hold a text's parts.
         disputes: Internal. By id, the annotators' answers where they disagree.
         decoder: Internal. What made the inputs of the files, or None if they were not decoded by `load`.
         embedding: Internal. How the inputs were made, if they are a pretrained model's features.

@@ -23,8 +23,9 @@ from curriculum_sd.data.decoding import each_file
 from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_named
 from curriculum_sd.data.modalities.images import Pixels
-from curriculum_sd.data.modalities.text import PART_BREAK, HashedBag, read_text
+from curriculum_sd.data.modalities.text import PART_BREAK, HashedBag, Texts, read_text
 from curriculum_sd.data.split import Split
+from curriculum_sd.data.tables import find_column, find_columns
 
 # %% ../../nbs/data/new_examples.ipynb #00564fe5
 DECODERS: dict[str, Any] = {"Pixels": Pixels, "LogMel": LogMel, "HashedBag": HashedBag}
@@ -62,12 +63,13 @@ class InputFormat:
 
 # %% ../../nbs/data/new_examples.ipynb #5a567963
 def own_columns(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
-    """The columns that the model was trained on, in their order."""
-    table = table.rename(columns=lambda name: plain_text(name).strip())
-    missing = [name for name in columns if name not in table]
+    """The columns that the model was trained on, in their order. As in `load`, a named index is one."""
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    table = (table.reset_index(levels) if levels else table).rename(columns=plain_text)
+    missing = [name for name in columns if find_column(table, [name]) is None]
     if missing:
         raise ValueError(f"The table lacks columns that the model was trained on: {first_few(missing)}.")
-    return table[list(columns)]
+    return table[find_columns(table, columns)]
 
 
 def new_arrays(items: Any, wanted: InputFormat, *, any_size: bool) -> np.ndarray:
@@ -78,7 +80,14 @@ def new_arrays(items: Any, wanted: InputFormat, *, any_size: bool) -> np.ndarray
     layout = "NCHW" if shape == wanted.shape else None
     if len(wanted.shape) == 3 and shape == (*wanted.shape[1:], wanted.shape[0]) and layout is None:
         layout = "NHWC"
-    if not shape:
+    is_one_picture = (
+        len(wanted.shape) == 3
+        and len(shape) == 2
+        and shape != wanted.shape[1:]
+        and min(shape[1], len(items)) <= 4
+        and 3 in (shape[1], len(items))
+    )
+    if not shape or is_one_picture:
         raise ValueError("Give a batch of examples, with a row for each. For one example x, pass [x].")
     inputs = as_inputs(items, "the examples", layout)
     if any_size and inputs.ndim == 4:
@@ -122,12 +131,16 @@ def new_text(item: Any, parts: int) -> str:
 def new_texts(items: Any, columns: tuple[str, ...]) -> np.ndarray:
     """The items' texts. With `columns`, each has a part for each of those."""
     if isinstance(items, pd.DataFrame) and columns:
-        items = own_columns(items, columns)
+        items = own_columns(items, columns).fillna("")
     rows = items if isinstance(items, list) else np.asarray(items).tolist()
+    if all(isinstance(item, str) and item.lower().endswith(Texts.suffixes) for item in rows):
+        raise ValueError(
+            "These strings look like the names of files, and a string is a text. Give files as Path objects."
+        )
     texts = np.array([new_text(item, max(1, len(columns))) for item in rows], dtype=object)
     unfit = np.flatnonzero(texts == "")
     if len(unfit):
-        wanted = f"the texts {first_few(columns)}" if columns else "one text"
+        wanted = f"the texts {first_few(columns)}" if len(columns) > 1 else "one text"
         raise ValueError(f"This model takes {wanted} for each example, which these items are not: {first_few(unfit)}.")
     return texts
 
@@ -151,7 +164,9 @@ def decoded_files(files: list[Path], wanted: InputFormat) -> np.ndarray:
 
 def new_examples(items: Any, wanted: InputFormat, scratch: Path, *, any_size: bool = False) -> Data:
     """Data whose training split holds the items, with no labels that mean anything."""
-    if isinstance(items, str | os.PathLike | Image.Image):
+    if isinstance(items, Mapping) or hasattr(items, "column_names"):
+        items = pd.DataFrame(items if isinstance(items, Mapping) else items[:])
+    elif isinstance(items, str | os.PathLike | Image.Image):
         items = [items]
     elif not hasattr(items, "shape") or isinstance(items, pd.Series) or np.ndim(items) == 1:
         items = list(items)
@@ -170,4 +185,6 @@ def new_examples(items: Any, wanted: InputFormat, scratch: Path, *, any_size: bo
         inputs = new_arrays(items, wanted, any_size=any_size)
     rows = np.arange(len(inputs))
     split = Split(inputs, rows, rows, np.zeros_like(rows), rows.astype(np.uint64), **originals)
-    return Data(train=split, valid=split, classes=("unknown",), source_ids=rows, kind=wanted.kind)
+    return Data(
+        train=split, valid=split, classes=("unknown",), source_ids=rows, kind=wanted.kind, decoder=wanted.decoder
+    )

@@ -314,11 +314,20 @@ def are_distinct_integers(items: Any) -> bool:
     return all(isinstance(item, Integral) for item in items) and len(set(items)) == len(items)
 
 
+def is_tabular(dataset: Any) -> bool:
+    """Say whether it is fastai's `TabularPandas`."""
+    return hasattr(dataset, "y_names") and isinstance(getattr(dataset, "items", None), pd.DataFrame)
+
+
 def row_numbers(dataset: Any) -> Any:
     """List the rows of the source that a data set holds, for items that are not files."""
     if is_subset(dataset):
         parent_rows = np.asarray(row_numbers(dataset.dataset))
         return parent_rows[np.asarray(dataset.indices)]
+    if is_tabular(dataset):
+        if not dataset.items.index.is_unique:
+            raise ValueError("The DataFrame's index repeats, so it names no rows. Call reset_index(drop=True) first.")
+        return dataset.items.index.tolist()
     if not hasattr(dataset, "tls"):
         return np.arange(len(dataset))
     items = dataset.tls[0].items
@@ -365,7 +374,9 @@ def dataset_labels(dataset: Any) -> np.ndarray:
     """Read each label as a position in the model's logits. Inputs are decoded only where there is no other way."""
     if is_subset(dataset):
         return dataset_labels(dataset.dataset)[np.asarray(dataset.indices)]
-    if len(getattr(dataset, "tls", ())) > 1:
+    if is_tabular(dataset):
+        labels = dataset.ys.to_numpy()
+    elif len(getattr(dataset, "tls", ())) > 1:
         labels = [np.asarray(label) for label in dataset.tls[-1]]
     elif hasattr(dataset, "targets") and not getattr(dataset, "target_transform", None):
         labels = dataset.targets

@@ -68,6 +68,16 @@ def write_json_records(records: list[dict[str, Any]], path: Path) -> Path:
     return write_text(path, text.encode(errors="backslashreplace").decode() + "\n")  # JSON can hold half of a character
 
 
+def point_out_guards(altered: list[str]) -> None:
+    """Tell of these cells, which are written with a guard."""
+    if altered:
+        notify(
+            f"{len(altered):,} cells got a ' in front, lest a spreadsheet run or trim them: "
+            f"{first_few(cell[:30] for cell in altered)}. load takes it off, and other programs do not. "
+            "For exact cells, write .jsonl or .parquet."
+        )
+
+
 def write_records(frame: pd.DataFrame, path: Path) -> Path:
     """Write a table of examples in the format of its suffix."""
     if path.suffix.lower() in JSON_SUFFIXES:
@@ -76,13 +86,7 @@ def write_records(frame: pd.DataFrame, path: Path) -> Path:
         with atomic(path) as partial:
             frame.to_parquet(partial, index=False)
         return path
-    altered = [cell for cell in frame.to_numpy().ravel() if isinstance(cell, str) and needs_guard(cell)]
-    if altered:
-        notify(
-            f"{len(altered):,} cells got a ' in front, lest a spreadsheet run or trim them: "
-            f"{first_few(cell[:30] for cell in altered)}. load takes it off, and other programs do not. "
-            "For exact cells, write .jsonl or .parquet."
-        )
+    point_out_guards([cell for cell in frame.to_numpy().ravel() if isinstance(cell, str) and needs_guard(cell)])
     return write_table(frame, path)
 
 # %% ../../nbs/data/tables.ipynb #83336486
@@ -143,7 +147,9 @@ def read_plain_text(path: PathLike, encoding: str | None = None) -> str:
 
 def spelt_value(value: Any) -> str:
     """A workbook's cell as text. A workbook keeps whole numbers as floats."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    if isinstance(value, str):
+        return guard(value.strip())
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def workbook_text(path: PathLike, sheet: str | None) -> str:
@@ -156,7 +162,7 @@ def workbook_text(path: PathLike, sheet: str | None) -> str:
                 check_choice("sheet", sheet, book.sheet_names)
             visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
             sheets = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 for name in ([sheet] if sheet else visible)
             }
     except CalamineError as error:
@@ -168,7 +174,7 @@ def workbook_text(path: PathLike, sheet: str | None) -> str:
         )
     text = io.StringIO()
     for rows in filled.values():
-        csv.writer(text).writerows([guard(spelt_value(value)) for value in row] for row in rows)
+        csv.writer(text).writerows(map(spelt_value, row) for row in rows)
     return text.getvalue()
 
 

@@ -18,13 +18,14 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 from torch.utils.data import DataLoader, IterableDataset
-from transformers import Trainer
+from transformers import PreTrainedModel, Trainer
 from transformers.trainer_utils import seed_worker
 
 from curriculum_sd.base.storage import write_header
 from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.integrations.pytorch import CurriculumLoop, LossRecord, check_losses
+from curriculum_sd.loading.in_memory import is_dataset
 from curriculum_sd.scoring.mean_loss import Visits
 from curriculum_sd.training.tensors import pack_state, read_tensors, write_tensors
 
@@ -74,13 +75,19 @@ def usual_losses(model: Any, inputs: Mapping[str, Any], outputs: Any) -> Losses:
     if not (torch.is_tensor(logits) and torch.is_tensor(labels)) or logits.ndim not in (2, 3):
         raise ValueError(f"The batch has no labels, or the model gave no logits for them. {GIVE_A_LOSS}")
     labels = labels.to(logits.device)
-    config = getattr(model, "config", None)
+    inner = next(
+        (module for module in model.modules() if isinstance(module, PreTrainedModel)), None
+    )  # it may be wrapped
+    config = getattr(inner or model, "config", None)
     if logits.ndim == 2:
         return whole_example_losses(logits, labels, getattr(config, "problem_type", None))
     if logits.shape[:2] != labels.shape:
         raise ValueError(f"The model does not give one output for each label. {GIVE_A_LOSS}")
-    generates = hasattr(model, "can_generate") and model.can_generate()
-    if generates and not getattr(config, "is_encoder_decoder", False):  # each token predicts the next
+    if inner is None or (inner is not model and inner.base_model is inner):
+        raise ValueError(
+            f"It is not known whether each of the model's outputs is for its token or the next. {GIVE_A_LOSS}"
+        )
+    if inner.can_generate() and not getattr(config, "is_encoder_decoder", False):  # each token predicts the next
         return token_losses(logits[:, :-1], labels[:, 1:])
     return token_losses(logits, labels)
 
@@ -151,7 +158,7 @@ class EpochBatches:
 def class_column(dataset: Any) -> list[Any] | None:
     """The labels of a Hugging Face data set, if it has one class for each example."""
     for name in ("labels", "label"):
-        feature = getattr(dataset, "features", {}).get(name)
+        feature = dataset.features.get(name) if is_dataset(dataset, "Dataset") else None
         if hasattr(feature, "names") or str(getattr(feature, "dtype", "")).startswith("int"):
             return dataset.with_format(None)[name][:]
     return None
@@ -252,7 +259,6 @@ class CurriculumMixin:
         self._example_loss = example_loss
         self._record = LossRecord()
         self._loop: CurriculumLoop | None = None
-        self._rows: np.ndarray | None = None  # of the batch that is being trained on
         given = inspect.signature(self._base.__init__).bind_partial(*args, **kwargs).arguments.get("train_dataset")
         super().__init__(*args, **kwargs)
         if self.train_dataset is not None:
@@ -338,15 +344,23 @@ class CurriculumMixin:
         """Internal. The Trainer's step, once the row numbers are taken out of the batch."""
         if ROWS not in inputs:
             raise ValueError("The batch has no row numbers. Leave get_train_dataloader to CurriculumMixin.")
-        self._rows = inputs.pop(ROWS).cpu().numpy()
+        rows = inputs.pop(ROWS).cpu().numpy()
         if self._loop is not None and self._loop._current().scale != 1:
             if "pixel_values" not in inputs:
                 raise ValueError("This curriculum resizes pictures, and the batch has no pixel_values.")
             inputs["pixel_values"] = self._loop.resize(inputs["pixel_values"])
+        batches = self._record.batches
+        own = vars(self).get("compute_loss")
+        self.compute_loss: Any = partial(self._observed_loss, self.compute_loss, rows)  # around any subclass's own
         try:
-            return self._base.training_step(model, inputs, *args, **kwargs)
+            loss = self._base.training_step(model, inputs, *args, **kwargs)
         finally:
-            self._rows = None
+            del self.compute_loss
+            if own is not None:
+                self.compute_loss = own
+        if self._record.batches != batches + 1:
+            raise ValueError("The base class's training_step must call compute_loss once, for a batch to be followed.")
+        return loss
 
     def _losses(self, inputs: Mapping[str, Any], outputs: Any, rows: np.ndarray) -> Losses:
         if self._example_loss is None:
@@ -359,15 +373,19 @@ class CurriculumMixin:
             raise ValueError(f"The collator made {len(losses.means)} rows of {len(rows)} examples. {GIVE_A_LOSS}")
         return losses
 
-    def compute_loss(self, model: torch.nn.Module, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        """Internal. The Trainer's loss. In training, each example's is recorded, and perhaps weighted."""
-        rows, self._rows = self._rows, None
-        if rows is None:
-            return self._base.compute_loss(model, inputs, *args, **kwargs)
+    def _observed_loss(
+        self,
+        compute_loss: Callable[..., Any],
+        rows: np.ndarray,
+        model: torch.nn.Module,
+        inputs: dict[str, Any],
+        **kwargs: Any,
+    ) -> Any:
+        """The Trainer's loss of a training batch. Each example's is recorded, and perhaps weighted."""
         whole_inputs = dict(inputs)  # the Trainer may take the labels out
         passes: list[Any] = []
         with model.register_forward_hook(lambda module, arguments, outputs: passes.append(outputs)):
-            result = self._base.compute_loss(model, inputs, *args, **kwargs)
+            result = compute_loss(model, inputs, **kwargs)
         if not passes:
             raise ValueError("compute_loss never called the model that it was given, so its outputs are not known.")
         with torch.no_grad():
@@ -396,6 +414,8 @@ class CurriculumMixin:
         self._base._save_checkpoint(model, trial)
 
     def _finalize_training(self, *args: Any, **kwargs: Any) -> Any:
+        if self._loop is not None and self.state.global_step and not self._loop.step:
+            raise ValueError("The curriculum was never advanced. A training_step of your own must call super()'s.")
         self._record.share()
         return self._base._finalize_training(*args, **kwargs)
 

@@ -35,8 +35,11 @@ from curriculum_sd.data.tables import (
     PLAINLY,
     SPLIT_NAMES,
     TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
     TableFormat,
     column_key,
+    needs_guard,
+    point_out_guards,
     separator_of,
     table_text,
     unguard,
@@ -235,6 +238,9 @@ def write_stored(stored: Stored, path: Path, source_suffix: str) -> None:
         with atomic(path) as partial:
             pq.write_table(table, partial)
     elif stored.is_text and path.suffix.lower() not in JSON_SUFFIXES:
+        if source_suffix in WORKBOOK_SUFFIXES:
+            cells = stored.cells.to_numpy().ravel()
+            point_out_guards([cell[1:] for cell in cells if cell.startswith("'") and needs_guard(cell)])
         write_own_csv(stored, path, source_suffix)
     else:
         rows = list(

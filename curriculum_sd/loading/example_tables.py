@@ -269,8 +269,7 @@ def data_from_texts(
     notes += modality.notes(bag, lengths)
     notes += oddities(rows.assign(id=rows.place), digests, "texts")
     fields = {"name": name, "root": root, "source_ids": source_ids, "notes": tuple(map(notify, notes))}
-    if len(rows.text_columns[0]) > 1:
-        fields["columns"] = rows.text_columns[0]
+    fields["columns"] = rows.text_columns[0]
     return Data._assemble(
         splits,
         classes,
@@ -442,18 +441,25 @@ def input_columns(table: pd.DataFrame, path: Path, options: Mapping[str, Any]) -
     of_other_use = ["id", ID_COLUMN, INDEX, "__index_level_0__", "split", "is_valid", *labels.columns, *named]
     others = table.loc[labels.labels.index].drop(columns=find_columns(table, of_other_use))
 
+    def names_rows(name: str) -> bool:
+        values = as_measurements(others[name])
+        counts_rows = len(values) > 10 and (values.diff()[1:] == 1).all()
+        return (
+            counts_rows or re.fullmatch(r"(?i)(.*[_ ])?(id|index)|Unnamed: \d+", name) is not None and values.is_unique
+        )
+
     def gives_label_away(name: str) -> bool:
         pairs = len(set(zip(others[name], labels.labels, strict=True)))
         return others[name].nunique() == labels.labels.nunique() == pairs <= len(others) / 4
 
-    unfit = group_like_columns(others)
+    unfit = [*group_like_columns(others), *find_columns(others, LABEL_COLUMNS), *filter(names_rows, others)]
     columns = tuple(
         name for name in others if name not in unfit and is_numeric(others[name]) and not gives_label_away(name)
     )
     if not columns:
         raise ValueError(f"{path} has no column of numbers beside its labels.")
     left_out = others.columns.drop(list(columns))
-    rest = f" Left out as text, as groups, or as the label again: {first_few(left_out, 10)}." if len(left_out) else ""
+    rest = f" Left out as text, ids, groups or labels: {first_few(left_out, 10)}." if len(left_out) else ""
     advise(f"The inputs are {len(columns):,} columns of numbers: {first_few(columns, 10)}.{rest}")
     return columns
 

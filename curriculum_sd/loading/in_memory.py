@@ -56,7 +56,8 @@ def join_partitions(folder: Path, files: list[Path], target: Path) -> None:
 
     keys = [part.partition("=")[0] for part in files[0].relative_to(folder).parent.parts if "=" in part]
     partitioning = dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
-    whole = dataset.dataset(list(map(str, files)), partitioning=partitioning, partition_base_dir=str(folder))
+    schema = pa.unify_schemas([*map(pq.read_schema, files), partitioning.schema], promote_options="permissive")
+    whole = dataset.dataset(list(map(str, files)), schema, partitioning=partitioning, partition_base_dir=str(folder))
     with pq.ParquetWriter(target, whole.schema) as writer:
         for batch in whole.to_batches():
             writer.write_batch(batch)

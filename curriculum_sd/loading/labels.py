@@ -329,6 +329,9 @@ def find_label_columns(table: pd.DataFrame, path: Path, named: LabelColumn) -> l
     usual = find_column(candidates, LABEL_COLUMNS)
     if usual is not None:
         further = [name for name in candidates.columns if re.fullmatch(rf"{column_key(usual)}\d+", column_key(name))]
+        further += [
+            name for name in find_columns(candidates, LABEL_COLUMNS) if column_key(usual) != "label" and name != usual
+        ]
         if further:
             advise(
                 f"The labels of {path.name} are read from {usual!r}, not {first_few(further)}; label_column= sets that."

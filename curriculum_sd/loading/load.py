@@ -26,8 +26,16 @@ from curriculum_sd.data.modalities.audio import LogMel
 from curriculum_sd.data.modalities.catalogue import modality_options
 from curriculum_sd.data.modalities.modality import Vectors
 from curriculum_sd.data.modalities.text import Texts
-from curriculum_sd.data.tables import JSON_SUFFIXES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, TableFormat
+from curriculum_sd.data.tables import (
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    PATH_COLUMNS,
+    WORKBOOK_SUFFIXES,
+    TableFormat,
+    find_column,
+)
 from curriculum_sd.loading.example_tables import (
+    TEXT_COLUMNS,
     data_from_npz,
     data_from_pixels,
     data_from_texts,
@@ -50,6 +58,7 @@ from curriculum_sd.loading.grouping import (
     with_group_column,
 )
 from curriculum_sd.loading.in_memory import stored_copy
+from curriculum_sd.loading.listing import advise
 from curriculum_sd.loading.manifest import list_manifest_in
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.loading.table_files import (
@@ -60,6 +69,7 @@ from curriculum_sd.loading.table_files import (
     holds_files,
     in_declared_order,
     is_label_studio_export,
+    is_usual_file_column,
     labelled_tables,
     open_parquet,
     plain_columns,
@@ -183,6 +193,8 @@ def data_from_tables(
         )
         return with_row_ids(replace(data_from_pixels(rows, name=name, columns=columns, **options), root=root), rows)
     check_options(options, options_by_form()["manifest"], source)
+    if is_open and find_column(first_table, PATH_COLUMNS) is None and find_column(first_table, TEXT_COLUMNS):
+        advise(f"The examples of {first_path.name} are the files that it names. For its texts, pass text_column=.")
     files = list_tables(tables, partial(list_manifest_in, source, **take(options, ["path_column", "folder"])), options)
     return with_row_ids(data_from_grouped_files(files, root=root, name=name, **options), files)
 
@@ -287,11 +299,15 @@ def lists_files(copy: Path, options: Mapping[str, Any]) -> bool:
     if options.get("text_column") or options.get("kind") == Vectors.name:
         return False
     with open_parquet(min(copy.iterdir()) if copy.is_dir() else copy) as file:
-        if any(map(holds_files, file.schema_arrow)):
-            return False
-        return bool(
-            options.get("path_column") or (file.metadata.num_rows and names_files(plain_columns(file), Path.cwd()))
-        )
+        if options.get("path_column") or any(
+            holds_files(each) and is_usual_file_column(each) for each in file.schema_arrow
+        ):
+            return True
+        table = plain_columns(file)
+    has_examples = (
+        holds_texts(table, copy) or holds_numbers(table, copy) if len(table) else True
+    )  # then ids are no files
+    return not has_examples and names_files(table, Path.cwd())
 
 # %% ../../nbs/loading/load.ipynb #34c83234
 def load(source: Any, *, root: PathLike | None = None, **options: Unpack[LoadOptions]) -> Data:

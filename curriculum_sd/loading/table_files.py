@@ -128,10 +128,15 @@ def annotation_records(tasks: list[Record]) -> Iterator[Record]:
 def read_json(path: Path) -> pd.DataFrame:
     """Read a file of JSON records as a table of text."""
     records = read_records(path)
+    questions: dict[str, Any] = {}
     if all(map(is_task, records)):
+        for annotation in (each for task in records for each in task["annotations"]):
+            questions |= answers_of(annotation)
         records = list(annotation_records(records))
     rows = [{plain_text(key): as_cell(value) for key, value in record.items()} for record in records]
-    return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str).fillna("")
+    table = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str).fillna("")
+    table.attrs["questions"] = list(questions)
+    return table
 
 # %% ../../nbs/loading/table_files.ipynb #f4502f0b
 BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
@@ -148,7 +153,8 @@ def find_answers(table: pd.DataFrame, path: Path, named: str | None) -> str | No
     """Return the column that holds the annotators' classes, or None if that is not clear."""
     if named:
         return find_column(table, [named])
-    others = table.drop(columns=find_columns(table, BOOKKEEPING + TASK_DATA))
+    asked = find_columns(table, table.attrs.get("questions", []))  # only the full export tells them from a task's data
+    others = table[asked] if asked else table.drop(columns=find_columns(table, BOOKKEEPING + TASK_DATA))
     if len(others.columns) == 1:
         return others.columns[0]
     column = find_column(others, USUAL_QUESTIONS)
@@ -312,7 +318,11 @@ def plain_columns(file: pq.ParquetFile) -> pd.DataFrame:
         values[name] = [meanings.get(number, number) for number in values[name]]
     cells = {name: [as_cell(value) for value in column] for name, column in values.items()}
     table = pd.DataFrame(cells, index=range(file.metadata.num_rows), dtype=str)
-    if len(declared) == 1 and find_column(table, LABEL_COLUMNS) is None:
+    if (
+        len(declared) == 1
+        and find_column(table, ["label"]) is None
+        and find_column(table, LABEL_COLUMNS) not in declared
+    ):
         table["label"] = table[next(iter(declared))]
     return table
 

@@ -60,7 +60,8 @@ class HubClassifier(nn.Module):
         super().__init__()
         self.colours: Any = nn.Conv2d(3, 3, 1).requires_grad_(False)
         self.body = body
-        interpolates = "interpolate_pos_encoding" in inspect.signature(body.forward).parameters
+        pixel_reader = getattr(body, "vision_model", body)
+        interpolates = "interpolate_pos_encoding" in inspect.signature(pixel_reader.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if interpolates else {}
 
     def follow(self, processor: Any) -> None:
@@ -95,8 +96,10 @@ def from_architecture(architecture: Mapping[str, Any], classes: int) -> HubClass
     """A classifier with that configuration, and random weights."""
     from transformers import AutoConfig, AutoModelForImageClassification
 
-    settings = {name: value for name, value in architecture.items() if name not in ("id2label", "label2id")}
-    config = AutoConfig.for_model(**settings | {"num_labels": classes})
+    settings = {
+        name: value for name, value in architecture.items() if name not in ("id2label", "label2id", "num_labels")
+    }
+    config = AutoConfig.for_model(**settings, num_labels=classes)
     return HubClassifier(AutoModelForImageClassification.from_config(config, dtype="float32", trust_remote_code=False))
 
 

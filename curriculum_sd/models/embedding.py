@@ -29,6 +29,7 @@ from curriculum_sd.base.notices import notify
 from curriculum_sd.base.storage import Damaged, PathLike, atomic, data_root, read_header, write_header
 from curriculum_sd.base.workers import check_client
 from curriculum_sd.data.dataset import Data
+from curriculum_sd.data.modalities.images import WHITE
 from curriculum_sd.models.encoders import (
     MOST_FOREIGN,
     MULTILINGUAL,
@@ -210,6 +211,8 @@ def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str
     """Where each split's features are kept. Splits of one source share a folder."""
     kind = encoder_for(data)
     settings = {"model": source.identity(), "modality": data.modality.name, "method": kind.method, "size": size}
+    if getattr(data.decoder, "white", WHITE) != WHITE:
+        settings["white"] = data.decoder.white
     if source.name not in PINS:
         settings["preprocessing"] = PREPROCESSING
     folders = {}

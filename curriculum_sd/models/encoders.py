@@ -222,7 +222,11 @@ class ImageEncoder(Encoder):
         reduced = None
         if split.files is not None and has_image_files(split):
             reduced = reduced_jpeg(split.files[position], lambda *sides: 2 * self.size / min(sides))
-        return super().read(data, split, position) if reduced is None else reduced.picture
+        return (
+            Images().original(split, position, getattr(data.decoder, "white", None))
+            if reduced is None
+            else reduced.picture
+        )
 
     def input_size(self, picture: Image.Image) -> tuple[int, int]:
         """The width and height at which the network sees a picture."""

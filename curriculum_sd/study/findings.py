@@ -296,6 +296,7 @@ class Findings:
     ) -> None:
         self.data = context.data
         self.recipe = design.recipe
+        self.metric = design.metric
         self.features = context.features
         self.inspection = inspection
         self.notices = tuple(notices)

@@ -278,16 +278,14 @@ class Adviser:
         features = self.features_code()
         lines = [] if features is None else [f"features = {features}"]
         examples = "data" if features is None else "features.as_data()"
-        metric = self.findings._design.metric
+        metric = self.findings.metric
         if metric != ACCURACY:
-            arguments += (
-                f"metric={as_code(metric.name) if metric in METRICS.values() else 'findings.comparison.metric'}",
-            )
+            arguments += (f"metric={as_code(metric.name) if metric in METRICS.values() else 'findings.metric'}",)
         return [*lines, f"run = {call('csd.train', examples, recipe_code, *arguments)}", *self.closing_lines()]
 
     def closing_lines(self) -> list[str]:
         """The lines that show the run's result, and keep its model."""
-        result = "accuracy" if self.findings._design.metric == ACCURACY else "metric_value"
+        result = "accuracy" if self.findings.metric == ACCURACY else "metric_value"
         export = call("run.export", as_code(self.folder / "model.safetensors"))
         features = self.findings.features
         if features is not None and features.model != OWN_VALUES and features.maker is None and not self.embeds_again():
@@ -323,7 +321,7 @@ class Adviser:
             lines.insert(0, "import pathlib")
         if any("dataclasses.replace(findings" in line for line in lines):
             lines.insert(0, "import dataclasses")
-        if any(re.search(r"[ (]findings\.(data|recipe|features|run|comparison)\b", line) for line in lines):
+        if any(re.search(r"[ (]findings\.(data|recipe|features|run|metric)\b", line) for line in lines):
             text += " Here findings is what Study.run returned."
         return Advice(text, "\n".join(lines), "python")
 

@@ -32,9 +32,10 @@ from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.data.scores import save_scores
 from curriculum_sd.data.tables import write_table
+from curriculum_sd.loading.corrected import table_column
 from curriculum_sd.loading.load import Selection, open_source
 from curriculum_sd.loading.named import NAMED
-from curriculum_sd.scoring.registry import check_limits
+from curriculum_sd.scoring.registry import BUILT_IN, check_limits
 from curriculum_sd.study.design import ArmTasks, Design, describe_plan, plan_table, seconds_for
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.inputs import Route, StudyData, needs_whole_network, study_data, without_leaks
@@ -223,6 +224,13 @@ def check_options(study: "Study") -> None:
     as_metric(study.metric)
     for entry in listed(study.scores):
         read_score(with_column_read(entry, lambda: study._opened[0]), None)
+        if (
+            study.scores is not SCORES
+            and isinstance(entry, str)
+            and entry in BUILT_IN
+            and table_column(study._opened[0], entry) is not None
+        ):
+            notify(f"{entry} is the built-in score. For your column of that name, give {{'column': {entry!r}}}.")
     for grid in grids_of(study):
         grid.paces()
 

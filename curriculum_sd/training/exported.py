@@ -192,7 +192,7 @@ def stored_preparation(header: dict[str, Any]) -> Preparation:
     stored = header["prepare"]
     size = tuple(stored["size"]) if stored["size"] else None
     usual = Preparation(tuple(stored["mean"]), tuple(stored["std"]), size)
-    return Photos(**vars(usual), crop=stored["crop"]) if "crop" in stored else usual
+    return Photos(**vars(usual), crop=stored["crop"], white=stored["white"]) if "crop" in stored else usual
 
 
 def untrained_network(header: dict[str, Any], recipe: Recipe, shape: tuple[int, ...]) -> nn.Module:

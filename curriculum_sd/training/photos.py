@@ -66,6 +66,7 @@ class Photos(Preparation):
     """A preparation that also reads each example from its original, as RGB pixels of its `size`."""
 
     crop: float | None = None
+    white: int | None = None  # of pictures with deep pixels
 
     def original(self, split: Split, position: int) -> Image.Image:
         """The upright picture. A large JPEG is decoded at a reduced size, which leaves every crop enough pixels."""
@@ -75,7 +76,7 @@ class Photos(Preparation):
             reduced = reduced_jpeg(split.files[position], lambda *sides: least_side / min(sides))
             if reduced is not None:
                 return reduced.picture
-        return Images().original(split, position)
+        return Images().original(split, position, self.white)
 
     def pixels(self, picture: Image.Image, box: Box | None = None) -> np.ndarray:
         """That part of a picture as `(3, H, W)`. By default it is the part that validation sees."""
@@ -110,4 +111,6 @@ class Photos(Preparation):
 def preparation_for(model: Any, data: Data, recipe: Recipe) -> Preparation:
     """What turns the data's examples into the inputs of the recipe's network."""
     usual = Preparation.of(model, data.train, recipe.size)
-    return Photos(**vars(usual), crop=model.crop) if isinstance(recipe, FineTuning) else usual
+    if not isinstance(recipe, FineTuning):
+        return usual
+    return Photos(**vars(usual), crop=model.crop, white=getattr(data.decoder, "white", None))

@@ -227,11 +227,11 @@ def usual_size(heights: np.ndarray, widths: np.ndarray) -> int | tuple[int, int]
     return min(64, int(np.median(sides)))
 
 
-def full_picture(file: Path) -> Image.Image:
-    """The upright RGB image in a file, at its own size."""
+def full_picture(file: Path, white: int | None = None) -> Image.Image:
+    """The upright RGB image in a file, at its own size. With no `white`, deep pixels are scaled by their own range."""
     with Image.open(file) as image, room_for(image):
         turn_upright(image)
-        return eight_bit(image, white_level(brightest_deep_pixel(image))).convert("RGB")
+        return eight_bit(image, white or white_level(brightest_deep_pixel(image))).convert("RGB")
 
 # %% ../../../nbs/data/modalities/images.ipynb #41defa46
 class Images(Modality):
@@ -259,11 +259,11 @@ class Images(Modality):
     formats = ("PNG", "JPEG")
     options = ("size",)
 
-    def original(self, split: Split, position: int) -> Image.Image:
+    def original(self, split: Split, position: int, white: int | None = None) -> Image.Image:
         """The file's picture, or else the stored one. Floats outside 0 to 1 are stretched from black to white."""
         if split.files is not None:
             with suppress(UnidentifiedImageError):  # a user's own loader may have made the picture from other data
-                return full_picture(split.files[position])
+                return full_picture(split.files[position], white)
         example = split.inputs([position])[0]
         if example.dtype != np.uint8 and 0 <= example.min() and example.max() <= 1:
             example = np.round(255 * example).astype(np.uint8)
