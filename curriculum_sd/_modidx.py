@@ -2396,6 +2396,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'curriculum_sd/data/tables.py'),
                                            'curriculum_sd.data.tables.with_line_feeds': ( 'data/tables.html#with_line_feeds',
                                                                                           'curriculum_sd/data/tables.py'),
+                                           'curriculum_sd.data.tables.with_spills_joined': ( 'data/tables.html#with_spills_joined',
+                                                                                             'curriculum_sd/data/tables.py'),
                                            'curriculum_sd.data.tables.workbook_text': ( 'data/tables.html#workbook_text',
                                                                                         'curriculum_sd/data/tables.py'),
                                            'curriculum_sd.data.tables.write_json_records': ( 'data/tables.html#write_json_records',

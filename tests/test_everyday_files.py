@@ -77,8 +77,11 @@ def test_a_legacy_encoding_is_named_and_then_read(encoding):
 def test_empty_columns_at_the_right_and_a_cell_that_spilt_into_one():
     lines = [f"{'ab'[row % 2]},message {row},,," for row in range(12)]
     Path("t.csv").write_text("\n".join(["label,text,,,", *lines, "b,one more, and its tail,,"]))
-    with pytest.warns(csd.Notice, match="cells under no name, which are not read: '14'"):
-        assert len(loaded("t.csv").train) == 13
+    with pytest.warns(csd.Notice, match="joined again with commas: '14'"):
+        assert loaded("t.csv").train.texts[12] == "one more, and its tail"
+    Path("t.csv").write_text("\n".join(["text,label,,", *(f"text {row},a,," for row in range(12)), "one, two,b,"]))
+    with pytest.raises(ValueError, match="no name, which is filled in the rows '14'"):
+        loaded("t.csv")
 
 
 def test_partitioned_parquet_and_views(rng):

@@ -67,6 +67,9 @@ def test_a_table_of_numbers_leaves_out_what_gives_the_label_away(tmp_path, monke
     assert pd.read_parquet("c.parquet").target[:2].tolist() == [2, 0]
     assert "--exclude=code" in capsys.readouterr().out and csd.load("c.parquet", exclude="code").columns == data.columns
 
+    table.to_csv("commas.csv", sep=";", decimal=",", index=False)
+    with pytest.raises(ValueError, match="'alcohol' has no number.*decimal point"):
+        csd.load("commas.csv")
     table.loc[3, "ash"] = np.nan
     with pytest.raises(ValueError, match="'ash' has no number in the rows '4'"):
         csd.load(table)

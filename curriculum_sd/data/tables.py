@@ -225,18 +225,35 @@ def unnamed_columns(table: pd.DataFrame) -> np.ndarray:
     return table.columns.str.fullmatch(r"(Unnamed: [\d.]+)?")
 
 
+def with_spills_joined(table: pd.DataFrame, path: PathLike) -> pd.DataFrame:
+    """The table, with the cells that a few unquoted texts have spilt into unnamed columns put back."""
+    named = np.flatnonzero(~unnamed_columns(table))
+    if len(named) < 2:
+        return table
+    last, tails = table.iloc[:, named[-1]], table.iloc[:, named[-1] + 1 :]
+    has_spilt = (tails != "").any(axis=1).to_numpy()
+    is_prose = last.nunique() > len(last) / 2 and last.str.contains(" ").mean() > 0.5  # or the labels may have moved
+    if not (is_prose and 0 < has_spilt.mean() <= 0.1):
+        return table
+    notify(
+        f"In {has_spilt.sum():,} rows of {Path(path).name}, {last.name!r} has spilt into columns with no name, and is "
+        f"joined again with commas: {first_few(table.index[has_spilt])}.",
+        kind="source",
+    )
+    joined = table.iloc[:, : named[-1] + 1].copy()
+    joined.iloc[:, -1] = [", ".join(filter(None, row)) for row in table.iloc[:, named[-1] :].to_numpy()]
+    return joined
+
+
 def require_header(table: pd.DataFrame, path: PathLike) -> None:
     """Refuse a table whose first row is a title, or is already data."""
     is_unnamed = unnamed_columns(table)
     follows_a_name = (~is_unnamed).cumsum() > 0
     has_stray_cell = (table.loc[:, is_unnamed & follows_a_name] != "").any(axis=1)
-    if has_stray_cell.any() and (has_stray_cell.mean() > 0.1 or (~is_unnamed).sum() < 2):
-        raise ValueError(f"{path} has a column with no name. The header must be the first row, with no title above it.")
     if has_stray_cell.any():
-        notify(
-            f"{has_stray_cell.sum():,} rows of {Path(path).name} have cells under no name, which are not read: "
-            f"{first_few(table.index[has_stray_cell])}. If a text has spilt over, put it in quotes.",
-            kind="source",
+        raise ValueError(
+            f"{path} has a column with no name, which is filled in the rows {first_few(table.index[has_stray_cell])}. "
+            "The header must be the first row, with no title above it, and a cell with a comma in it needs quotes."
         )
     is_decimal_number = table.columns.str.fullmatch(r"[-+]?\d*\.\d+(e[-+]?\d+)?", case=False)
     if is_decimal_number.all():
@@ -272,7 +289,7 @@ def read_table(
     if len(cells) < (1 if may_be_empty else 2):
         raise ValueError(f"{path} has no rows below its header.")
     header = cells.iloc[0].tolist()
-    table = cells.iloc[1:].set_axis(header, axis=1)
+    table = with_spills_joined(cells.iloc[1:].set_axis(header, axis=1), path)
     require_header(table, path)
 
     is_unnamed = unnamed_columns(table)

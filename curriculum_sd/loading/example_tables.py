@@ -408,9 +408,10 @@ def as_measurements(cells: pd.Series) -> pd.Series:
 
 
 def is_numeric(cells: pd.Series) -> bool:
-    """Whether most of the filled cells are numbers."""
+    """Whether most of the filled cells are numbers, or are meant as such, as 1,5 and $20 are."""
     filled = cells[~cells.str.lower().isin(GAPS)]
-    return len(filled) > 0 and as_measurements(filled).notna().mean() > 0.5
+    is_number = as_measurements(filled).notna() | filled.str.fullmatch(r"-?[$€£]?\d[\d,.' ]*[%€]?")
+    return len(filled) > 0 and is_number.mean() > 0.5
 
 
 def holds_numbers(table: pd.DataFrame, path: Path) -> bool:
@@ -476,7 +477,7 @@ def with_vectors(table: pd.DataFrame, path: Path, columns: Sequence[str]) -> pd.
         if len(rows):
             raise ValueError(
                 f"{path}: the column {name!r} has no number in the rows {first_few(rows)} (the first has "
-                f"{cells[name][rows[0]]!r}). Fill those in, with a decimal point, or remove the rows or the column."
+                f"{cells[name][rows[0]]!r}). Write plain numbers with a decimal point, or exclude= the column."
             )
     return table.drop(columns=cells.columns).assign(**{PIXELS: list(numbers.to_numpy(np.float32))})
 

@@ -123,7 +123,7 @@ def hub_classifier(name: str, classes: int, *, pretrained: bool) -> HubClassifie
     return model
 
 # %% ../../nbs/models/classifiers.ipynb #6793e09b
-FROZEN_SHARE = 0.25
+FROZEN_SHARE = 0.5
 
 
 def classifier(

@@ -218,7 +218,7 @@ class Recipe:
             size: The side, or the (height, width), at which the network sees a photo.
             transform: Your own augmentation, from a Pillow image to another. A study then needs a `key`. None takes
                 a random part of each photo, and mirrors half of them.
-            **options: Any other options. By default batches have 32 photos, and `lr` is 0.001 for a network with
+            **options: Any other options. By default batches have 32 photos, and `lr` is 0.003 for a network with
                 BatchNorm and 0.0001 for any other.
         """
         options = FINE_TUNING | {"size": size} | options
@@ -305,7 +305,7 @@ class FineTuning(Recipe):
     def rates(self) -> tuple[float, float]:
         rate, decay = super().rates
         if self.lr is None:
-            rate = (1e-3 if has_batch_norm(str(self.model)) else 1e-4) * (1 if "adam" in self.optimizer else 10)
+            rate = (3e-3 if has_batch_norm(str(self.model)) else 1e-4) * (1 if "adam" in self.optimizer else 10)
         return rate, decay
 
     def to_dict(self) -> dict[str, Any]:
