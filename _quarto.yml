@@ -37,7 +37,8 @@ website:
         contents: [loading/load.ipynb, loading/folders.ipynb, loading/manifest.ipynb, loading/grouping.ipynb,
           auditing/audit.ipynb, data/decisions.ipynb, loading/corrected.ipynb,
           auditing/labels.ipynb, guides/which_score.ipynb,
-          guides/when_it_helps.ipynb, analysis/pruning.ipynb, study/study.ipynb, limits.ipynb]
+          guides/when_it_helps.ipynb, training/metrics.ipynb, training/photos.ipynb, training/exported.ipynb,
+          analysis/pruning.ipynb, study/study.ipynb, limits.ipynb]
       - section: Methods
         contents:
           - methods.ipynb
@@ -82,7 +83,7 @@ website:
           - section: The training path
             contents: [training/recipe.ipynb, training/train.ipynb, training/batches.ipynb, training/learner.ipynb,
               training/optim.ipynb, training/loop.ipynb, training/dynamics.ipynb, training/run.ipynb,
-              training/photos.ipynb, training/exported.ipynb, training/metrics.ipynb, training/members.ipynb, training/timing.ipynb, training/tensors.ipynb, training/engine.ipynb]
+              training/members.ipynb, training/timing.ipynb, training/tensors.ipynb, training/engine.ipynb]
           - section: Behind the scores
             contents: [scoring/index.ipynb, scoring/learning.ipynb, scoring/inputs.ipynb, scoring/registry.ipynb]
           - section: Integrations

@@ -35,7 +35,10 @@ def summarise(name: str, out: Path) -> None:
     findings = csd.Study.from_toml(STUDIES / f"{name}.toml", out=out / name).run(threads=1, workers=1)
     comparison, rows = findings.comparison, []
     curves = comparison.curves.dropna(subset="valid_loss").set_index(["arm", "seed", "step"]).sort_index()
+    planned = {(arm.name, run.seed) for arm in findings._design.arms for run in arm.runs}
     for (arm, seed), accuracy in comparison.accuracies.T.stack().items():
+        if pd.isna(accuracy) and (arm, seed) not in planned:
+            continue
         rows.append({"arm": arm, "seed": seed, "control": comparison.controls.get(arm), "accuracy": accuracy})
         if name.startswith("dynamic") and pd.notna(accuracy):
             own, goal = curves.loc[arm, seed], curves.loc["uniform", seed].iloc[-1]

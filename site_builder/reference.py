@@ -77,6 +77,7 @@ def signature_text(name: str, subject: Any) -> str:
     if keywords:
         parts.insert(keywords[0], "*")
     modules = r"""(?<![\w.'"])(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_])"""  # not within a default in quotes
+    parts = [re.sub(r"<class '([\w.]+)'>", r"\1", part).replace("<factory>", "{}") for part in parts]
     parts = [re.sub(modules, "", part) for part in parts]
     call = f"{name}({', '.join(parts)})"
     return call if len(call) <= 90 else f"{name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
