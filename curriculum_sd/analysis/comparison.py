@@ -21,8 +21,7 @@ from curriculum_sd.analysis.plots import Plot, plot_curves
 from curriculum_sd.base.effort import Effort, total_effort
 from curriculum_sd.curriculum.protocol import BaseCurriculum, option_names
 from curriculum_sd.data.scores import Scores
-from curriculum_sd.training.dynamics import validated_values
-from curriculum_sd.training.metrics import ACCURACY, BALANCED_ACCURACY, Metric
+from curriculum_sd.training.metrics import ACCURACY, BALANCED_ACCURACY, Metric, validated_values
 
 # %% ../../nbs/analysis/comparison.ipynb #4ee79ec7
 def scores_in(curriculum: BaseCurriculum) -> list[Scores]:

@@ -32,8 +32,7 @@ from matplotlib.ticker import FixedFormatter, PercentFormatter
 from curriculum_sd.base.notices import notify
 from curriculum_sd.data.gallery import data_uri
 from curriculum_sd.data.scores import Scores, aligned
-from curriculum_sd.training.dynamics import validated_values
-from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric
+from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric, validated_values
 
 # %% ../../nbs/analysis/plots.ipynb #6ee08477
 def absent_from(font_file: str, characters: frozenset[str]) -> frozenset[str]:

@@ -232,8 +232,3 @@ def history_table(rows: Any) -> pd.DataFrame:
     if "valid_metric" in table and table.valid_metric.isna().all():
         table = table.drop(columns="valid_metric")
     return table.astype({"epoch": int, "pool": int})
-
-
-def validated_values(history: pd.DataFrame) -> pd.Series:
-    """The column of a history, or of curves, that holds the metric."""
-    return history["valid_metric" if "valid_metric" in history else "valid_accuracy"]

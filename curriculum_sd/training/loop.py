@@ -37,11 +37,11 @@ class Logbook:
     """What a training has produced so far."""
 
     recorder: EpochRecorder
-    metric: Metric = ACCURACY
     rows: list[StepRow] = field(default_factory=list)
     best: State = field(default_factory=dict)  # the weights with the best value of the metric
     diverged: int | None = None  # the step at which the loss stopped being finite
     validated_at: dict[int, float] = field(default_factory=dict)  # the clock at each validated step
+    metric: Metric = ACCURACY
 
     def note_validation(self, loss: float, accuracy: float, learn: Learner) -> None:
         """Fill in the latest step's validation figures."""

@@ -112,6 +112,11 @@ def metric_named(name: str, higher_is: str) -> Metric:
     is_built_in = name in METRICS and METRICS[name].higher_is == higher_is
     return METRICS[name] if is_built_in else Metric(name, measured_elsewhere, higher_is=higher_is)
 
+
+def validated_values(history: pd.DataFrame) -> pd.Series:
+    """The column of a history, or of curves, that holds the metric."""
+    return history["valid_metric" if "valid_metric" in history else "valid_accuracy"]
+
 # %% ../../nbs/training/metrics.ipynb #d2319fb5
 SKEW = 3
 

@@ -32,11 +32,11 @@ from curriculum_sd.data.dataset import Data, splits_record, with_recorded_splits
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.libraries import load_weights, restore_weights
 from curriculum_sd.training.batches import Collation, Loader, Preparation, Prepare
-from curriculum_sd.training.dynamics import FIELDS, HISTORY, Dynamics, as_logits, history_table, validated_values
+from curriculum_sd.training.dynamics import FIELDS, HISTORY, Dynamics, as_logits, history_table
 from curriculum_sd.training.engine import Learner
 from curriculum_sd.training.exported import Model, stored_preparation, stored_recipe
 from curriculum_sd.training.learner import new_learner, new_model
-from curriculum_sd.training.metrics import ACCURACY, Metric, metric_named
+from curriculum_sd.training.metrics import ACCURACY, Metric, metric_named, validated_values
 from curriculum_sd.training.recipe import Recipe
 from curriculum_sd.training.tensors import State, copy_state, read_tensors, write_tensors
 

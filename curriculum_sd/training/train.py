@@ -27,7 +27,7 @@ from curriculum_sd.curriculum.protocol import BaseCurriculum, Batch, Policy, Uni
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.models.libraries import restore_weights
 from curriculum_sd.models.probes import multiplications
-from curriculum_sd.training.dynamics import Dynamics, EpochRecorder, history_table, validated_values
+from curriculum_sd.training.dynamics import Dynamics, EpochRecorder, history_table
 from curriculum_sd.training.engine import Callback, MixedPrecision, MixHandler
 from curriculum_sd.training.learner import (
     FastForward,
@@ -40,7 +40,7 @@ from curriculum_sd.training.learner import (
     training_forward,
 )
 from curriculum_sd.training.loop import Checkpoint, Logbook, StepLoop, validation_figures
-from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric
+from curriculum_sd.training.metrics import ACCURACY, Metric, as_metric, validated_values
 from curriculum_sd.training.photos import preparation_for
 from curriculum_sd.training.recipe import Recipe, checkpoint_identity, setup_for
 from curriculum_sd.training.run import Run, environment
@@ -109,7 +109,7 @@ class Training:
             fit_whitening(self.model, self.loader)
         with seeded(seed, device):
             self.per_example = multiplications(self.model, self.prepare(self.loader.gather(np.zeros(2, int))[0]))
-        self.book = Logbook(EpochRecorder(self.loader.labels), metric)
+        self.book = Logbook(EpochRecorder(self.loader.labels), metric=metric)
         self.setup = replace(setup_for(data, recipe, seed), model=self.model, examples=self.loader.in_order)
         with seeded(seed, device):
             self.policy = curriculum.start(self.setup)
