@@ -111,9 +111,12 @@ def checked_outputs(command: str, paths: Sequence[str | Path], args: argparse.Na
     for name, role in inputs.items():
         if require_writable(paths[0]) == Path(name).expanduser().resolve():
             raise ValueError(f"{paths[0]} would overwrite the {role}. Choose another name.")
-    outputs = Outputs(
-        command, paths, records=None if command == "audit" else writable_cache(data_root(args.root) / "outputs")
-    )
+    records = data_root(args.root) / "outputs"
+    try:
+        require_writable(records / "record")
+    except OSError:
+        records = writable_cache(records)
+    outputs = Outputs(command, paths, records=None if command == "audit" else records)
     move_record(outputs)
     outputs.check()
     return outputs

@@ -131,10 +131,12 @@ def test_help_loads_neither_torch_nor_fastai():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_the_readme_example_runs_without_a_warning(monkeypatch, small, capsys, recwarn):
+def test_the_readme_example_runs_without_a_warning(monkeypatch, small, capsys, recwarn, tmp_path):
     cells = json.loads((Path(__file__).parent.parent / "nbs/index.ipynb").read_text())["cells"]
     example = next(source for cell in cells if "csd.compare(" in (source := "".join(cell["source"])))
     monkeypatch.setattr(csd, "load", {"cifar10": small}.get, raising=False)
+    monkeypatch.chdir(tmp_path)
     exec(example, names := {})
+    assert csd.load_model("model.safetensors").classes == small.classes
     assert names["run"].recipe == csd.Recipe.fast(epochs=4)
     assert "hardest" in capsys.readouterr().out and not recwarn.list

@@ -232,7 +232,9 @@ def test_a_read_only_cache_stops_nothing(monkeypatch, tmp_path):
             raise OSError(errno.EROFS, "Read-only file system")
         make(folder, *arguments, **options)
 
+    (tmp_path / "root").mkdir()
     monkeypatch.setattr(Path, "mkdir", refuse)
+    monkeypatch.setattr(os, "access", lambda path, mode: not Path(path).is_relative_to(tmp_path / "root"))
     with pytest.warns(csd.Notice, match="cannot be written.*CURRICULUM_SD_DATA"):
         assert loaded(image_folder(Path("photos")), size=4).train.inputs()[0, 0, 0, 0] == 250
     assert len(loaded(TABLE).train) == 12

@@ -85,6 +85,7 @@ def test_a_folder_that_began_from_scratch_goes_on_so(photos, tmp_path, monkeypat
     study = csd.Study({"source": photos, "size": 33, "subset": 8}, out=tmp_path / "study", **options)
     with pytest.warns(csd.Notice, match="So this study trains from scratch"):
         assert study.run(workers=1, verbose=False).features is None
+    (tmp_path / "study/results/lacked-weights").unlink()  # as in a folder of an earlier release
     no_embedding(monkeypatch)
     with pytest.warns(csd.Notice, match="goes on with whole networks"):
         assert (study.plan().status == "done").all() and study.run(workers=1, verbose=False).features is None

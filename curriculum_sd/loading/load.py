@@ -89,10 +89,10 @@ def options_by_form() -> dict[str, tuple[str, ...]]:
     """The options of each form of source, with those of every modality in the catalogue."""
     common = ("skip_bad", "valid_fraction", "seed", "group_pattern")
     file_options = (*modality_options(), *common)
-    text_options = (*common, "kind", "text_column", *COLUMN_OPTIONS)
+    text_options = (*common, "kind", "text_column", *COLUMN_OPTIONS, *TableFormat._fields)
     return {
         "folder": (*file_options, *FOLDER_OPTIONS),
-        "manifest": (*file_options, *MANIFEST_OPTIONS),
+        "manifest": (*file_options, *MANIFEST_OPTIONS, *TableFormat._fields),
         "table of texts": text_options,
         "folder of tables": text_options,
         "table of pixels": ("layout", "valid_fraction", "seed", "group_pattern", *COLUMN_OPTIONS),
