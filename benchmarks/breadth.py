@@ -4,6 +4,7 @@ python benchmarks/breadth.py [SET ...] measures those sets, and with none measur
 
 The data root must hold the folders and tables that `SETS` names, and cifar10-checks.npz. The sets in `SET_ASIDE` had no
 part in any choice. The others were tuned on, with other swaps, other Gaussians and the first 10,000 rows of CIFAR-10.
+Where this CPU embeds in fewer bits, the same search is also made on features in float32.
 """
 
 import sys
@@ -102,12 +103,15 @@ SET_ASIDE = ["MNIST", "Small Mammals", "SIB-200 Chinese", "SIB-200 Arabic"]
 class Judge:
     """`label_issues` for any labels of some examples. Their survey depends on no label, so it is made once."""
 
-    def __init__(self, data: csd.Data) -> None:
+    def __init__(self, data: csd.Data, precision: str = "auto") -> None:
         data = replace(data, valid=data.train, test=None)
-        self.surveyed = choose_survey(data, {"train": data.train}, "auto", seed=0, device=None)
+        features = csd.embed(data, precision=precision) if suits_pretrained(data) else None
+        self.surveyed = choose_survey(data, {"train": data.train}, features or "auto", seed=0, device=None)
         self.from_scratch = self.surveyed.model is None
-        self.features = csd.embed(data).train if suits_pretrained(data) else plain_features(data.train)
+        self.features = plain_features(data.train) if features is None else features.train
         self.issues = cache(self.search)
+        is_rounded = features is not None and features.maker.precision != "float32"
+        self.exact = Judge(data, "float32") if is_rounded else None
 
     def search(self, data: csd.Data, seed: int) -> pd.DataFrame:
         if self.from_scratch:
@@ -123,8 +127,10 @@ class Judge:
         issues = self.issues(data, 0)
         probabilities = cross_validated(LogisticRegression(C=10, max_iter=1000), unit_rows(self.features), labels)
         totals = pd.DataFrame({"labels": 1, "suspicion": issues.suspicion.to_numpy(), "wrong": wrong})
+        exact = issues if self.exact is None else self.exact.issues(data, 0)
         return {
             "agreement": issues.attrs["agreement"],
+            "float32": quality(wrong, exact.suspicion, exact.flagged),
             "label_issues": quality(wrong, issues.suspicion, issues.flagged),
             "cleanlab": quality(wrong, *cleanlab_verdicts(labels, probabilities)),
             "bands": totals.groupby(np.digitize(totals.suspicion, BAND_EDGES)).sum().reset_index(names="band"),

@@ -80,7 +80,7 @@ def add_shared_flags(command: argparse.ArgumentParser, *, without: Sequence[str]
     """Give a command `--device` and the flags of the data and the recipe, but for those named in `without`."""
     command.allow_abbrev = False  # --seed is not --seeds, and a new flag must not break a script
     if "device" not in without:
-        command.add_argument("--device", help="cpu, cuda, ... (default: a CUDA GPU if there is one)")
+        command.add_argument("--device", help="cpu, cuda, ... (default: a GPU if there is one that works)")
     for title, flags in (("data", DATA_FLAGS), ("recipe", RECIPE_FLAGS)):
         group = command.add_argument_group(title)
         for name, settings in flags.items():

@@ -104,8 +104,8 @@ def upgrade_study(header: dict[str, Any] | None, folder: Path) -> dict[str, Any]
         is_fast = any(b'"whitenet"' in file.read_bytes() for file in folder.glob("results/*/summary.json"))
         header = {"format_version": 1, "fast_recipe": SECOND_RELEASES_RECIPE if is_fast else {}}
     if header["format_version"] > 1:
-        return header
-    defaults = {"recipe": header.get("fast_recipe", {}), "difficulty_of_heads": "difficulty"}
+        return header | {"defaults": {"int8": False} | header["defaults"]}
+    defaults = {"recipe": header.get("fast_recipe", {}), "difficulty_of_heads": "difficulty", "int8": False}
     return header | {
         "defaults": defaults,
         "notices": [EARLIER_RANKING] if (folder / "results/features.npz").exists() else [],

@@ -286,7 +286,7 @@ def compare(
             with balanced accuracy beside it if the classes are skewed.
         budget: What uniform sampling gets as much of as each curriculum: `steps`; or `compute` or `time`, which count
             the curriculum's scoring too.
-        device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+        device: Where to train. By default it is a GPU if there is one that works.
 
     Returns:
         The table, the curves and the verdict. A run that diverges voids its arm.

@@ -167,7 +167,7 @@ def two_stage_search(
         criterion: Judge on a `held_out` fifth of the training examples, or on those that `train`.
         metric: What to judge by, as for `compare`.
         seeds: How many runs each candidate gets, or which seeds.
-        device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+        device: Where to train. By default it is a GPU if there is one that works.
 
     Returns:
         The best recipe and curriculum, with a table of all the candidates.

@@ -265,7 +265,7 @@ def audit(
         decisions: A review so far: a file or a DataFrame that `Data.apply` takes, or a list of them. What they settle
             is not asked again, and their verdicts on the spot check give `wrong_labels` and new suspicions.
         seed: Decides the folds and the samples, the spot check among them.
-        device: Where networks run, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where networks run, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         The findings, as tables and as a page in which to review them.

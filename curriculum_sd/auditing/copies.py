@@ -7,8 +7,11 @@ __all__ = []
 
 # %% ../../nbs/auditing/copies.ipynb #bbdc60f4
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +19,12 @@ import torch
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.preprocessing import StandardScaler
 from torch.nn import functional as F
 
 from curriculum_sd.auditing.likeness import Matcher, in_batches, matcher_for
+from curriculum_sd.base.identity import by_content, content_key
 from curriculum_sd.base.notices import progress
+from curriculum_sd.base.storage import atomic, data_root, read_npz
 from curriculum_sd.data.arrays import blocks
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.split import Split, first_alike, group_codes, joined
@@ -267,11 +271,34 @@ def relative_lengths(features: np.ndarray) -> np.ndarray:
     return np.minimum(lengths / max(np.median(lengths), 1e-300), 3).astype(np.float32)
 
 
-def survey(modality: str, examples: Split, features: np.ndarray, seed: int) -> Survey:
-    """The neighbours and the copies of examples of that modality."""
-    points = as_points(features, seed)
+SURVEY_METHOD = 1  # raise it when the neighbours or the copies of the same examples change
+
+
+def neighbours_and_copies(modality: str, examples: Split, points: np.ndarray) -> tuple[Neighbours, Pairs]:
+    """The slow part of a survey."""
     neighbours = distinct_neighbours(points, examples.digests)
-    copies = find_copies(modality, examples, points, neighbours)
+    return neighbours, find_copies(modality, examples, points, neighbours)
+
+
+def kept_or_found(modality: str, examples: Split, points: np.ndarray, folder: Path) -> tuple[Neighbours, Pairs]:
+    """`neighbours_and_copies`, from the folder if it has them. They depend on no label, so a review changes neither."""
+    inputs = [by_content(values) for _, values in examples.chunks()]
+    file = folder / f"{content_key([SURVEY_METHOD, modality, by_content([examples.digests, points]), inputs])}.npz"
+    with suppress(OSError, ValueError, KeyError):
+        kept = read_npz(file)
+        pairs = Pairs(kept["first"], kept["second"], kept["scores"], float(kept["bar"]), float(kept["lookalike_bar"]))
+        return Neighbours(kept["positions"], kept["similarities"]), pairs
+    neighbours, pairs = neighbours_and_copies(modality, examples, points)
+    with suppress(OSError), atomic(file) as unfinished:
+        np.savez(unfinished, **neighbours._asdict(), **pairs._asdict())
+    return neighbours, pairs
+
+
+def survey(modality: str, examples: Split, features: np.ndarray, seed: int, cache: Path | None = None) -> Survey:
+    """The neighbours and the copies of examples of that modality. The folder `cache` keeps them for next time."""
+    points = as_points(features, seed)
+    search = neighbours_and_copies if cache is None else partial(kept_or_found, folder=cache)
+    neighbours, copies = search(modality, examples, points)
     return Survey(examples, points, relative_lengths(features), neighbours, copies)
 
 # %% ../../nbs/auditing/copies.ipynb #82827cfb
@@ -294,10 +321,13 @@ def survey_data(data: Data, splits: Mapping[str, Split], features: Features | No
     if features is None:
         values = plain_features(examples)
         if data.modality.are_features:  # their columns may have any units
+            from sklearn.preprocessing import StandardScaler  # slow to import
+
             values = StandardScaler().fit_transform(values)
         return survey(data.modality.name, examples, values, seed)
     vectors = features_of(features.for_data(data), splits)
-    return survey(data.modality.name, examples, vectors, seed)._replace(model=features.model)
+    cache = None if features.maker is None else data_root(data.root) / "features" / "surveys"
+    return survey(data.modality.name, examples, vectors, seed, cache)._replace(model=features.model)
 
 # %% ../../nbs/auditing/copies.ipynb #9c533dc3
 def copy_clusters(data: Data, features: Features | None) -> np.ndarray:

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import expit, log_softmax, logit, logsumexp, softmax
-from scipy.stats import foldnorm, norm
+from scipy.special import chndtrix, expit, log_softmax, logit, logsumexp, ndtr, softmax
 
 from curriculum_sd.base.seeds import rank_in_class, stream
 from curriculum_sd.data.arrays import blocks
@@ -151,10 +150,11 @@ def fit_slips(logits: np.ndarray, labels: np.ndarray) -> Slips:
 
 # %% ../../nbs/auditing/flags.ipynb #1bde9040
 DISTANCES = np.linspace(0, 6, 121)  # m
-MISTAKES = norm.sf(DISTANCES)
+MISTAKES = ndtr(-DISTANCES)
 NEAR = 0.6  # of the median lead
-LIMITS = np.linspace(0, NEAR, 21)[:, None] * foldnorm.median(DISTANCES)
-NEAR_SHARES = np.minimum.accumulate(foldnorm.cdf(LIMITS, DISTANCES).mean(axis=0))
+MEDIAN_LEADS = np.sqrt(chndtrix(0.5, 1, DISTANCES**2))  # a lead's square is non-central chi-squared
+LIMITS = np.linspace(0, NEAR, 21)[:, None] * MEDIAN_LEADS
+NEAR_SHARES = np.minimum.accumulate((ndtr(LIMITS - DISTANCES) - ndtr(-LIMITS - DISTANCES)).mean(axis=0))
 
 
 def share_near_border(logits: np.ndarray, labels: np.ndarray) -> float:

@@ -39,7 +39,6 @@ from curriculum_sd.data.tables import column_key, read_table
 from curriculum_sd.models.embedding import is_auto, pretrained_features
 from curriculum_sd.scoring.inputs import small_classes, training_split
 from curriculum_sd.training.recipe import Recipe, settled
-from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds
 
 # %% ../../nbs/auditing/labels.ipynb #8ae0bc84
 def teaching_splits(data: Data, split: str) -> dict[str, Split]:
@@ -179,6 +178,8 @@ def logits_of_networks(
     data: Data, surveyed: Survey, recipe: Recipe, folds: int, seed: int, device: Device, confirmed: Confirmed
 ) -> np.ndarray:
     """Out-of-sample logits from networks that train on the surveyed examples."""
+    from curriculum_sd.training.timing import TRAININGS, estimate_in_words, training_seconds  # it imports fastai
+
     examples = surveyed.examples
     fewest = 2 * folds + 2
     if len(examples) < fewest:
@@ -285,7 +286,7 @@ def label_issues(
         split: Whose labels to judge: "train", "valid", "test" or "all". The judge learns from the training split too.
         folds: The number of parts of the cross-validation when networks are trained. The other routes need none.
         seed: Decides the folds, the samples and the trainings.
-        device: Where networks run, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where networks run, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         A table by id, most suspect first. `suspicion` is the probability that the `given` label is wrong, `flagged`

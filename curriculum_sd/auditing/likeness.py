@@ -20,7 +20,6 @@ import torch
 from PIL import Image
 from scipy.fft import dctn, irfft, next_fast_len, rfft
 from scipy.ndimage import uniform_filter1d
-from sklearn.feature_extraction.text import HashingVectorizer
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -388,6 +387,8 @@ def text_likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def text_sketch(texts: np.ndarray) -> np.ndarray:
     """Each text's runs of four characters, hashed into 512 values."""
+    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import
+
     hasher = HashingVectorizer(analyzer="char", ngram_range=(4, 4), n_features=512)
     return hasher.transform(" ".join(words_of(text)) for text in texts).toarray()
 

@@ -12,28 +12,41 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from curriculum_sd.base.notices import notify
 
 Device = str | torch.device | None
 
 # %% ../../nbs/base/devices.ipynb #56f25f42
-def failure_on(device: torch.device) -> str:
-    """Why one real operation fails on the device, or nothing if it works. A card that is too old can still allocate."""
+def failure_on(kind: str) -> str:
+    """Why a small training step fails on that kind of device, or nothing. A card that is too old can still allocate."""
     try:
-        (torch.ones(2, 2, device=device) @ torch.ones(2, device=device)).cpu()
+        with torch.inference_mode(False), torch.enable_grad():
+            filters = torch.ones(2, 2, 3, 3, device=kind, requires_grad=True)
+            pictures = functional.interpolate(filters.detach(), (2, 2), mode="bilinear", antialias=True)
+            outputs = functional.conv2d(pictures, filters, padding=1).flatten(1)
+            [gradient] = torch.autograd.grad((outputs @ outputs.T).sum(), filters)
+            gradient.cpu()
     except (RuntimeError, AssertionError) as error:
         return str(error).strip().partition("\n")[0]
     return ""
 
 
-def pick_device(device: Device = None) -> torch.device:
-    """The given device, else a CUDA GPU if there is one that works, else the CPU."""
-    if not device:
-        failure = failure_on(torch.device("cuda")) if torch.cuda.is_available() else None
-        if failure:
+def default_device() -> str:
+    """A CUDA GPU, or else Apple's, if there is one that works. Otherwise the CPU."""
+    for kind, is_present in {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}.items():
+        if is_present:
+            failure = failure_on(kind)
+            if not failure:
+                return kind
             notify(f"This PyTorch cannot use the GPU ({failure}), so the CPU is used.", kind="progress")
-        device = "cuda" if failure == "" else "cpu"
+    return "cpu"
+
+
+def pick_device(device: Device = None) -> torch.device:
+    """The given device, or else the default one."""
+    device = device or default_device()
     try:
         return torch.empty(0, device=torch.device(device)).device
     except (RuntimeError, AssertionError) as error:

@@ -42,6 +42,7 @@ from curriculum_sd.models.encoders import (
 from curriculum_sd.models.encoding import Examples, Job, encode_all, on_workers
 from curriculum_sd.models.features import Features, Maker
 from curriculum_sd.models.model_files import PINS, HubModel, ModelSource, WeightsUnavailableError, find_model
+from curriculum_sd.models.precision import precision_on
 
 # %% ../../nbs/models/embedding.ipynb #bd4415a5
 CACHE_FORMAT = 2
@@ -132,6 +133,9 @@ ENCODERS: dict[str, type[Encoder]] = {
 }
 
 
+SAFE_IN_INT8 = ("facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL)
+
+
 def is_auto(features: Any) -> bool:
     """Whether the choice of features is left to the library."""
     return isinstance(features, str) and features == "auto"
@@ -181,12 +185,14 @@ Batches = Generator[tuple[np.ndarray, np.ndarray], None, None]  # positions amon
 Compute = Callable[[Examples, np.ndarray], Batches]
 
 
-def in_this_process(kind: type[Encoder], source: ModelSource, size: int | None, device: torch.device) -> Compute:
+def in_this_process(
+    kind: type[Encoder], source: ModelSource, size: int | None, device: torch.device, precision: str
+) -> Compute:
     """A way to compute features that loads the model when it is first needed."""
 
     @cache
     def get_encoder() -> Encoder:
-        return kind.for_network(source.load(), size, device)
+        return kind.for_network(source.load(), size, device).in_precision(precision)
 
     def compute(examples: Examples, missing: np.ndarray) -> Batches:
         encoder = get_encoder()
@@ -207,10 +213,11 @@ def fill_cache(stored: FeatureCache, examples: Examples, compute: Compute, model
             stored.add(missing[positions], features)
 
 # %% ../../nbs/models/embedding.ipynb #5b59a7e8
-def cache_folders(data: Data, source: ModelSource, size: int | None) -> dict[str, Path]:
+def cache_folders(data: Data, source: ModelSource, size: int | None, precision: str) -> dict[str, Path]:
     """Where each split's features are kept. Splits of one source share a folder."""
     kind = encoder_for(data)
     settings = {"model": source.identity(), "modality": data.modality.name, "method": kind.method, "size": size}
+    settings["precision"] = precision
     if getattr(data.decoder, "white", WHITE) != WHITE:
         settings["white"] = data.decoder.white
     if source.name not in PINS:
@@ -245,6 +252,7 @@ def embed(
     model: PathLike | nn.Module = "auto",
     *,
     size: int | None = None,
+    precision: str = "auto",
     device: Device = None,
     client: Any = None,
 ) -> Features:
@@ -264,8 +272,11 @@ def embed(
         size: How much of an example the network sees: an image's side in pixels, the most seconds of a clip, or the
             most tokens of a text. Less is faster and less accurate. None is 168 for DINOv2 and another image model's
             own size, 120 seconds for Whisper and 30 for other models, and 2,048 tokens.
-        device: Where the network runs, such as "cpu" or "cuda:1". None takes a CUDA GPU if there is one. It runs in
-            bfloat16 on hardware that has it. On a cluster, each worker decides this for itself.
+        precision: "float32", "bfloat16", or "int8" for DINOv2 and BERT models on an x86 CPU. "auto" takes bfloat16 on
+            hardware that has it, else int8 for the default models of images and text, else float32. A cluster's
+            workers all take what "auto" is on this machine, and int8 only with `device="cpu"`.
+        device: Where the network runs, such as "cpu" or "cuda:1". None takes a GPU if there is one that works. On a
+            cluster, each worker decides this for itself.
         client: A Dask client, which is left open, or the address of a scheduler. Its workers then compute the
             features, and must see the data's files and the model's folder under the same paths. The cache stays
             on this machine. None computes them in this process.
@@ -278,24 +289,28 @@ def embed(
         raise TypeError(f"data must be a Data, not {type(data).__name__}. Make one with load or Data.from_arrays.")
     source = choose_model(data, model)
     size = source.size if size is None else check_integer("size", size)
+    local_device = pick_device(device if client is None else "cpu")
+    int8_is_safe = source.name in SAFE_IN_INT8 and (client is None or str(device) == "cpu")
+    precision = precision_on(local_device, precision, int8_is_safe=int8_is_safe)
     if client is None:
-        local_device = pick_device(device)
-        compute = in_this_process(encoder_for(data), source, size, local_device)
+        compute = in_this_process(encoder_for(data), source, size, local_device, precision)
     else:
-        local_device = pick_device("cpu")
-        compute = partial(on_workers, check_client(client), Job(encoder_for(data), source, size, device))
+        compute = partial(on_workers, check_client(client), Job(encoder_for(data), source, size, device, precision))
 
     with seeded(0, local_device):  # building a network draws random numbers
-        features = cached_features(data, cache_folders(data, source, size), compute, source.name)
-    return replace(features, maker=Maker(source.address, size, maker_identity(source, data.modality.name)))
+        features = cached_features(data, cache_folders(data, source, size, precision), compute, source.name)
+    return replace(features, maker=Maker(source.address, size, maker_identity(source, data.modality.name), precision))
 
 # %% ../../nbs/models/embedding.ipynb #d0c4c534
-def features_for(data: Data, features: Any, names: Collection[str], device: Device) -> Features:
+def features_for(
+    data: Data, features: Any, names: Collection[str], device: Device, precision: str = "auto"
+) -> Features:
     """The features that the argument stands for. A model sees only the training split and those with these names."""
     if not isinstance(features, str | os.PathLike | nn.Module):
         return Features.from_values(features, data)
     needed = replace(data, valid=data.valid if "valid" in names else data.train)
-    embedded = embed(replace(needed, test=data.test if "test" in names else None), features, device=device)
+    needed = replace(needed, test=data.test if "test" in names else None)
+    embedded = embed(needed, features, precision=precision, device=device)
     return replace(embedded, data=data, valid=embedded.valid if "valid" in names else None)
 
 # %% ../../nbs/models/embedding.ipynb #0265baa6

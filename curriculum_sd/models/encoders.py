@@ -11,8 +11,9 @@ import math
 import re
 import threading
 from collections.abc import Container, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -20,12 +21,13 @@ from PIL import Image
 from torch.nn import functional
 
 from curriculum_sd.base.checks import first_few
-from curriculum_sd.base.devices import has_native_bfloat16, send
+from curriculum_sd.base.devices import send
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import resample
 from curriculum_sd.data.modalities.images import Images, reduced_jpeg
 from curriculum_sd.data.split import Split
 from curriculum_sd.models.model_files import Network, quiet_transformers
+from curriculum_sd.models.precision import INT8_FAMILIES, has_int8, use_int8
 
 # %% ../../nbs/models/encoders.ipynb #9f6aec2c
 def as_vectors(output: Any) -> torch.Tensor:
@@ -82,7 +84,7 @@ class Encoder:
     """Runs a network on the examples of one modality. `size` limits how much of an example it is given."""
 
     method: ClassVar[int] = 1  # enters the cache's key: raise it when the features change
-    is_thread_safe: ClassVar[bool] = False  # whether several batches may go through the network at once
+    is_thread_safe = False  # whether several batches may go through the network at once
     size: int | None
 
     def __init__(self, network: Network, size: int | None, device: torch.device, part: Any = None) -> None:
@@ -92,6 +94,19 @@ class Encoder:
         self.module: Any = module.eval().to(device)
         self.size = size
         self.device = device
+        self.precision = "float32"
+
+    def in_precision(self, precision: str) -> Self:
+        """This encoder, set to compute in "float32", "bfloat16" or "int8"."""
+        if precision == "int8":
+            if self.network.family not in INT8_FAMILIES or not has_int8(self.device):
+                raise ValueError(
+                    f"precision='int8' is for DINOv2 and BERT models on an x86 CPU, and not for {self.network.name} on "
+                    f"this {self.device.type} device."
+                )
+            use_int8(self.module)
+        self.precision = precision
+        return self
 
     @classmethod
     def for_network(cls, network: Network, size: int | None, device: torch.device) -> "Encoder":
@@ -137,9 +152,10 @@ class Encoder:
         return ""
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        """`encode_depths`, with no gradients and in the fastest precision. A batch that is too large is halved."""
+        """`encode_depths`, with no gradients and in its precision. A batch that is too large is halved."""
+        arithmetic = torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
         try:
-            with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, has_native_bfloat16(self.device)):
+            with torch.no_grad(), arithmetic:
                 return self.encode_depths(batch).float().cpu().numpy()
         except torch.OutOfMemoryError:
             if len(batch) == 1:
@@ -590,6 +606,7 @@ class TokenEncoder(TextEncoder):
         self.passage_tokens = min(PASSAGE_TOKENS, self.size, self.tokenizer.model_max_length, positions)
         self.tokenizing = threading.Lock()  # a tokenizer keeps its options in itself
         self.longest = 0
+        self.is_thread_safe = network.family == "bert"
 
     def prepare(self, original: str) -> np.ndarray:
         """A row of token ids for each passage, between the tokens with which the model marks a text's ends."""

@@ -265,6 +265,7 @@ class Job:
     source: ModelSource
     size: int | None
     device: Device
+    precision: str = "float32"
     identity: Any = None
 
     def for_workers(self) -> "Job":
@@ -284,7 +285,7 @@ class Job:
             if self.identity is not None and self.source.identity() != self.identity:
                 raise ValueError(f"{worker} has another version of {self.source.name}. Give all machines the same.")
             with seeded(0, device):
-                return self.kind.for_network(self.source.load(), self.size, device)
+                return self.kind.for_network(self.source.load(), self.size, device).in_precision(self.precision)
         except FileNotFoundError as error:
             raise WeightsUnavailableError(
                 f"{worker} cannot get the model {self.source.name}. Put it in a folder that all workers see under "

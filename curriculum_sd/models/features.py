@@ -149,6 +149,7 @@ class Maker(NamedTuple):
     model: Any  # a name on the hub, a folder's absolute path, or the user's module
     size: int | None
     identity: str
+    precision: str = "float32"
 
 
 class Embedding(NamedTuple):

@@ -132,7 +132,7 @@ def knn_votes(
         include_self: Whether an example counts among its own neighbours.
         queries: The distinct positions to vote for. None takes all.
         block: How many examples are compared at a time. Memory grows with its square.
-        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where to compute, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         A class number for each query. A tied vote goes to the lowest.

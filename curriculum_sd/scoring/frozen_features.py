@@ -104,7 +104,7 @@ def feature_difficulty(data: Data, *, features: Any = "auto", device: Device = N
         data: The data whose training examples are scored. Its validation split is never used.
         features: "auto" takes the default model of `embed`. Or another model that `embed` takes, `Features`, or values
             that `Features.from_values` takes.
-        device: Where the model runs, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where the model runs, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         Scores that also have an `uncertainty` for each example, and a `reliability` for the whole ranking.

@@ -57,7 +57,7 @@ def cv_loss(
         recipe: How to train each fold's model. None takes `Recipe()`.
         folds: The number of parts, at least 2. One model is trained without each.
         seed: Decides the folds and each model's training.
-        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where to compute, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         The cross-entropy of each example, in nats, under the model that did not train on it.
@@ -140,7 +140,7 @@ def c_score(
             is 32 for the default ratios and no groups.
         ratios: The shares of the data to train on, each above 0 and at most 1.
         seed: Decides the subsets and each model's training.
-        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where to compute, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         One minus the held-out accuracy, averaged within each ratio and then across them.

@@ -207,7 +207,7 @@ def difficulty(
         probabilities: Adds your own model's estimate, from its out-of-sample probabilities for the training examples:
             an array with its columns in the order of `data.classes`, or a DataFrame by id and class. None adds none.
         seed: Decides each model's training.
-        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where to compute, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         Scores that also have an `uncertainty` for each example, and a `reliability` for the whole ranking.

@@ -358,7 +358,7 @@ def teacher_features(
         size: The side, or the height and width, that images are resized to. None gives a named network at least 64
             pixels or the one size that it takes, and a module the data's own size.
         layer: The name of a layer whose output to take. None takes the input of the network's head.
-        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where to compute, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         An array with a row for each training example. Pass it as `features=` to score more than once.
@@ -416,7 +416,7 @@ def transfer_teacher(
         size: The side, or the height and width, that images are resized to. None gives a named network at least 64
             pixels or the one size that it takes, and a module the data's own size.
         layer: The name of a layer whose output to take. None takes the input of the network's head.
-        device: Where to compute, such as "cpu" or "cuda". None takes a CUDA GPU if there is one.
+        device: Where to compute, such as "cpu" or "cuda". None takes a GPU if there is one that works.
 
     Returns:
         One minus the probability of each example's label, or its negated margin.

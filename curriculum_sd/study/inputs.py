@@ -18,7 +18,7 @@ from torch import nn
 
 from curriculum_sd import migrations
 from curriculum_sd.auditing.copies import copy_clusters
-from curriculum_sd.base.devices import Device
+from curriculum_sd.base.devices import Device, pick_device
 from curriculum_sd.base.notices import collecting, notify
 from curriculum_sd.base.storage import read_header, read_npz, to_json, write_header, write_text
 from curriculum_sd.data.dataset import SPLITS_VERSION, Data, splits_record, with_recorded_splits
@@ -30,6 +30,7 @@ from curriculum_sd.loading.load import Selection
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.models.embedding import embed, features_for, is_auto, pretrained_features, suits_pretrained
 from curriculum_sd.models.features import FEATURES_VERSION, Features
+from curriculum_sd.models.precision import precision_on
 from curriculum_sd.study.store import FEATURES_FILE, Store
 
 # %% ../../nbs/study/inputs.ipynb #ed35ca31
@@ -213,9 +214,10 @@ def default_features(data: Data, store: Store, device: Device) -> Features | Non
     return pretrained_features(data, "auto", data.splits, device, otherwise=otherwise)
 
 # %% ../../nbs/study/inputs.ipynb #cd3cd7fa
-def given_features(features: Any, data: Data, device: Device) -> Features:
+def given_features(features: Any, data: Data, store: Store, device: Device) -> Features:
     """The features that a user asked for: those of a model, or values of their own."""
-    found = features_for(data, features, data.splits, device)
+    precision = "auto" if store.header["defaults"]["int8"] else precision_on(pick_device(device))
+    found = features_for(data, features, data.splits, device, precision)
     if found.valid is None:
         raise ValueError("A study needs features for the validation examples too. Give a DataFrame by split and id.")
     return found
@@ -249,13 +251,13 @@ class Route:
             return None
         if is_auto(self.option):
             return stored_features(self.data, self.store)
-        return given_features(self.option, self.data, None)
+        return given_features(self.option, self.data, self.store, None)
 
     def features(self, device: Device) -> Features | None:
         """The features to train on. None if the weights of the default model cannot be had."""
         if is_auto(self.option):
             return default_features(self.data, self.store, device)
-        return given_features(self.option, self.data, device)
+        return given_features(self.option, self.data, self.store, device)
 
     def keep(self, features: Features | None, *, wanted: bool) -> None:
         """Save the default model's features in the folder, or note that they were `wanted` in vain."""

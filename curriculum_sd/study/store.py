@@ -36,7 +36,7 @@ from curriculum_sd.training.recipe import USUAL_FAST
 STUDY_VERSION = 2
 RESULT_VERSION = 1
 # A folder keeps the defaults that it began with.
-DEFAULTS = {"recipe": USUAL_FAST, "difficulty_of_heads": "feature_difficulty"}
+DEFAULTS = {"recipe": USUAL_FAST, "difficulty_of_heads": "feature_difficulty", "int8": True}
 RUN_FILE = "run.safetensors"
 MANIFEST = "result.json"
 MARKER_COPY = "results/study.json"

@@ -413,7 +413,7 @@ class Study:
                 this one.
             threads: The threads of each worker. By default the cores are shared out, up to `OMP_NUM_THREADS` each.
             client: A `dask.distributed.Client` or a scheduler's address, in place of local workers.
-            device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+            device: Where to train. By default it is a GPU if there is one that works.
             checkpoint_seconds: The least time between two checkpoints of a training.
             verbose: Whether to print the plan, and each training as it ends.
         """

@@ -32,6 +32,7 @@ from curriculum_sd.models.encoding import encode_all
 from curriculum_sd.models.features import Embedding
 from curriculum_sd.models.libraries import load_weights
 from curriculum_sd.models.model_files import FolderModel, HubModel, ModelSource, OwnModel, find_model
+from curriculum_sd.models.precision import nearest_precision
 from curriculum_sd.models.probes import evaluating
 from curriculum_sd.models.zoo import build_model
 from curriculum_sd.training.batches import Loader, Preparation
@@ -46,6 +47,7 @@ class Backbone:
 
     source: ModelSource
     size: int | None
+    precision: str
     kind: str
     device: torch.device
     scratch: tempfile.TemporaryDirectory | None = None
@@ -60,12 +62,13 @@ class Backbone:
                 "The model that made these features is not known, or has changed since. To label new examples, get "
                 "the features from embed again, and train on those."
             )
-        return cls(source, maker.size, kind, device)
+        return cls(source, maker.size, maker.precision, kind, device)
 
     @cached_property
     def encoder(self) -> Encoder:
         with seeded(0, self.device):
-            return ENCODERS.get(self.kind, Encoder).for_network(self.source.load(), self.size, self.device)
+            encoder = ENCODERS.get(self.kind, Encoder).for_network(self.source.load(), self.size, self.device)
+        return encoder.in_precision(nearest_precision(self.precision, self.device))
 
     def features(self, data: Data) -> Split:
         """The training split, with its features as its inputs."""
@@ -91,12 +94,13 @@ def stored_backbone(
 ) -> Backbone:
     """The frozen model in an exported file."""
     size, kind = header["backbone"]["size"], header["input"]["kind"]
+    precision = header["backbone"].get("precision", "float32")
     if "files" not in groups:
         if module is None:
             raise ValueError(f"The features of {path} come from a module of your own. Pass one like it as encoder=.")
         module = copy.deepcopy(module)
         load_weights(module, groups.get("encoder", {}), path)
-        return Backbone(OwnModel(module), size, kind, device)
+        return Backbone(OwnModel(module), size, precision, kind, device)
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     folder = Path(scratch.name).resolve()
     for name, content in groups["files"].items():
@@ -104,7 +108,7 @@ def stored_backbone(
             raise Damaged(f"{path} is damaged: it names the file {name!r}.")
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         content.numpy().tofile(folder / name)
-    return Backbone(FolderModel(folder), size, kind, device, scratch)
+    return Backbone(FolderModel(folder), size, precision, kind, device, scratch)
 
 # %% ../../nbs/training/exported.ipynb #2957b2fa
 MODEL_VERSION = 1
@@ -170,7 +174,8 @@ class Model:
             prepare=vars(self.prepare),
             architecture=self.network.body.config.to_dict() if isinstance(self.network, HubClassifier) else None,
             input=self.input_format.to_dict(),
-            backbone=backbone and {"name": backbone.source.name, "size": backbone.size},
+            backbone=backbone
+            and {"name": backbone.source.name, "size": backbone.size, "precision": backbone.precision},
         )
         return write_tensors(
             path, {"model": copy_state(self.network), **(backbone.tensors() if backbone else {})}, header
@@ -221,7 +226,7 @@ def load_model(
         path: That file.
         model: The recipe's model function, if it had one in place of a name.
         encoder: A module like the one of your own that made the features, if one did. It is left unchanged.
-        device: Where to put the model. By default it is a CUDA GPU if there is one, else the CPU.
+        device: Where to put the model. By default it is a GPU if there is one that works.
 
     Returns:
         The model, with its `classes` and its `predict`.

@@ -299,7 +299,7 @@ class Run:
                 others. The run's `data` has its own splits. Data that lacks some, or has other labels, is refused.
             model: Its recipe's model function, if it had one in place of a name. For a run of your own Learner, that
                 Learner, built again. It need not be trained, and it is left as it is.
-            device: Where to put the model. By default it is a CUDA GPU if there is one, else the CPU.
+            device: Where to put the model. By default it is a GPU if there is one that works.
         """
         groups, header = read_tensors(path, "run", RUN_VERSION)
         data = examples_of_run(header, data, model, path)

@@ -217,7 +217,7 @@ def train(
         metric: What each validation measures, and which state is the best: "accuracy", "balanced_accuracy",
             "macro_f1", "loss" or a `Metric`.
         cbs: fastai callbacks of your own. One that sets the learning rate needs `Recipe(schedule="constant")`.
-        device: Where to train. By default it is a CUDA GPU if there is one, else the CPU.
+        device: Where to train. By default it is a GPU if there is one that works.
         progress: Whether to show how far the training is.
         checkpoint: A file to save to and to resume from. It is removed at the end.
         checkpoint_seconds: The least time between two checkpoints.
