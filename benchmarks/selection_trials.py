@@ -1,4 +1,4 @@
-"""The ways of choosing examples that were tried in fine-tuning. `online.Focus` was chosen here, and nowhere else.
+"""The ways of choosing examples that were tried in fine-tuning. `SkipSuspects` was chosen here, and nowhere else.
 
 python benchmarks/selection_trials.py
 
@@ -26,7 +26,7 @@ from curriculum_sd.training.engine import Callback
 STEPS = 150
 LONGER = 188  # of which STEPS are 0.8
 FRESH = 112  # with the passes that renew the losses, these take as long as STEPS
-SEEDS = range(3)
+SEEDS = range(2)
 
 
 @dataclass
@@ -44,7 +44,7 @@ def known(swapped: float) -> Known:
     whole = csd.load("cifar10")
     data = replace(whole.subset(np.arange(1500)), valid=whole.train.take(np.arange(2000, 4000)), test=None)
     data = data.with_label_noise(swapped, seed=0) if swapped else data
-    features = csd.embed(replace(data, valid=data.train))
+    features = csd.embed(replace(data, valid=data.train), precision="float32")
     logits = logits_of_heads(choose_survey(data, {"train": data.train}, features, 0, None), 10, seed=0)
     suspicion = csd.label_issues(data, features=features).suspicion.loc[data.train.ids].to_numpy()
     return Known(data, logits, -logits[np.arange(len(logits)), data.train.labels], suspicion)

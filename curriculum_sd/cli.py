@@ -522,9 +522,17 @@ def may_name_a_module(args: argparse.Namespace) -> bool:
     return any(":" in name for name in [method, *scores]) or args.source.lower().endswith(".toml")
 
 
-def print_note(message: Warning | str, *details: Any, **more_details: Any) -> None:
-    """Show a warning as one line, without the place in the code that it came from."""
-    print(f"Note: {message}", file=sys.stderr)
+def trains_from_scratch(args: argparse.Namespace) -> bool:
+    """Whether the flags ask for networks that see the small copies of images."""
+    recipe_options = {name for name in RECIPE_FLAGS if getattr(args, name, None) is not None}
+    is_asked = bool(recipe_options) or features_option(getattr(args, "features", None) or "auto") is None
+    return is_asked and "finetune" not in recipe_options
+
+
+def print_note(args: argparse.Namespace, message: Warning | str, *details: Any, **more_details: Any) -> None:
+    """Show a warning as one line, without the place in the code that it came from, if it bears on this command."""
+    if getattr(message, "kind", "") != "resizing" or trains_from_scratch(args):
+        print(f"Note: {message}", file=sys.stderr)
 
 # %% ../nbs/cli.ipynb #7edc59eb
 def main(argv: Sequence[str] | None = None) -> int:
@@ -543,7 +551,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.path.append(str(Path.cwd()))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = print_note
+            warnings.showwarning = partial(print_note, args)
             return args.command(args)
     except (ValueError, TypeError, OSError, ImportError, FloatingPointError, MemoryError) as error:
         print(f"Error: {str(error) or type(error).__name__}", file=sys.stderr)

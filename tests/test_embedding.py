@@ -29,7 +29,7 @@ from torchvision.transforms import functional
 
 import curriculum_sd as csd
 from curriculum_sd.base.storage import data_root
-from curriculum_sd.models import embedding, encoders, model_files
+from curriculum_sd.models import embedding, model_files
 from curriculum_sd.models import encoding as encoding_loop
 from curriculum_sd.models.embedding import suits_pretrained
 
@@ -42,7 +42,7 @@ PASSES = []
 @pytest.fixture(autouse=True)
 def exact_arithmetic(monkeypatch):
     """The comparisons are in float32, whatever this processor has."""
-    monkeypatch.setattr(encoders, "has_native_bfloat16", lambda device: False)
+    monkeypatch.setattr("curriculum_sd.models.precision.has_native_bfloat16", lambda device: False)
     torch.manual_seed(0)
     PASSES.clear()
 
@@ -241,7 +241,7 @@ def test_text_files_share_the_cache_with_a_table(tmp_path, bert):
 
 def test_bfloat16_changes_little(photos, dino, tmp_path, monkeypatch):
     exact = csd.embed(photos, dino, size=56)
-    monkeypatch.setattr(encoders, "has_native_bfloat16", lambda device: True)
+    monkeypatch.setattr("curriculum_sd.models.precision.has_native_bfloat16", lambda device: True)
     rounded = csd.embed(replace(photos, root=tmp_path / "other"), dino, size=56)
     assert rounded.train.dtype == np.float32 and 0 < np.abs(rounded.train - exact.train).max() < 0.1
 

@@ -104,3 +104,13 @@ def test_curricula_and_a_study(photos, tmp_path):
     assert eval(as_code(RECIPE)) == RECIPE
     with pytest.raises(ValueError, match="cannot tell when a transform changes"):
         csd.Study(photos, replace(RECIPE, transform=v2.Grayscale()), out=tmp_path / "other").plan()
+
+
+def test_a_study_that_fine_tunes_tries_skipping_the_suspects(photos, tmp_path):
+    def arms(**options):
+        tasks = csd.Study(photos, RECIPE, out=tmp_path / "study", seeds=1, scores=["aum"], **options).plan().task
+        return " ".join(tasks)
+
+    assert "SkipSuspects, seed 0" in arms() and "easy_first" not in arms()
+    assert "easy_first" in arms(label_issues=False)
+    assert "SkipSuspects" not in arms(curricula=[{"pacings": ["linear"]}])

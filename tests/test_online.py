@@ -19,6 +19,7 @@ from curriculum_sd.study.design import ArmRuns
 from curriculum_sd.study.next_steps import as_code, curriculum_lines
 from curriculum_sd.study.tasks import RunTask
 from curriculum_sd.training.engine import DataLoaders, Learner
+from curriculum_sd.training.recipe import setup_for
 
 N, BATCH, STEPS, RATE = 96, 8, 48, 0.1
 ALL = [SuperLoss(), InfoBatch(), SelfPaced(), Resolution()]
@@ -287,3 +288,56 @@ def test_the_report_advises_resolution_only_where_it_can_run(rng, tmp_path, side
     page = study.run(workers=1, verbose=False).report.read_text()
     assert "Train in the ordinary way" in page
     assert ("csd.online.Resolution()" in page) == is_advised
+
+
+def oracle(data, digits):
+    is_wrong = data.train.labels != digits.sample(N).train.labels
+    return is_wrong, csd.Scores.from_values(is_wrong, data, name="suspicion")
+
+
+def test_skip_suspects_serves_every_trusted_example_and_no_other(data, digits):
+    is_wrong, suspicion = oracle(data, digits)
+    *_, batches = spied(data, csd.online.SkipSuspects(suspicion))
+    assert set(np.concatenate(batches)) == set(np.flatnonzero(~is_wrong))
+    *_, of_control = spied(data, csd.online.SkipSuspects(suspicion).control())
+    served = np.unique(np.concatenate(of_control))
+    assert len(served) == (~is_wrong).sum() and is_wrong[served].mean() > 0.15
+
+
+def test_skip_suspects_gives_a_step_the_same_batch_however_it_is_reached(data, rng):
+    curriculum = csd.online.SkipSuspects(csd.Scores.from_values(rng.random(N), data))
+    setup = setup_for(data, PLAIN)
+    policy = curriculum.start(setup)
+    in_order = [policy.batch(step).positions.tolist() for step in range(STEPS)]
+    for step in rng.permutation(STEPS):
+        assert policy.batch(step).positions.tolist() == in_order[step]
+    assert curriculum.start(setup).batch(40).positions.tolist() == in_order[40]
+    all_wrong = csd.online.SkipSuspects(csd.Scores.from_values(np.ones(N), data))
+    assert len(set(all_wrong.start(setup).batch(0).positions)) == BATCH
+
+
+def test_skip_suspects_refuses_what_is_no_suspicion_of_these_labels(data, digits):
+    issues = csd.label_issues(data, features=data.train.inputs().reshape(N, -1))
+    assert csd.online.SkipSuspects(issues).issues.align(data).values == pytest.approx(issues.suspicion[data.train.ids])
+    with pytest.raises(ValueError, match="label"):
+        csd.train(digits.sample(N), PLAIN, curriculum=csd.online.SkipSuspects(issues))
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        csd.online.SkipSuspects(csd.scoring.norm(data))
+    with pytest.raises(ValueError, match=r"SkipSuspects\(csd.label_issues"):
+        csd.compare(data, PLAIN, {"skip": csd.online.SkipSuspects()})
+
+
+def test_a_study_gives_skip_suspects_its_own_issues(digits, tmp_path):
+    noisy = digits.sample(600).with_label_noise(0.4, seed=0)
+    options = {"seeds": 3, "scores": ["stddev"], "curricula": [{"online": "SkipSuspects"}]}
+    features = csd.Features(data=noisy, **{name: s.inputs().reshape(len(s), -1) for name, s in noisy.splits.items()})
+    study = csd.Study(noisy, csd.Recipe("fcn-64", epochs=60), out=tmp_path, features=features, **options)
+    findings = study.run(workers=1, verbose=False)
+    [arm] = findings.comparison.controls
+    alone = csd.train(features.as_data(), study.recipe, curriculum=csd.online.SkipSuspects(findings.issues))
+    assert findings.run(arm, seed=0).accuracy == alone.accuracy
+    assert findings.verdict.startswith("Skipping the examples whose labels are probably wrong: better than uniform")
+    assert "curriculum = csd.online.SkipSuspects(csd.label_issues(data))" in findings.report.read_text()
+    assert set(study.plan().status) == {"done"}
+    with pytest.raises(ValueError, match="needs label_issues=True"):
+        replace(study, label_issues=False).plan()

@@ -101,7 +101,7 @@ class Costs:
         if self.budget == "own":
             return ["The runs are your own function's, so an equal budget is up to it."]
         if self.budget == "steps":
-            return ["Ordinary training was not given that extra time."] if has_scores else []
+            return ["Ordinary training was not given the scoring's time."] if has_scores else []
         resource = "time" if self.budget == "time" else "arithmetic"
         steps = "; ".join(
             f"{self.baseline_steps[arm]:,} steps against {title(arm)}" for arm in arms if arm in self.baselines
@@ -330,7 +330,9 @@ class Comparison:
         disputed = self._disputed()
         arms = list(self.controls) if len(self.controls) <= MOST_UNCLEAR_ARMS else disputed
         lines = ["That is by accuracy. The classes are skewed, so here is balanced accuracy, which counts each alike."]
-        lines += [f"By balanced accuracy, {self._title(arm)}: {other._result(arm)}" for arm in arms]
+        for arm in arms:
+            which = f", {self._title(arm)}" if len(self.controls) > 1 else ""
+            lines.append(f"By balanced accuracy{which}: {other._result(arm)}")
         if disputed:
             return [*lines, "The two disagree. Choose the one that you care about with metric= (--metric)."]
         return [*lines, "The two lead to the same verdict."]

@@ -118,7 +118,7 @@ def blend(estimates: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
 
 # %% ../../nbs/auditing/judges.ipynb #19f3c9c9
 MAX_LANDMARKS = 1500
-MAX_NEIGHBOURS = 20_000
+MAX_NEIGHBOURS = 10_000  # twice as many changed no figure with ten classes. Over a hundred classes get up to that
 LINEAR_FOLDS = 30
 
 
@@ -180,10 +180,11 @@ def feature_logits(
     shuffle = stream(seed, "feature judge").permutation(len(vectors))
     fold = group_folds(labels, groups, shuffle)
     points = lifted(vectors)
+    most_references = int(np.clip(100 * classes, MAX_NEIGHBOURS, 2 * MAX_NEIGHBOURS))
     mapped = kernel_features(points, points[at_most(MAX_LANDMARKS, np.ones(len(points), bool), labels, shuffle)])
 
     def learnt_from(teachers: np.ndarray) -> np.ndarray:
-        references = at_most(MAX_NEIGHBOURS, teachers, labels, shuffle)
+        references = at_most(most_references, teachers, labels, shuffle)
         predictions = [
             left_out_discriminant(vectors, labels, classes, teachers, fold),
             log_densities(points, labels, classes, references, groups, width=0.05),

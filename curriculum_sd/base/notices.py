@@ -19,7 +19,8 @@ from tqdm import tqdm
 class Notice(UserWarning):
     """The library made a choice for you, such as holding out a validation split. Filter it like any warning.
 
-    Its `kind` is "source" for how your files were read, "limit" for what narrows a result, or "progress".
+    Its `kind` is "source" for how your files were read, "resizing" for the small copies of images, "limit" for what
+    narrows a result, or "progress".
     """
 
     def __init__(self, message: str, kind: str = "limit") -> None:

@@ -8,13 +8,20 @@ __all__ = []
 # %% ../../nbs/models/precision.ipynb #72180f5e
 import torch
 from torch import nn
+from torch.nn import functional
 
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.devices import has_native_bfloat16
 
 # %% ../../nbs/models/precision.ipynb #7402f6c5
-ZERO = 128  # the unsigned byte that stands for 0
 LEAST_STEP = 1e-12
+
+
+def weight_steps(weight: torch.Tensor) -> torch.Tensor:
+    """The step of each row."""
+    pairs = functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(dim=2)
+    largest = torch.maximum(weight.abs().amax(dim=1), pairs.abs().amax(dim=1))
+    return (largest / 127).clamp(min=LEAST_STEP)
 
 
 class Int8Linear(nn.Module):
@@ -23,21 +30,24 @@ class Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         weight = layer.weight.detach()
-        self.steps = (weight.abs().amax(dim=1) / 63).clamp(min=LEAST_STEP)
+        self.steps = weight_steps(weight)
+        whole = (weight / self.steps[:, None]).round()
+        self.packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
         self.zeros = torch.zeros(len(weight), dtype=torch.int64)
-        self.packed = torch.ops.onednn.qlinear_prepack((weight / self.steps[:, None]).round().to(torch.int8), None)
+        self.sums = whole.sum(dim=1) * self.steps
         self.bias = torch.zeros(len(weight)) if layer.bias is None else layer.bias.detach()
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         rows = x.flatten(0, -2)
-        largest = torch.maximum(-rows.amin(dim=1, keepdim=True), rows.amax(dim=1, keepdim=True))
-        steps = (largest / 127).clamp(min=LEAST_STEP)
-        shifted = (rows * steps.reciprocal()).add_(ZERO + 0.5)  # so that cutting off the fraction rounds
-        whole = shifted.to(torch.int16).to(torch.uint8)  # four times as fast as one conversion
+        least = rows.amin(dim=1, keepdim=True)
+        steps = ((rows.amax(dim=1, keepdim=True) - least) / 255).clamp(min=LEAST_STEP)
+        in_steps = (rows - (least - steps / 2)).mul_(1 / steps)  # half a step more, so that cutting it off rounds
+        whole = in_steps.to(torch.int16).to(torch.uint8)  # four times as fast as one conversion
         products = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, ZERO, self.packed, self.steps, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            whole, 1.0, 0, self.packed, self.steps, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, products, steps, out=products).unflatten(0, x.shape[:-1])
+        torch.addcmul(self.bias, products, steps, out=products)
+        return products.addcmul_(least, self.sums).unflatten(0, x.shape[:-1])
 
 
 def use_int8(module: nn.Module) -> None:

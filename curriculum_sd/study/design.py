@@ -22,9 +22,10 @@ from curriculum_sd.base.checks import check_choice, check_flag, check_integer, l
 from curriculum_sd.base.identity import by_content
 from curriculum_sd.base.notices import notify
 from curriculum_sd.base.workers import using_threads
+from curriculum_sd.curriculum.online import SkipSuspects
 from curriculum_sd.curriculum.ordering import Curriculum
 from curriculum_sd.curriculum.pacing import Constant
-from curriculum_sd.curriculum.protocol import BaseCurriculum
+from curriculum_sd.curriculum.protocol import BaseCurriculum, with_changes
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.scoring.frozen_features import feature_difficulty
@@ -45,7 +46,7 @@ from curriculum_sd.study.options import (
 from curriculum_sd.study.store import DEFAULTS, STUDY_VERSION, Store
 from curriculum_sd.study.tasks import Context, FeatureScoreTask, IssuesTask, RunTask, ScoreTask, Task, task_key
 from curriculum_sd.training.metrics import ACCURACY, Metric
-from curriculum_sd.training.recipe import Recipe, recipe_identity, setup_for
+from curriculum_sd.training.recipe import FineTuning, Recipe, recipe_identity, setup_for
 from curriculum_sd.training.timing import TRAININGS, training_seconds
 
 # %% ../../nbs/study/design.ipynb #1bc88810
@@ -278,15 +279,21 @@ class ArmTasks:
             self.add_objects(curricula)
 
     def add_objects(self, curricula: Mapping[str, BaseCurriculum]) -> None:
-        for arm, control in self.planner.pairs(curricula):
+        awaiting = [name for name, each in curricula.items() if isinstance(each, SkipSuspects) and each.issues is None]
+        if awaiting and self.design.issues is None:
+            raise ValueError("SkipSuspects() takes the study's own label issues, so it needs label_issues=True.")
+        no_suspects = replace(self.design.any_scores, values=0 * self.design.any_scores.values)
+        stand_ins = {name: with_changes(curricula[name], {"issues": no_suspects}) for name in awaiting}
+        for arm, control in self.planner.pairs({**curricula, **stand_ins}):
+            judged_by = self.design.issues if arm.name in awaiting else None
             if not (arm.lasts and control.lasts):
                 notify(
                     f"The study cannot tell when the curriculum {arm.name} changes, so it is trained afresh. To keep "
                     "its runs, give its class a key, and only numbers, text, arrays, scores and pacings as options.",
                     kind="progress",
                 )
-            self.add_runs(control, Grid(), {"order": "random"})
-            self.add_runs(arm, Grid(), {})
+            self.add_runs(control, Grid(), {"order": "random"}, judged_by=judged_by)
+            self.add_runs(arm, Grid(), {}, judged_by=judged_by)
 
     def add_grid(self, grid: Grid) -> None:
         design = self.design
@@ -321,19 +328,30 @@ class ArmTasks:
             members = self.design.members(name, size, group)
             self.add_runs(arm, grid, facts | {"order": order, "score": name, "size": size}, members)
 
-    def add_runs(self, arm: Arm, grid: Grid, facts: dict[str, Any], ranked_by: Sequence[ScoreTask] = ()) -> None:
+    def add_runs(
+        self,
+        arm: Arm,
+        grid: Grid,
+        facts: dict[str, Any],
+        ranked_by: Sequence[ScoreTask] = (),
+        judged_by: IssuesTask | None = None,
+    ) -> None:
         """Add one arm's run on each of the grid's seeds."""
         design = self.design
         options = dict(arm.identity)
         if ranked_by:
             del options["scores"]  # they only stand in for those of the tasks
+        if judged_by is not None:
+            options["issues"] = judged_by.key
         identity = [design.run_key(design.recipe), options, sorted(task.key for task in ranked_by)]
         runs = []
         for uniform in design.varied["seed"][: grid.seeds]:
             reference = uniform if arm.curriculum.needs_reference else None
             key = task_key(design.fingerprint, identity, uniform.seed if reference is None else reference.key)
             label = f"{arm.name}, seed {uniform.seed}"
-            task = RunTask(key, label, design.recipe, uniform.seed, arm.curriculum, tuple(ranked_by), reference)
+            task = RunTask(
+                key, label, design.recipe, uniform.seed, arm.curriculum, tuple(ranked_by), reference, judged_by
+            )
             runs.append(design.add(task))
         if any(other.name == arm.name and other.runs[0].key != runs[0].key for other in design.arms):
             raise ValueError(
@@ -352,6 +370,11 @@ def grids_of_runs(design: Design) -> dict[str, str]:
     return grids
 
 
+def trains(task: Task) -> bool:
+    """Whether the task is expected to train networks."""
+    return task.recipe is not None and not (isinstance(task, IssuesTask) and isinstance(task.recipe, FineTuning))
+
+
 def plan_table(design: Design, store: Store) -> pd.DataFrame:
     """A row for each task, with its kind, group, label, status and key."""
     grids = grids_of_runs(design)
@@ -361,7 +384,7 @@ def plan_table(design: Design, store: Store) -> pd.DataFrame:
             kind = "run"
             group = grids.get(key, "baselines")
         else:
-            kind = "score that trains" if task.recipe else "score"
+            kind = "score that trains" if trains(task) else "score"
             group = task.name
         rows.append({"kind": kind, "group": group, "task": task.label, "status": store.status(key), "key": key})
     return pd.DataFrame(rows, columns=["kind", "group", "task", "status", "key"])
@@ -402,7 +425,7 @@ def seconds_for(tasks: Sequence[Task], data: Data, context: Context, workers: in
     each_training: list[float] = []
     durations = [0.0]
     for task in tasks:
-        if task.recipe is None:
+        if task.recipe is None or not trains(task):
             continue
         if task.recipe not in recipes:
             recipes.append(task.recipe)

@@ -24,6 +24,7 @@ from curriculum_sd.auditing.findings import Inspection
 from curriculum_sd.auditing.labels import counted, found_in_words
 from curriculum_sd.base.checks import check_choice
 from curriculum_sd.base.effort import Effort
+from curriculum_sd.curriculum.online import suspicion_in
 from curriculum_sd.curriculum.protocol import with_changes
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.loading.named import NAMED
@@ -130,8 +131,8 @@ def verdict_limits(features: Features | None, devices: str, failed_tasks: int) -
     limits = []
     if features is not None:
         limits.append(
-            f"This verdict is about a head on the frozen features of {features.model}: only a small classifier on top "
-            "of those was trained. For a whole network, pass --features none (in Python, features=None)."
+            f"This verdict is about a small classifier on top of {features.model}, which itself was not trained. "
+            "For a whole network, pass --features none (in Python, features=None)."
         )
     if "; " in devices:
         limits.append(f"The runs are from different devices ({devices}), which may bias this.")
@@ -156,7 +157,7 @@ def arm_in_words(arm: ArmRuns) -> str:
 def is_unnamed(arm: ArmRuns) -> bool:
     """Whether the arm's name was made up from its options, as those of a grid are."""
     curriculum: Any = arm.runs[0].curriculum
-    return "pacing" in arm.facts or arm.name == curriculum.name
+    return "pacing" in arm.facts or arm.name == curriculum.name or arm.runs[0].judged_by is not None
 
 # %% ../../nbs/study/findings.ipynb #ab07e62b
 class StoredResults:
@@ -247,6 +248,8 @@ class StoredResults:
             task = arm.runs[0]
             if arm.control and task.curriculum is not None:
                 scores = self.scores(task.ranked_by) if task.ranked_by else scores_in(task.curriculum)
+                if task.judged_by is not None and task.judged_by.key not in self.failed:
+                    scores = [suspicion_in(task.judged_by.table(self.context))]
                 if scores:
                     efforts[arm.name] = scoring_effort(scores)
         return efforts

@@ -17,7 +17,7 @@ import numpy as np
 
 from curriculum_sd.analysis.comparison import winner
 from curriculum_sd.base.checks import listed
-from curriculum_sd.curriculum.online import KINDS, Resolution, SuperLoss
+from curriculum_sd.curriculum.online import KINDS, Resolution, SkipSuspects
 from curriculum_sd.curriculum.pacing import SPELLINGS
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.audio import LogMel
@@ -146,6 +146,7 @@ class Advice(NamedTuple):
 ANY_SIZE = ("whitenet", "quicknet", "quickres")  # networks that take smaller inputs
 LEAST_SIDE = 32  # of the smallest pictures on which `Resolution` was measured
 MANY_FLAGS = 0.1  # the share of flagged labels from which the advice is that for noisy data
+SKIPPING = "csd.online.SkipSuspects(csd.label_issues(data))"
 LONGER = 4  # how many times as long to train a network that has learnt nothing
 
 # %% ../../nbs/study/next_steps.ipynb #290e6f7e
@@ -155,6 +156,8 @@ def curriculum_lines(arm: ArmRuns, folder: Path, correcting: Sequence[str] = ())
     is_online = type(curriculum) in KINDS.values()
     if "pacing" not in arm.facts and not is_online:
         return None
+    if arm.runs[0].judged_by is not None:
+        return [*correcting, f"curriculum = {SKIPPING}"]
     options = chosen_options(curriculum)
     try:
         if is_online:
@@ -177,8 +180,8 @@ def worth_trying(flagged_share: float, tried: Collection[type], *, can_resize: b
     """A sentence or two on what has paid on such data, or none."""
     if flagged_share >= MANY_FLAGS:
         first = "So many labels are flagged that correcting or dropping them is likely to gain most."
-        otherwise = "If you keep them, and the training is not short, try curriculum=csd.online.SuperLoss()."
-        return [first] if SuperLoss in tried else [first, otherwise]
+        otherwise = f"If you cannot review them, try curriculum={SKIPPING}."
+        return [first] if SkipSuspects in tried else [first, otherwise]
     if can_resize and Resolution not in tried:
         return ["To save time, try curriculum=csd.online.Resolution(), which starts on smaller inputs."]
     return []

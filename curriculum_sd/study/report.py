@@ -26,7 +26,7 @@ from curriculum_sd.data.gallery import Gallery
 from curriculum_sd.data.scores import Scores
 from curriculum_sd.data.splitter import reunited
 from curriculum_sd.scoring.registry import BUILT_IN, find_function
-from curriculum_sd.study.findings import Findings
+from curriculum_sd.study.findings import Findings, verdict_limits
 from curriculum_sd.study.next_steps import next_steps
 from curriculum_sd.training.metrics import ACCURACY, BALANCED_ACCURACY, Metric
 from curriculum_sd.training.recipe import Recipe, augmentation
@@ -173,9 +173,12 @@ def other_findings_in_words(table: pd.DataFrame) -> str:
     counts = table.kind[table.flagged].value_counts()
     copies = counted(counts.get("copy", 0), "example that has a copy", "examples that have a copy")
     leaks = counted(counts.get("leak", 0), "leak", "leaks")
+    by_split = table.query("flagged and kind == 'leak'").split.value_counts()
+    held_out = {"valid": "validation", "test": "test"}
+    where = " and ".join(f"{by_split[name]:,} of the {word}" for name, word in held_out.items() if name in by_split)
     odd = counted(counts.get("odd", 0), "odd example", "odd examples")
     return (
-        f"The study found {copies}, {leaks} (validation or test examples with a copy in training), "
+        f"The study found {copies}, {leaks} ({where or 'held-out'} examples with a copy in training), "
         f"and {odd} (broken, or unlike the rest)."
     )
 
@@ -244,26 +247,27 @@ def how_far_to_trust(findings: Findings) -> list[str]:
     return [*sentences, ranking_in_words(correlation)]
 
 # %% ../../nbs/study/report.ipynb #f74dbbe4
-def answer(comparison: Comparison) -> str:
-    """Whether a curriculum paid, in a sentence."""
-    if comparison._disputed():
-        return "It depends on what you care about: accuracy and balanced accuracy disagree."
-    best = winner(comparison)
-    if best is not None:
-        gain, metric = comparison.table.gain[best], comparison.metric
-        if not metric.is_share:
-            return f"Yes: choosing what to train on, and when, made the {metric.words} better by {gain:.3g}."
-        return f"Yes: choosing what to train on, and when, added {100 * gain:.1f} percentage points of {metric.words}."
+def answer(comparison: Comparison, scope: str = "") -> str:
+    """Whether a curriculum paid, in one sentence with its interval. `scope` narrows it."""
     judged = judged_arms(comparison)
     if judged.empty:
         return "This study cannot tell."
-    if (judged.gain_high < 0).all():
-        return "No: choosing what to train on, and when, did harm. Ordinary training was better."
-    return "No: choosing what to train on, and when, was not clearly better than ordinary training."
+    disputed = comparison._disputed()
+    arm = disputed[0] if disputed else winner(comparison) or str(judged.gain.idxmax())
+    row = comparison.table.loc[arm]
+    gain = in_points(row, "gain", comparison.metric)
+    if disputed and comparison._by_balanced is not None:
+        balanced = in_points(comparison._by_balanced.table.loc[arm], "gain")
+        return f"It depends on what you care about: accuracy ({gain}) and balanced accuracy ({balanced}) disagree."
+    which = "the curriculum" if len(comparison.controls) == 1 else "the best curriculum"
+    result = "was not clearly better" if row.gain_high >= 0 else "was worse"
+    if row.gain_low > 0:
+        return f"Yes: {scope}{which} gave a better {comparison.metric.words} than ordinary training ({gain})."
+    return f"No: {scope}{which} {result} than ordinary training ({gain})."
 
 
 def whether_it_paid(findings: Findings) -> list[str]:
-    """The answer, and the verdict. Of many curricula only the winner's is here."""
+    """The answer, and then its small print. Of many curricula only the winner's verdict is here."""
     comparison = findings.comparison
     if comparison is None:
         return [findings._no_verdict]
@@ -272,7 +276,8 @@ def whether_it_paid(findings: Findings) -> list[str]:
         best = winner(comparison)
         details = [] if best is None else [comparison._judge(best)]
         details.append(f"Section 4 has the verdict on all {len(comparison.controls):,} curricula.")
-    return [answer(comparison), *details]
+    scope = "" if findings.features is None else "for a small classifier on pretrained features, "
+    return [answer(comparison, scope), *details]
 
 # %% ../../nbs/study/report.ipynb #13ff5a1c
 class Opening(NamedTuple):
@@ -284,13 +289,17 @@ class Opening(NamedTuple):
 
 def opening_of(findings: Findings) -> Opening:
     """The opening of a study's report."""
+    faults = verdict_limits(None, findings.environment.get("device", ""), len(findings._failed))  # never folded away
     answers = {
         "What was found": what_was_found(findings),
         "How far to trust it": how_far_to_trust(findings),
-        "Did a curriculum pay?": [*whether_it_paid(findings), *findings._verdict_limits],
+        "Did a curriculum pay?": [
+            *whether_it_paid(findings),
+            *(limit for limit in findings._verdict_limits if limit not in faults),
+        ],
     }
     of_inspection = () if findings.inspection is None else findings.inspection.notices
-    notices = dict.fromkeys([*findings.notices, *of_inspection, *findings.data.notes])
+    notices = dict.fromkeys([*faults, *findings.notices, *of_inspection, *findings.data.notes])
     said = {sentence for sentences in answers.values() for sentence in sentences}
     return Opening(answers, [notice for notice in notices if notice not in said])
 

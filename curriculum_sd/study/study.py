@@ -28,6 +28,7 @@ from curriculum_sd.base.outputs import Outputs, Writer
 from curriculum_sd.base.seeds import seed_list
 from curriculum_sd.base.storage import PathLike, write_text
 from curriculum_sd.base.workers import pool_for, share_cores
+from curriculum_sd.curriculum.online import SkipSuspects
 from curriculum_sd.curriculum.protocol import BaseCurriculum
 from curriculum_sd.data.dataset import Data, require_validation
 from curriculum_sd.data.scores import save_scores
@@ -36,17 +37,17 @@ from curriculum_sd.loading.corrected import table_column
 from curriculum_sd.loading.load import Selection, open_source
 from curriculum_sd.loading.named import NAMED
 from curriculum_sd.scoring.registry import BUILT_IN, check_limits
-from curriculum_sd.study.design import ArmTasks, Design, describe_plan, plan_table, seconds_for
+from curriculum_sd.study.design import ArmTasks, Design, describe_plan, plan_table, seconds_for, trainings_in
 from curriculum_sd.study.findings import Findings
 from curriculum_sd.study.inputs import Route, StudyData, needs_whole_network, study_data, without_leaks
 from curriculum_sd.study.next_steps import study_commands
 from curriculum_sd.study.options import Grid, read_curricula, read_score, source_options, with_column_read
 from curriculum_sd.study.report import ANALYSES, render_report
 from curriculum_sd.study.store import Store
-from curriculum_sd.study.tasks import Context, IssuesTask, RunTask, do_tasks, execute
+from curriculum_sd.study.tasks import Context, FeatureScoreTask, IssuesTask, RunTask, Task, do_tasks, execute
 from curriculum_sd.training.learner import new_model
 from curriculum_sd.training.metrics import Metric, as_metric
-from curriculum_sd.training.recipe import Recipe, settled
+from curriculum_sd.training.recipe import FineTuning, Recipe, settled
 from curriculum_sd.training.timing import estimate_in_words
 
 # %% ../../nbs/study/study.ipynb #8a234e7c
@@ -129,6 +130,7 @@ def write_outputs(findings: Findings, review: Review | None = None) -> None:
 # %% ../../nbs/study/study.ipynb #651213e7
 SCORES = tuple("difficulty aum confidence variability ce_loss cum_acc first_iteration forgetting el2n stddev".split())
 DEFAULT_RECIPE = Recipe()  # this very object means that the user gave none
+DEFAULT_CURRICULA: Sequence[Any] = ({},)  # and so does this one
 FASTER = "A subset (--subset) or fewer seeds (--seeds) is faster. If it is stopped, it goes on from there next time."
 
 # %% ../../nbs/study/study.ipynb #5c569ffd
@@ -208,7 +210,8 @@ def design_of(study: "Study", data: Data | None, trained_on: Data | None = None,
     if check_flag("label_issues", study.label_issues):
         design.add_issues()
     arms = ArmTasks(design)
-    for entry in listed(study.curricula):
+    skips = study.curricula is DEFAULT_CURRICULA and isinstance(recipe, FineTuning) and study.label_issues
+    for entry in [{"SkipSuspects": SkipSuspects()}] if skips else listed(study.curricula):
         arms.add_entry(entry)
     if not design.scores:
         raise ValueError("A study needs at least one score.")
@@ -240,7 +243,7 @@ def check_scores(design: Design) -> None:
     for settings in design.scores.values():
         task = next(iter(settings.values()))[0]
         data = design.data if task.method.takes == "data" else design.trained_on or design.data
-        if data is not None:
+        if data is not None and not isinstance(task, FeatureScoreTask):
             check_limits(task.method, data, task.recipe or design.recipe)
 
 # %% ../../nbs/study/study.ipynb #ad3e2731
@@ -248,6 +251,16 @@ def check_start(design: Design, context: Context) -> None:
     """Refuse a recipe that cannot be built, and a score that could only fail."""
     new_model(context.trained_on, design.recipe, 0, pick_device("cpu"))
     check_scores(design)
+
+
+MOST_BRIEF_STEPS = 5000  # of heads. So many take about as long here as on workers, which have to start first
+
+
+def are_brief(tasks: Sequence[Task], data: Data) -> bool:
+    """Whether these tasks of a study of heads are too quick to be worth other processes."""
+    recipes = [(task, task.recipe) for task in tasks if task.recipe is not None]
+    steps = sum(trainings_in(task, data) * recipe.budget(len(data.train)).steps for task, recipe in recipes)
+    return steps <= MOST_BRIEF_STEPS
 
 
 def source_for_advice(study: "Study", examples: StudyData) -> dict[str, Any]:
@@ -322,7 +335,7 @@ class Study:
         ensemble_sizes: The sizes at which to measure the agreement between disjoint ensembles.
         groups: How many disjoint ensembles there are of each size.
         curricula: Curricula, mappings of names to curricula, or grids of options. The default is the first score, easy
-            first, with `Log(0.2, 0.5)`.
+            first, with `Log(0.2, 0.5)`. A study that fine-tunes, and has `label_issues`, tries `SkipSuspects` instead.
         baseline: How the `uniform` arm samples: reshuffled `passes`; Sadasivan and Dasgupta's `vanilla`, a new
             class-balanced draw for each batch; or `independent`, their baseline for DCL, which ignores the classes.
             Under the last two, the dynamics scores need `record="exact"`.
@@ -346,7 +359,7 @@ class Study:
     ensemble: int = 5
     ensemble_sizes: Sequence[int] = ()
     groups: int = 3
-    curricula: Sequence[BaseCurriculum | Mapping[str, Any]] | Mapping[str, Any] = ({},)
+    curricula: Sequence[BaseCurriculum | Mapping[str, Any]] | Mapping[str, Any] = DEFAULT_CURRICULA
     baseline: str = "passes"
     metric: str | Metric | None = None
     label_issues: bool = True
@@ -409,8 +422,8 @@ class Study:
         that it wrote and that have not been edited.
 
         Args:
-            workers: The number of local processes. By default there is one for each core, up to 8, or with a GPU just
-                this one.
+            workers: The number of local processes. By default there is one for each core, up to 8. With a GPU, or for
+                a few small heads, there is just this one.
             threads: The threads of each worker. By default the cores are shared out, up to `OMP_NUM_THREADS` each.
             client: A `dask.distributed.Client` or a scheduler's address, in place of local workers.
             device: Where to train. By default it is a GPU if there is one that works.
@@ -421,6 +434,7 @@ class Study:
         examples, route = self._inputs()
         check_options(self)
         check_folder(store, has_issues=bool(self.label_issues))
+        may_stay_here = workers is None and client is None
         workers, threads = share_cores(workers, threads, client, device)
 
         with collecting(shown=True) as notices:
@@ -435,6 +449,8 @@ class Study:
         plan = plan_table(design, store)
         done = set(plan.key[plan.status == "done"])
         remaining = [task for key, task in design.tasks.items() if key not in done]
+        if may_stay_here and features is not None and are_brief(remaining, context.data):
+            workers = 1
         if any(isinstance(task, RunTask) and not task.needs for task in remaining):
             check_start(design, context)  # so bad options leave no folder behind
         store.open()

@@ -20,7 +20,7 @@ import pandas as pd
 from curriculum_sd import migrations
 from curriculum_sd.analysis.agreement import ensemble
 from curriculum_sd.auditing.copies import survey_data
-from curriculum_sd.auditing.labels import Judgement, judge_survey, judgement_table, teaching_splits
+from curriculum_sd.auditing.labels import Judgement, choose_survey, judge_survey, judgement_table, teaching_splits
 from curriculum_sd.base.devices import Device
 from curriculum_sd.base.effort import metered
 from curriculum_sd.base.identity import content_key
@@ -36,7 +36,7 @@ from curriculum_sd.scoring.registry import Method
 from curriculum_sd.study.store import RUN_FILE, Store
 from curriculum_sd.training.dynamics import HISTORY
 from curriculum_sd.training.metrics import Metric, as_metric
-from curriculum_sd.training.recipe import Recipe
+from curriculum_sd.training.recipe import FineTuning, Recipe
 from curriculum_sd.training.run import Run
 from curriculum_sd.training.train import DivergedError, train
 
@@ -119,16 +119,19 @@ class RunTask:
     curriculum: BaseCurriculum | None = None
     ranked_by: tuple["ScoreTask", ...] = ()  # their ensemble becomes the curriculum's scores
     reference: "RunTask | None" = None
+    judged_by: "IssuesTask | None" = None  # its table becomes the curriculum's issues
 
     @property
     def needs(self) -> tuple[Any, ...]:
-        return self.ranked_by if self.reference is None else (*self.ranked_by, self.reference)
+        return (*self.ranked_by, *filter(None, [self.reference, self.judged_by]))
 
     def complete_curriculum(self, context: Context) -> BaseCurriculum | None:
         """The curriculum, with the results that it has waited for."""
         curriculum = self.curriculum
         if self.ranked_by:
             curriculum = with_changes(curriculum, {"scores": ensemble(map(context.scores, self.ranked_by))})
+        if self.judged_by is not None:
+            curriculum = with_changes(curriculum, {"issues": self.judged_by.table(context)})
         if curriculum is not None and self.reference is not None:
             curriculum = curriculum.with_reference(context.run(self.reference))
         return curriculum
@@ -204,7 +207,10 @@ class FeatureScoreTask(ScoreTask):
 
 @dataclass(frozen=True)
 class IssuesTask:
-    """The search for label errors: on the features of every split, or by training the recipe on the training split."""
+    """The search for label errors: on the features of every split, or by training the recipe on the training split.
+
+    A study that fine-tunes has the default model's features judge its training split, where those can be had.
+    """
 
     key: str
     recipe: Recipe | None  # None on features
@@ -216,9 +222,14 @@ class IssuesTask:
     def work(self, context: Context, folder: Path) -> Result:
         data = context.judged
         split = "train" if context.features is None else "all"
-        surveyed = survey_data(data, teaching_splits(data, split), context.features, self.seed)
-        judgement = judge_survey(data, surveyed, split=split, seed=self.seed, recipe=self.recipe, device=context.device)
-        return Result({"judgement": judgement.summary}, judgement.arrays)
+        splits = teaching_splits(data, split)
+        with metered() as meter:
+            if isinstance(self.recipe, FineTuning):
+                surveyed = choose_survey(data, splits, "auto", self.seed, context.device)
+            else:
+                surveyed = survey_data(data, splits, context.features, self.seed)
+            found = judge_survey(data, surveyed, split=split, seed=self.seed, recipe=self.recipe, device=context.device)
+        return Result({"judgement": found.summary | {"effort": list(meter.read())}}, found.arrays)
 
     def table(self, context: Context) -> pd.DataFrame:
         """The stored result, as `label_issues` gives it."""

@@ -22,6 +22,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.identity import call_text, keyed_fields
+from curriculum_sd.base.notices import notify
 from curriculum_sd.data.modalities.modality import Modality, as_picture
 from curriculum_sd.data.split import Split
 
@@ -291,7 +292,8 @@ class Images(Modality):
         resized = count_resized(decoder, probes)
         if resized and "size" not in options:
             size = f"{decoder.height}×{decoder.width}"
-            notes.append(f"{resized:,} of {len(probes):,} images were resized to {size}; size= sets that.")
+            use = "for training from scratch; size= (--size) sets that"
+            notify(f"{resized:,} of {len(probes):,} images were resized to {size} {use}.", kind="resizing")
         if decoder.white < WHITE:
             notes.append(f"No 16-bit pixel is above {decoder.white:,}, so that is taken as white.")
         on_grey = count_on_grey(probes)
