@@ -14,6 +14,18 @@ WIDGETS = (
     r'<script src="https://cdn\.jsdelivr\.net/npm/(jquery|requirejs)[^>]*></script>|<script[^>]*>define\(.*?</script>'
 )
 PICTURE = r'<img src="(.*?)" data-fig-alt="(.*?)" alt="(.*?)" />'  # its file, its description and its caption
+# What people call a method, where that is not its name in the code.
+LESSONS = {
+    "DCL": ("curriculum/dcl.html", "Dynamic curriculum learning"),
+    "logarithmic pacing": ("curriculum/pacing.html#log", "pacing.Log"),
+    "exponential pacing": ("curriculum/pacing.html#exp", "pacing.Exp"),
+    "square-root pacing": ("curriculum/pacing.html#root", "pacing.Root"),
+    "linear pacing": ("curriculum/pacing.html#linear", "pacing.Linear"),
+    "quadratic pacing": ("curriculum/pacing.html#quadratic", "pacing.Quadratic"),
+    "step pacing": ("curriculum/pacing.html#step", "pacing.Step"),
+    "RHO-loss": ("curriculum/online.html#skipsuspects", "online.SkipSuspects"),
+    "progressive resizing": ("curriculum/online.html#resolution", "online.Resolution"),
+}
 
 
 def remove_outside_scripts() -> None:
@@ -27,10 +39,10 @@ def search_entry(href: str, name: str, text: str) -> dict[str, str]:
 
 
 def index_the_reference() -> None:
-    """Give each public name an entry of its own. Those come first, and so win a tie."""
+    """Give each public name, and each of `LESSONS`, an entry of its own. Those come first, and so win a tie."""
     file = SITE / "search.json"
     others = [entry for entry in json.loads(file.read_text()) if not entry["href"].startswith("reference/")]
-    entries = []
+    entries = [search_entry(href, name, f"{name}: the lesson on {what}.") for name, (href, what) in LESSONS.items()]
     for listed in listed_names(ROOT / "nbs/reference"):
         page = "reference/" + re.sub(r"^\d+_", "", listed.page).replace(".ipynb", ".html")
         text = f"{listed.name}: {listed.summary}"

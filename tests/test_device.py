@@ -12,6 +12,7 @@ from helpers import Spy, same_weights
 from torch.overrides import TorchFunctionMode
 
 import curriculum_sd as csd
+from curriculum_sd.base import devices
 from curriculum_sd.training.engine import Callback, MixedPrecision
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -148,3 +149,21 @@ def test_a_simulated_device_gives_the_cpus_results():
 def test_fastais_loss_scaling_is_refused_since_sam_would_lose_its_gradient(small):
     with pytest.raises(ValueError, match="precision='bfloat16'"):
         csd.train(small, RECIPE, cbs=MixedPrecision())
+
+
+@pytest.mark.parametrize(
+    ("present", "broken", "chosen"),
+    [("cuda mps", "", "cuda"), ("mps", "", "mps"), ("mps", "mps", "cpu"), ("cuda", "cuda", "cpu"), ("", "", "cpu")],
+)
+@pytest.mark.filterwarnings("ignore::curriculum_sd.Notice")
+def test_the_default_device_is_a_gpu_that_works(monkeypatch, present, broken, chosen):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: "cuda" in present)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: "mps" in present)
+    monkeypatch.setattr(devices, "failure_on", lambda kind: "no kernel image" if kind == broken else "")
+    assert devices.default_device() == chosen
+
+
+def test_the_trial_step_passes_on_a_device_that_works_even_with_gradients_off():
+    with torch.inference_mode():
+        assert devices.failure_on("cpu") == ""
+    assert devices.failure_on("xpu")

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from page_checks import NEEDS_CHROMIUM, browsing, faults_in, lesson_faults
+from page_checks import NEEDS_CHROMIUM, PHONE, WIDE, browsing, faults_in, lesson_faults
 
 import curriculum_sd as csd
 
@@ -26,6 +26,7 @@ ENTRIES = {
     "csd.embed": "audit.html#embed",
     "curriculum-sd study": "commands.html#curriculum-sd-study",
 }
+LESSONS = {"DCL": "curriculum/dcl.html", "logarithmic pacing": "curriculum/pacing.html#log"}
 
 
 def test_no_page_has_a_fault():
@@ -55,13 +56,24 @@ def test_the_sidebar_repeats_no_name():
 def test_search_gives_the_reference_entry_among_its_first_three_hits():
     misses = {}
     with browsing(SITE) as (page, base):
-        for name, entry in ENTRIES.items():
+        for name, entry in ({name: f"reference/{entry}" for name, entry in ENTRIES.items()} | LESSONS).items():
             page.goto(base)
             page.locator(".aa-DetachedSearchButton").click()
             page.locator(".aa-Input").fill(name)
             hits = page.locator(".aa-Item a.search-result-link")
             hits.first.wait_for()
             addresses = hits.evaluate_all("links => links.map(a => a.pathname + a.hash)")[:3]
-            if f"/reference/{entry}" not in addresses:
+            if f"/{entry}" not in addresses[: 1 if name in LESSONS else 3]:
                 misses[name] = addresses
     assert misses == {}
+
+
+@pytest.mark.parametrize("screen", [WIDE, PHONE], ids=["wide", "phone"])
+def test_a_link_to_a_section_lands_with_its_heading_in_view(screen):
+    gap = """() => document.querySelector("#infobatch h2").getBoundingClientRect().top
+        - Math.max(0, document.querySelector("#quarto-header").getBoundingClientRect().bottom)"""
+    with browsing(SITE) as (page, base):
+        page.set_viewport_size(screen)
+        page.goto(f"{base}curriculum/online.html#infobatch")
+        page.wait_for_function(f"() => {{ const gap = ({gap})(); return gap >= 0 && gap < 250; }}", timeout=10_000)
+        assert page.locator("#infobatch h2").is_visible()

@@ -13,7 +13,6 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.effort import Effort, metered
@@ -85,7 +84,7 @@ def standard_errors(estimates: np.ndarray, borrowed: int = 4) -> np.ndarray:
     variance = estimates.var(axis=0, ddof=1)
 
     bands = max(1, min(20, examples // 25))
-    rank = rankdata(estimates.mean(axis=0), "ordinal").astype(int) - 1
+    rank = estimates.mean(axis=0).argsort(kind="stable").argsort()
     band = rank * bands // examples
     band_variance = np.bincount(band, weights=variance) / np.bincount(band)
 
@@ -95,8 +94,8 @@ def standard_errors(estimates: np.ndarray, borrowed: int = 4) -> np.ndarray:
 
 def halves_agreement(estimates: np.ndarray) -> float | None:
     """The Spearman correlation between the even and the odd models' means, or None if either is constant."""
-    even_ranks = rankdata(estimates[0::2].mean(axis=0))
-    odd_ranks = rankdata(estimates[1::2].mean(axis=0))
+    even_ranks = pd.Series(estimates[0::2].mean(axis=0)).rank().to_numpy()
+    odd_ranks = pd.Series(estimates[1::2].mean(axis=0)).rank().to_numpy()
     if even_ranks.std() == 0 or odd_ranks.std() == 0:
         return None
     return float(np.corrcoef(even_ranks, odd_ranks)[0, 1])

@@ -1,6 +1,8 @@
 """The verdict on a paper's claim, for the pages in this folder. `claims.ipynb` explains it."""
 
-from collections.abc import Iterable
+import html
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +74,30 @@ def points_by_seed(runs: pd.DataFrame, by: str = "arm") -> pd.DataFrame:
     return 100 * runs.pivot_table("accuracy", index="seed", columns=by)
 
 
+MARKS = {"reproduced": "✓", "not reproduced": "✗", "inconclusive": "?", "not run": "–"}
+
+
+def kind_of(verdict: str) -> str:
+    """A verdict without its reason."""
+    return verdict.partition(":")[0]
+
+
+def badge(verdict: str) -> str:
+    """The verdict as HTML, with a mark and a colour for its kind."""
+    kind, _, reason = verdict.partition(":")
+    return f'<span class="badge-{kind.replace(" ", "-")}">{MARKS[kind]}&nbsp;{kind}</span>{html.escape(reason)}'
+
+
 def claims_table(claims: Iterable[Claim]) -> HTML:
     """The rows as a table. On a phone, the site shows each as a card."""
-    table = pd.DataFrame(claims, columns=["claim", "the paper", "ours", "our scale", "verdict"])
-    return HTML(table.to_html(classes="claims", index=False, border=0))
+    rows = [[*map(html.escape, claim[:-1]), badge(claim.verdict)] for claim in claims]
+    table = pd.DataFrame(rows, columns=["claim", "the paper", "ours", "our scale", "verdict"])
+    with pd.option_context("display.max_colwidth", None):
+        return HTML(table.to_html(classes="claims", index=False, border=0, escape=False))
+
+
+def tally(tables: Mapping[str, list[Claim]]) -> HTML:
+    """How many claims have each verdict."""
+    counts = Counter(kind_of(claim.verdict) for claims in tables.values() for claim in claims)
+    parts = " ".join(f'<span class="tally">{badge(kind)}&nbsp;<b>{counts[kind]}</b></span>' for kind in MARKS)
+    return HTML(f"<p>Of {counts.total()} claims: {parts}</p>")
