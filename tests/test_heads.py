@@ -72,7 +72,7 @@ def test_a_study_of_photos_trains_heads_says_so_and_opens_without_the_model(phot
     assert findings.scores["stddev"].values.tolist() == csd.scoring.stddev(findings.data).values.tolist()
     assert csd.Scores.load(tmp_path / "study/scores.csv", csd.load(photos), column="aum").provenance["members"]
     report = findings.report.read_text(encoding="utf-8")
-    assert "This verdict is about a head on the frozen features" in report and "These predict 97% of them" in report
+    assert "This verdict is about a small classifier on top of" in report and "These predict 97% of them" in report
 
     no_embedding(monkeypatch)
     shutil.rmtree(tmp_path / "root")

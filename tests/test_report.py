@@ -98,7 +98,7 @@ def test_every_number_in_a_gallery_has_a_label(noisy):
 
 def test_findings_are_counted_linked_and_every_notice_is_there_once(noisy, monkeypatch):
     kinds = ["copy"] * 4 + ["leak", "odd", "odd"]
-    table = pd.DataFrame({"kind": kinds, "flagged": [True] * 6 + [False]})
+    table = pd.DataFrame({"kind": kinds, "split": "valid", "flagged": [True] * 6 + [False]})
     by_class = pd.DataFrame({"examples": 50, "label": 0, "copy": [0, 4], "leak": [1, 0], "odd": [1, 0]}, ["a", "<b>"])
     notices = ("Of <both>.", "Of the inspection.")
     inspection = SimpleNamespace(table=table, by_class=by_class, notices=notices, broken_classes=())
@@ -107,7 +107,7 @@ def test_findings_are_counted_linked_and_every_notice_is_there_once(noisy, monke
     monkeypatch.setitem(noisy.issues.attrs, "notices", ["Of the judge."])
     page = report.render_report(noisy)
     words = words_of(page)
-    assert "4 examples that have a copy, 1 leak (" in words and "1 odd example (" in words
+    assert "4 examples that have a copy, 1 leak (1 of the validation examples" in words and "1 odd example (" in words
     assert '<a href="review.html">' in page and "<b>" not in page
     opening = words.partition("What to do next")[0]
     for notice in ("Of <both>.", "Of the inspection.", "Of the study.", "Of the judge."):
