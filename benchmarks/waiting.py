@@ -26,7 +26,7 @@ RELEASE = "e6f912e"
 PROJECT = Path(__file__).parent.parent
 ROUNDS = 2
 PHOTOS = 550
-COMMAND = "import sys; from curriculum_sd.cli import main; sys.exit(main(sys.argv[1:]))"
+COMMAND = "import sys; from curriculum_sd.cli import main; sys.exit(main())"
 EMBED = """
 import sys, time, curriculum_sd as csd
 data = csd.load(sys.argv[1], root=sys.argv[2], valid_fraction=0, **eval(sys.argv[3]))

@@ -7,6 +7,7 @@ __all__ = ['main']
 
 # %% ../nbs/cli.ipynb #34f404b4
 import argparse
+import gc
 import io
 import json
 import os
@@ -16,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -534,6 +536,19 @@ def print_note(args: argparse.Namespace, message: Warning | str, *details: Any, 
     if getattr(message, "kind", "") != "resizing" or trains_from_scratch(args):
         print(f"Note: {message}", file=sys.stderr)
 
+
+HEAVY_MODULES = {audit_command: "curriculum_sd.auditing.review", study_command: "curriculum_sd.study.study"}
+
+
+def import_for_good(module: str) -> None:
+    """Import a module, and keep the garbage collector from searching all that it made, again and again."""
+    gc.disable()
+    try:
+        import_module(module)
+        gc.freeze()
+    finally:
+        gc.enable()
+
 # %% ../nbs/cli.ipynb #7edc59eb
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `curriculum-sd`.
@@ -552,6 +567,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = partial(print_note, args)
+            if argv is None and args.command in HEAVY_MODULES:  # the process is ours alone
+                import_for_good(HEAVY_MODULES[args.command])
             return args.command(args)
     except (ValueError, TypeError, OSError, ImportError, FloatingPointError, MemoryError) as error:
         print(f"Error: {str(error) or type(error).__name__}", file=sys.stderr)
