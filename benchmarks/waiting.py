@@ -28,9 +28,10 @@ ROUNDS = 2
 PHOTOS = 550
 COMMAND = "import sys; from curriculum_sd.cli import main; sys.exit(main())"
 EMBED = """
-import sys, time, curriculum_sd as csd
+import dataclasses, sys, time, curriculum_sd as csd
 data = csd.load(sys.argv[1], root=sys.argv[2], valid_fraction=0, **eval(sys.argv[3]))
-csd.embed(data.subset(data.train.ids[:2]))
+two = data.train.take(slice(2))
+csd.embed(dataclasses.replace(data, train=two, valid=two))
 started = time.perf_counter()
 csd.embed(data)
 print(time.perf_counter() - started)

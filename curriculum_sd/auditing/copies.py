@@ -68,11 +68,7 @@ def sketches_of(matcher: Matcher, examples: Split) -> np.ndarray:
 
 def nearest_partners(vectors: np.ndarray, queries: np.ndarray, references: np.ndarray, least: float) -> np.ndarray:
     """Rows of two positions: each query, and its two nearest other references if their cosine is at least `least`."""
-    if np.array_equal(queries, references):  # each distance then serves twice
-        chosen = vectors[queries]
-        found = nearest(chosen, chosen, 2, exclude_self=True)
-    else:
-        found = nearest(vectors[queries], vectors[references], 3)
+    found = nearest(vectors[queries], vectors[references], 3)
     partners = references[found.positions]
     rows, columns = np.nonzero((found.similarities >= least) & (partners != queries[:, None]))
     return np.column_stack([queries[rows], partners[rows, columns]])

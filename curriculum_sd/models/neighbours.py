@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from curriculum_sd.base.checks import check_flag, check_integer
 from curriculum_sd.base.devices import Device, pick_device
 from curriculum_sd.base.notices import progress
 from curriculum_sd.base.seeds import stream
+from curriculum_sd.models.encoding import MOST_THREADS, in_threads
 
 # %% ../../nbs/models/neighbours.ipynb #4d3743dd
 class Block(NamedTuple):
@@ -176,14 +178,22 @@ def unit_blocks(points: np.ndarray, size: int = 2048) -> Blocks:
 
 def exact_search(queries: np.ndarray, references: np.ndarray, k: int) -> Neighbours:
     """Each query's `k` nearest references."""
+
+    def search_one(block: Callable[[], Block]) -> Nearest:
+        return next(search_blocks([block], unit_blocks(references), k, own_distance=None))
+
+    # Each thread takes whole blocks. Otherwise NumPy's threads and PyTorch's take turns, and wait busily between them.
+    query_blocks = unit_blocks(queries)
+    workers = min(torch.get_num_threads(), MOST_THREADS, len(query_blocks)) or 1
     found = unfilled(len(queries), k)
     start = 0
-    for best in search_blocks(unit_blocks(queries), unit_blocks(references), k, own_distance=None):
-        distances, order = best.distances.sort(dim=1)
-        rows = slice(start, start + len(order))
-        found.positions[rows] = best.positions.gather(1, order).numpy()
-        found.similarities[rows] = distances.numpy() / -2
-        start = rows.stop
+    with threadpool_limits(1 if workers > 1 else None, "blas"):
+        for best in in_threads(search_one, query_blocks, workers):
+            distances, order = best.distances.sort(dim=1)
+            rows = slice(start, start + len(order))
+            found.positions[rows] = best.positions.gather(1, order).numpy()
+            found.similarities[rows] = distances.numpy() / -2
+            start = rows.stop
     return found
 
 # %% ../../nbs/models/neighbours.ipynb #8c5a9d70
