@@ -28,7 +28,7 @@ import curriculum_sd as csd
 from curriculum_sd.training.dynamics import EpochRecorder
 from curriculum_sd.training.loop import StepLoop
 
-EPOCHS, ROUNDS = 5, 2
+EPOCHS, ROUNDS = 5, 1
 OPTIONS: dict[str, Any] = {"epochs": EPOCHS, "optimizer": "adam", "lr": 1e-3, "schedule": "constant"}
 THEIR_NAMES = {"ce_loss": "CELoss", "cum_acc": "CumulativeAccuracy", "first_iteration": "FirstIteration"}
 THEIR_NAMES |= {"prediction_depth": "PredictionDepth"}

@@ -2,7 +2,7 @@
 
 python benchmarks/waiting.py
 
-Each figure is the best of `ROUNDS` new processes, and the two versions take turns. An embedding has an empty cache, and
+Each figure is from one new process. An embedding has an empty cache, and
 includes loading the model but no import. A command is timed from outside. The data root must hold trashnet, banking77
 and CIFAR-10.
 """
@@ -24,7 +24,6 @@ from curriculum_sd.base.storage import data_root
 
 RELEASE = "e6f912e"
 PROJECT = Path(__file__).parent.parent
-ROUNDS = 2
 PHOTOS = 550
 COMMAND = "import sys; from curriculum_sd.cli import main; sys.exit(main())"
 EMBED = """
@@ -58,7 +57,7 @@ def prepare(work: Path) -> None:
     np.savez(work / "cifar.npz", x=images.train.inputs(), y=images.train.labels, features=features)
 
 
-def one_round(work: Path, package: Path) -> dict[str, float]:
+def measure(work: Path, package: Path) -> dict[str, float]:
     root = work / uuid.uuid4().hex
 
     def run(*arguments: object) -> list[str]:
@@ -85,6 +84,5 @@ if __name__ == "__main__":
         work = Path(folder)
         prepare(work)
         packages = {"release": work / "release", "now": PROJECT}
-        rounds = [{name: one_round(work, package) for name, package in packages.items()} for _ in range(ROUNDS)]
-    best = {name: {job: min(each[name][job] for each in rounds) for job in rounds[0][name]} for name in packages}
-    record("waiting", release=RELEASE, seconds=best)
+        seconds = {name: measure(work, package) for name, package in packages.items()}
+    record("waiting", release=RELEASE, seconds=seconds)
