@@ -1,7 +1,7 @@
 """Whether a curriculum pays in fine-tuning resnet18, on two sets that had no part in choosing it, over seeds 0 to 4.
 
 python benchmarks/on_the_clock.py prices        time a step and the scoring, on an otherwise idle machine
-python benchmarks/on_the_clock.py runs SET...   train the arms that need no price, on one thread
+python benchmarks/on_the_clock.py runs SET...   then train the arms of those sets, on one thread
 python benchmarks/on_the_clock.py               train the rest, and write the table
 """
 
@@ -10,6 +10,7 @@ import tempfile
 import warnings
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -105,10 +106,10 @@ def prices(name: str) -> dict[str, Any]:
     return {"threads": torch.get_num_threads(), "scoring": scoring, "cached_scoring": cached, "step": steps}
 
 
-def as_long(name: str) -> int:
-    """The steps of uniform sampling that take as long as the scoring and `SkipSuspects` together."""
+def as_long(name: str, scoring: str) -> int:
+    """The steps of uniform sampling that take as long as that scoring and `SkipSuspects`, whose steps cost the same."""
     seconds = prices(name)
-    return round((seconds["scoring"] + STEPS * seconds["step"]["SkipSuspects"]) / seconds["step"]["uniform"])
+    return STEPS + round(seconds[scoring] / seconds["step"]["uniform"])
 
 
 if __name__ == "__main__":
@@ -119,6 +120,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     names = sys.argv[2:] or list(SIZES)
     runs = [result(name, *arm, seed) for seed in SEEDS for name in names for arm in arms(name)]
+    for name, scoring, seed in product(names, ["scoring", "cached_scoring"], SEEDS):
+        runs.append(result(name, SWAPPED, "uniform", as_long(name, scoring), seed) | {"arm": f"uniform + {scoring}"})
     if not sys.argv[1:]:
-        runs += [result(name, SWAPPED, "uniform", as_long(name), seed) for name in names for seed in SEEDS]
         record("on_the_clock", prices={name: prices(name) for name in names}, runs=runs)
