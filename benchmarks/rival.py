@@ -28,7 +28,7 @@ import curriculum_sd as csd
 from curriculum_sd.training.dynamics import EpochRecorder
 from curriculum_sd.training.loop import StepLoop
 
-EPOCHS, ROUNDS = 5, 1
+EPOCHS = 5
 OPTIONS: dict[str, Any] = {"epochs": EPOCHS, "optimizer": "adam", "lr": 1e-3, "schedule": "constant"}
 THEIR_NAMES = {"ce_loss": "CELoss", "cum_acc": "CumulativeAccuracy", "first_iteration": "FirstIteration"}
 THEIR_NAMES |= {"prediction_depth": "PredictionDepth"}
@@ -208,8 +208,7 @@ torch.set_num_threads(2)
 if sys.argv[1] == "--our-job":
     our_job(Path.cwd())
 else:
-    examples, rounds = int(sys.argv[2]) if sys.argv[2:] else 10_000, []
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as scratch:
-            rounds.append(one_round(Path(scratch), Path(sys.argv[1]).absolute(), examples))
+    examples = int(sys.argv[2]) if sys.argv[2:] else 10_000
+    with tempfile.TemporaryDirectory() as scratch:
+        rounds = [one_round(Path(scratch), Path(sys.argv[1]).absolute(), examples)]
     record("rival", command="python benchmarks/rival.py rival/bin/aucurriculum", examples=examples, rounds=rounds)

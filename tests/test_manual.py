@@ -5,7 +5,9 @@ import re
 import shlex
 from itertools import pairwise
 from pathlib import Path
+from statistics import mean
 
+import pandas as pd
 import pytest
 from conftest import REAL_ROOT
 from helpers import exported
@@ -75,3 +77,47 @@ def test_a_tutorial_that_downloads_runs(tutorial, data, model, real, real_weight
         if kind == "code":
             exec(source, names)
     assert not Path(names["scratch"].name).exists()
+
+
+def stored(name):
+    return json.loads((NOTEBOOKS / "results" / f"{name}.json").read_text())
+
+
+def headline_figures():
+    """The phrases of the README's figures, from the stored results."""
+    sets = {each["data"]: each["draws"] or [each["published"]] for each in stored("breadth")["sets"]}
+    overlapping = ("tweets", "Gaussians", "solar", "NoisyAG")
+    crowds = [name for name in sets if "CIFAR-10N" in name]
+    swapped = [name for name in sets if name not in crowds and not any(word in name for word in overlapping)]
+    for names in (crowds, swapped):
+        for tool in ("label_issues", "cleanlab"):
+            f1 = [mean(draw[tool]["f1"] for draw in sets[name]) for name in names]
+            yield f"{min(f1):.2f} to {max(f1):.2f}"
+
+    leaks = {row["method"]: row["test_image"] for row in stored("copies_real")["rows"] if row["worst"] == 500}
+    yield f"{leaks['audit']:.0%} are among"
+    yield f"has {leaks['cosine']:.0%}, and a perceptual hash {leaks['perceptual hash']:.0%}"
+    yield "{:.2f} on 500 images and {:.2f} on 3,000".format(
+        *(row["spearman"] for row in stored("frozen_study")["rows"])
+    )
+    blends = [row['difficulty(features="auto")'] for row in stored("frozen_blend")["rows"]]
+    yield f"{blends[1]:.2f} on 3,000 and {blends[2]:.2f} on 50,000"
+    yield f"reaches {stored('difficulty_time_bfloat16_2')['rows'][0]['spearman']:.2f} in"
+
+    fast = pd.DataFrame(stored("fast_speed_bfloat16_2")["runs"]).groupby("training")[["accuracy", "seconds"]].mean()
+    yield "{:.1%} accuracy in {:.0f} s and {:.1%} in {:.0f} s".format(*fast.filter(like="fast", axis=0).values.flat)
+    seconds = stored("rival")["rounds"][0]["seconds"]
+    yield f"take {seconds['ours'] / seconds['theirs']:.2f} of"
+    yield f"{stored('wrong_labels_speed')['speedup']:.1f} times as fast"
+
+    tuning = pd.DataFrame(stored("finetune")["rows"]).groupby("training", sort=False).mean()
+    yield f"{tuning.accuracy.iloc[0]:.1%} in {tuning.seconds.iloc[0] / tuning.seconds.iloc[1]:.2f} of"
+    yield f"reaches {tuning.accuracy.iloc[1]:.1%}"
+    noisy = pd.DataFrame(stored("on_the_clock")["runs"]).query("data == 'TrashNet' and swapped > 0")
+    points = 100 * noisy.groupby("arm").accuracy.mean()
+    yield f"gains {points.SkipSuspects - points.uniform:.1f} points"
+
+
+def test_the_headline_figures_are_those_of_the_stored_results():
+    readme = (NOTEBOOKS.parent / "README.md").read_text(encoding="utf-8")
+    assert [phrase for phrase in headline_figures() if phrase not in readme] == []

@@ -266,7 +266,10 @@ class Adviser:
         takes_any_size = self.findings.features is None and self.findings.recipe.model in ANY_SIZE
         tried = {type(arm.runs[0].curriculum) for arm in self.arms.values()}
         flagged_share = 0 if issues is None else issues.flagged.mean()
-        return worth_trying(flagged_share, tried, can_resize=is_picture and takes_any_size)
+        tries = worth_trying(flagged_share, tried, can_resize=is_picture and takes_any_size)
+        if not tries and isinstance(self.findings.recipe, FineTuning):
+            return ["To save time, lower the recipe's size or its epochs. No curriculum has done better than that."]
+        return tries
 
     def training_lines(self, recipe: Recipe, *arguments: str, **changes: Any) -> list[str]:
         """The lines that train on what the study trained on."""
