@@ -208,7 +208,7 @@ def test_a_module_gives_the_features(photos):
 def test_the_default_route_is_features_where_a_model_suits(photos, small, monkeypatch):
     embedded = []
 
-    def embed(data, model, device):
+    def embed(data, model, device, precision="auto"):
         embedded.append((model, {len(split) for split in data.splits.values()}))
         return csd.Features.from_values(data.train.inputs().reshape(len(data.train), -1), data)
 
@@ -223,7 +223,7 @@ def test_the_default_route_is_features_where_a_model_suits(photos, small, monkey
 def test_without_weights_it_trains_from_scratch_and_says_so(small, monkeypatch):
     data = small
 
-    def embed(data, model, device):
+    def embed(data, model, device, precision="auto"):
         raise WeightsUnavailableError("The model is not on this machine.")
 
     monkeypatch.setattr("curriculum_sd.models.embedding.embed", embed)
