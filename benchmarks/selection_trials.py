@@ -61,7 +61,6 @@ def top_half(excess: np.ndarray) -> np.ndarray:
 Chances = Callable[[np.ndarray, Known], np.ndarray]  # of being in a pass, from the last losses
 RULES: dict[str, Chances] = {
     "skip the wrong": lambda losses, of: 1 - of.suspicion,
-    "skip the learnt": lambda losses, of: unlearnt(losses),
     "skip both": lambda losses, of: unlearnt(losses) * (1 - of.suspicion),
     "skip both, more boldly": lambda losses, of: unlearnt(losses, high=1) * (1 - of.suspicion),
     "skip both, from the first pass": lambda losses, of: (
@@ -123,7 +122,7 @@ def trial(swapped: float, way: str, steps: int, seed: int) -> dict[str, Any]:
     return row
 
 
-CLEAN = ["uniform", "soft targets", *(rule for rule in RULES if rule not in ("skip the wrong", "skip the learnt"))]
+CLEAN = ["uniform", "soft targets", *(rule for rule in RULES if rule != "skip the wrong")]
 NOISY = ["uniform", "soft targets", "skip the wrong", "skip both", "RHO-loss, of the last losses"]
 
 if __name__ == "__main__":

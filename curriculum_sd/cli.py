@@ -526,7 +526,7 @@ def may_name_a_module(args: argparse.Namespace) -> bool:
 
 def trains_from_scratch(args: argparse.Namespace) -> bool:
     """Whether the flags ask for networks that see the small copies of images."""
-    recipe_options = {name for name in RECIPE_FLAGS if getattr(args, name, None) is not None}
+    recipe_options = given(args, RECIPE_FLAGS)
     is_asked = bool(recipe_options) or features_option(getattr(args, "features", None) or "auto") is None
     return is_asked and "finetune" not in recipe_options
 
