@@ -1,7 +1,8 @@
 """The tables behind the pages on the paper of Rampp et al., written to nbs/results/.
 
-python benchmarks/first_paper.py DIR [NAME...]   run or resume the studies cifar10, cifar10_orders and fsdd in DIR,
-                                                 and `pretraining`: EfficientNet-B0 with its weights and without
+python benchmarks/first_paper.py DIR [NAME...]   run or resume these studies in DIR: cifar10, cifar10_orders,
+                                                 cifar10_seeds, fsdd and fsdd_seeds. The name `pretraining` trains
+                                                 EfficientNet-B0 with its weights and without.
 """
 
 import sys
@@ -15,15 +16,16 @@ import torch
 from common import RESULTS, STUDIES, record, remembered, write_json
 
 import curriculum_sd as csd
-from curriculum_sd.study.findings import Findings
+from curriculum_sd.study.findings import Findings, fusion_table
 
 OF_SCORES = ["baselines", "robustness", "granularity", "ensemble_agreement", "score_agreement"]
 OF_STEADINESS = ["robustness_against_accuracy", "robustness_correlation"]
-OF_ORDERS = ["order_by_pacing", "best_against_baselines"]
 TABLES = {
-    "cifar10": OF_SCORES + OF_STEADINESS,
-    "cifar10_orders": [*OF_ORDERS, "late_fusion"],
-    "fsdd": [*OF_SCORES, *OF_STEADINESS, *OF_ORDERS, "late_fusion"],
+    "cifar10": OF_SCORES,
+    "cifar10_orders": ["best_against_baselines"],
+    "cifar10_seeds": ["ensemble_agreement", *OF_STEADINESS],
+    "fsdd": [*OF_SCORES, *OF_STEADINESS, "best_against_baselines", "late_fusion"],
+    "fsdd_seeds": [],
 }
 OF_A_RUN = ["ce_loss", "cum_acc", "prediction_depth"]
 MEMBERS = {
@@ -42,22 +44,56 @@ def fused_accuracy(findings: Findings, members: list[str], seeds: list[int]) -> 
     return csd.analysis.late_fusion(predictions, findings.data.valid.labels, sets={"all": list(runs)}).accuracy[0]
 
 
+def groups_of_seeds(findings: Findings, size: int) -> list[list[int]]:
+    """The study's seeds, cut into groups that do not overlap."""
+    seeds = findings.runs.query("arm == 'uniform'").seed.tolist()
+    return [seeds[start : start + size] for start in range(0, len(seeds) - size + 1, size)]
+
+
 def fusion_by_seed(findings: Findings) -> pd.DataFrame:
-    """Each mixed set against as many baselines, on groups of seeds that do not overlap."""
-    all_seeds = findings.runs.query("arm == 'uniform'").seed.tolist()
+    """Each mixed set against as many baselines. In a group of seeds, each member has each seed in turn."""
     rows = []
     for name in MIXED_SETS:
         members = name.split(" + ")
         size = len(members)
-        for group in range(len(all_seeds) // size):
-            seeds = all_seeds[group * size : (group + 1) * size]
+        for group, seeds in enumerate(groups_of_seeds(findings, size)):
+            turns = [seeds[turn:] + seeds[:turn] for turn in range(size)]
             accuracies = {
-                "own_seeds": fused_accuracy(findings, members, seeds),
-                "one_seed": fused_accuracy(findings, members, [seeds[0]] * size),
+                "own_seeds": np.mean([fused_accuracy(findings, members, turn) for turn in turns]),
+                "one_seed": np.mean([fused_accuracy(findings, members, [seed] * size) for seed in seeds]),
                 "baselines": fused_accuracy(findings, ["B"] * size, seeds),
             }
             rows.append({"set": name, "group": group, **accuracies})
     return pd.DataFrame(rows)
+
+
+def fusion_of_the_best(findings: Findings) -> pd.DataFrame:
+    """The paper's Figure 3, which fuses the best runs, on each group of 15 seeds."""
+    runs = findings.runs[findings.runs.arm.isin(MEMBERS.values())]
+    tables = {}
+    for group, seeds in enumerate(groups_of_seeds(findings, 15)):
+        tables[group] = fusion_table(runs[runs.seed.isin(seeds)], findings.predictions, findings.data.valid.labels)
+    return pd.concat(tables, names=["group"]).reset_index("group")
+
+
+def agreement_by_group(findings: Findings) -> pd.DataFrame:
+    """On each group of five seeds, a score's mean agreement with the other scores, and with itself on two seeds."""
+    by_seed = {name: varied["seed"] for name, varied in findings.varied_scores.items() if "seed" in varied}
+    rows = []
+    for group in range(len(groups_of_seeds(findings, 5))):
+        results = {name: scores[5 * group : 5 * group + 5] for name, scores in by_seed.items()}
+        ensembles = findings.scores | {name: csd.ensemble(scores) for name, scores in results.items()}
+        with_others = mean_agreement(list(ensembles.values()))
+        for name, agreement in zip(ensembles, with_others, strict=True):
+            with_itself = mean_agreement(results[name]).mean() if name in results else np.nan
+            rows.append({"group": group, "score": name, "with_others": agreement, "with_itself": with_itself})
+    return pd.DataFrame(rows)
+
+
+def mean_agreement(scores: list[csd.Scores]) -> np.ndarray:
+    """Each one's mean agreement with the rest, with ties broken by index."""
+    pairs = csd.agreement(scores, ties="index").to_numpy()
+    return (pairs.sum(axis=1) - 1) / (len(scores) - 1)
 
 
 def agreement_by_seeds(findings: Findings) -> pd.DataFrame:
@@ -72,12 +108,17 @@ def agreement_by_seeds(findings: Findings) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+OWN_TABLES = {
+    "cifar10_orders": [agreement_by_seeds],
+    "cifar10_seeds": [fusion_by_seed, fusion_of_the_best],
+    "fsdd_seeds": [agreement_by_group],
+}
+
+
 def summarise(name: str, out: Path) -> None:
     findings = csd.Study.from_toml(STUDIES / f"{name}.toml", out=out / name).run(threads=1)
     tables = {table: findings.tables[table] for table in TABLES[name]} | {"runs": findings.runs}
-    if name == "cifar10_orders":
-        tables["fusion_by_seed"] = fusion_by_seed(findings)
-        tables["agreement_by_seeds"] = agreement_by_seeds(findings)
+    tables |= {make.__name__: make(findings) for make in OWN_TABLES.get(name, [])}
     write_json(f"{name}/environment", findings.environment)
     for title, table in tables.items():
         table.to_csv(RESULTS / name / f"{title}.csv", index=False)

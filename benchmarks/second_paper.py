@@ -5,12 +5,15 @@ studies DIR [NAME...]  run or resume the studies of studies/statistical and stud
 learned                the first and last learned images, and those of lowest and highest stddev
 rates                  CNN-8 at full size, for the first 500 steps of the authors' schedules
 rho                    ρ against stddev in the two dynamic experiments
+first_pass             the same at the initial weights of the first experiment, where it needs many seeds
 """
 
+import math
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,38 +101,57 @@ def rates() -> None:
     record("statistical/rates", seed=0, steps=500, runs=rows)
 
 
-def rho() -> None:
-    rows, profiles = [], []
-    for name, keep in (("experiment1", 0.9), ("experiment2", 0.6)):
-        study = csd.Study.from_toml(STUDIES / f"dynamic/{name}.toml", out="unused")
-        data, recipe = (
-            open_data(**source_options(study.data)),
-            replace(study.recipe, validate_steps=None, validate_every=1000),
+def alignment_of(name: str, keep: float, seed: int, passes: list[int]) -> list[dict[str, Any]]:
+    """How ρ goes with stddev at each of these passes of one run."""
+    study = csd.Study.from_toml(STUDIES / f"dynamic/{name}.toml", out="unused")
+    data = open_data(**source_options(study.data))
+    recipe = replace(study.recipe, validate_steps=None, validate_every=1000)
+    spread = pd.Series(csd.scoring.stddev(data).values)
+    reference = csd.train(data, recipe, seed=seed, progress=False)
+    plan = csd.DynamicCurriculum(keep=keep, reference=reference, record_passes=passes)
+    steps_per_pass = math.ceil(int(keep * len(data.train)) / recipe.batch_size)
+    until_the_last = replace(recipe, steps=(passes[-1] - 1) * steps_per_pass + 1)
+    run = csd.train(data, until_the_last, curriculum=plan, seed=seed, progress=False)
+
+    rows = []
+    for number, values in run.alignment.items():
+        tenths = spread.groupby(values.argsort().argsort() * 10 // len(values)).mean()
+        correlations = {"rho": spread.corr(pd.Series(values)), "magnitude": spread.corr(pd.Series(abs(values)))}
+        rows.append(
+            {"experiment": name, "pass": number, "seed": seed, **correlations, "tenths": tenths.round(4).tolist()}
         )
-        spread, per_pass = pd.Series(csd.scoring.stddev(data).values), -(-int(keep * len(data.train)) // 50)
-        for seed in range(3):
-            plan = csd.DynamicCurriculum(
-                keep=keep, reference=csd.train(data, recipe, seed=seed), record_passes=[1, 2, 5, 100]
-            )
-            run = csd.train(data, replace(recipe, steps=99 * per_pass + 1), curriculum=plan, seed=seed)
-            for number, values in run.alignment.items():
-                facts = {"experiment": name, "pass": number, "seed": seed}
-                rows.append(
-                    facts | {"rho": spread.corr(pd.Series(values)), "magnitude": spread.corr(pd.Series(abs(values)))}
-                )
-                tenths = spread.groupby(values.argsort().argsort() * 10 // len(values)).mean()
-                profiles.append(facts | {"stddev": tenths.round(4).tolist()})
-    record("dynamic/rho", correlations=rows, tenths=profiles)
+    return rows
+
+
+def rho() -> None:
+    rows = []
+    for seed in range(3):
+        rows += alignment_of("experiment1", 0.9, seed, passes=[2, 5, 100])
+        rows += alignment_of("experiment2", 0.6, seed, passes=[1, 2, 5, 100])
+    record("dynamic/rho", passes=rows)
+
+
+def first_pass() -> None:
+    rows = [row for seed in range(100, 130) for row in alignment_of("experiment1", 0.9, seed, passes=[1])]
+    record("dynamic/first_pass", passes=rows)
 
 
 def everything() -> None:
-    commands = [[__file__, "studies", sys.argv[2]], [__file__, "learned"], [__file__, "rates"], [__file__, "rho"]]
+    commands = [[__file__, "studies", sys.argv[2]]]
+    commands += [[__file__, part] for part in ("learned", "rates", "rho", "first_pass")]
     commands += [[Path(__file__).with_name(script)] for script in OTHER_SCRIPTS]
     for command in commands:
         subprocess.run([sys.executable, *command], check=True)
 
 
-PARTS = {"all": everything, "studies": studies, "learned": learned, "rates": rates, "rho": rho}
+PARTS = {
+    "all": everything,
+    "studies": studies,
+    "learned": learned,
+    "rates": rates,
+    "rho": rho,
+    "first_pass": first_pass,
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in PARTS:
