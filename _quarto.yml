@@ -77,6 +77,7 @@ website:
           - section: Networks and features
             contents: [models/classifiers.ipynb, models/zoo.ipynb, models/small.ipynb, models/libraries.ipynb, models/probes.ipynb,
               models/embedding.ipynb, models/features.ipynb, models/model_files.ipynb, models/encoders.ipynb,
+              models/image_encoders.ipynb, models/sound_encoders.ipynb, models/text_encoders.ipynb,
               models/encoding.ipynb, models/precision.ipynb, models/heads.ipynb, models/neighbours.ipynb]
           - section: Serving batches
             contents: [curriculum/index.ipynb, curriculum/protocol.ipynb, curriculum/sampler.ipynb]

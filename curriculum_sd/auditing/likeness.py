@@ -28,8 +28,8 @@ from curriculum_sd.data.modalities.audio import LogMel, read_frames, resample
 from curriculum_sd.data.modalities.images import brightest_deep_pixel, eight_bit, room_for, turn_upright, white_level
 from curriculum_sd.data.modalities.text import PART_BREAK
 from curriculum_sd.data.split import Split
-from curriculum_sd.models.encoders import has_image_files
 from curriculum_sd.models.encoding import MOST_THREADS, in_threads
+from curriculum_sd.models.image_encoders import has_image_files
 
 # %% ../../nbs/auditing/likeness.ipynb #ead1221f
 SIDE = 32

@@ -29,7 +29,7 @@ from curriculum_sd.data.decoding import each_file
 from curriculum_sd.data.modalities.audio import read_frames
 from curriculum_sd.data.modalities.images import brightest_deep_pixel, eight_bit, room_for, white_level
 from curriculum_sd.data.split import Split
-from curriculum_sd.models.encoders import has_image_files
+from curriculum_sd.models.image_encoders import has_image_files
 from curriculum_sd.models.neighbours import nearest
 
 # %% ../../nbs/auditing/odd.ipynb #64c2ee86

@@ -19,7 +19,7 @@ from torch import nn
 from curriculum_sd.base.checks import first_few
 from curriculum_sd.base.devices import seeded
 from curriculum_sd.base.storage import PathLike
-from curriculum_sd.models.encoders import image_processor, sides_of
+from curriculum_sd.models.image_encoders import image_processor, sides_of
 from curriculum_sd.models.libraries import timm_model
 from curriculum_sd.models.model_files import HubModel, Network, find_model, json_settings, load_network
 

@@ -30,19 +30,14 @@ from curriculum_sd.base.storage import Damaged, PathLike, atomic, data_root, rea
 from curriculum_sd.base.workers import check_client
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import WHITE
-from curriculum_sd.models.encoders import (
-    MOST_FOREIGN,
-    MULTILINGUAL,
-    Encoder,
-    ImageEncoder,
-    SoundEncoder,
-    TextEncoder,
-    foreign_share,
-)
+from curriculum_sd.models.encoders import Encoder
 from curriculum_sd.models.encoding import Examples, Job, encode_all, on_workers
 from curriculum_sd.models.features import Features, Maker
+from curriculum_sd.models.image_encoders import ImageEncoder
 from curriculum_sd.models.model_files import PINS, HubModel, ModelSource, WeightsUnavailableError, find_model
 from curriculum_sd.models.precision import precision_on
+from curriculum_sd.models.sound_encoders import SoundEncoder
+from curriculum_sd.models.text_encoders import MOST_FOREIGN, MULTILINGUAL, TextEncoder, foreign_share
 
 # %% ../../nbs/models/embedding.ipynb #bd4415a5
 CACHE_FORMAT = 2

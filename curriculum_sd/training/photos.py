@@ -20,7 +20,7 @@ from curriculum_sd.base.seeds import stream
 from curriculum_sd.data.dataset import Data
 from curriculum_sd.data.modalities.images import Images, reduced_jpeg
 from curriculum_sd.data.split import Split
-from curriculum_sd.models.encoders import has_image_files
+from curriculum_sd.models.image_encoders import has_image_files
 from curriculum_sd.training.batches import Preparation
 from curriculum_sd.training.recipe import FineTuning, Recipe
 
