@@ -1074,6 +1074,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'curriculum_sd.cli.features_option': ('cli.html#features_option', 'curriculum_sd/cli.py'),
                                    'curriculum_sd.cli.from_default_model': ('cli.html#from_default_model', 'curriculum_sd/cli.py'),
                                    'curriculum_sd.cli.given': ('cli.html#given', 'curriculum_sd/cli.py'),
+                                   'curriculum_sd.cli.given_for_recipe': ('cli.html#given_for_recipe', 'curriculum_sd/cli.py'),
                                    'curriculum_sd.cli.import_for_good': ('cli.html#import_for_good', 'curriculum_sd/cli.py'),
                                    'curriculum_sd.cli.issues_command': ('cli.html#issues_command', 'curriculum_sd/cli.py'),
                                    'curriculum_sd.cli.main': ('cli.html#main', 'curriculum_sd/cli.py'),

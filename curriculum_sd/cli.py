@@ -94,6 +94,11 @@ def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
     """The values of those of the named flags that were given."""
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
+
+def given_for_recipe(args: argparse.Namespace) -> dict[str, Any]:
+    """The recipe's flags that were given. A fine-tuning reads the originals, so `--size` is its option too."""
+    return given(args, [*RECIPE_FLAGS, "size"] if args.finetune else RECIPE_FLAGS)
+
 # %% ../nbs/cli.ipynb #ba45f091
 def nothing_held_out(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `open_data` that keep every example in training. A named set keeps its published splits."""
@@ -269,7 +274,7 @@ def issues_command(args: argparse.Namespace) -> int:
     if args.gallery and Path(args.gallery).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The gallery is a web page, so {args.gallery} is the wrong name. Use one that ends in .html.")
     outputs = checked_outputs("issues", [args.out, args.gallery] if args.gallery else [args.out], args)
-    recipe_options = given(args, RECIPE_FLAGS)
+    recipe_options = given_for_recipe(args)
     recipe = recipe_of_flags(recipe_options) if recipe_options else None
     probabilities = probabilities_option(args.probabilities)
     source, selection = open_source(**nothing_held_out(args))
@@ -390,7 +395,7 @@ def score_command(args: argparse.Namespace) -> int:
 
     check_score_path(args.out)
     score_options = dict(map(score_option, args.option))
-    recipe_options = given(args, RECIPE_FLAGS)
+    recipe_options = given_for_recipe(args)
     method, recipe = share_options(args.method or "difficulty", score_options, recipe_options)
     outputs = checked_outputs("score", [args.out, companion_path(args.out)], args)
     selects_by_validation = "best" in (score_options.get("until"), score_options.get("state"))
@@ -440,7 +445,7 @@ def study_of(args: argparse.Namespace) -> "csd.Study":
     changes["data"] = source_options(study.data) | given(args, DATA_FLAGS)
     if args.features is not None:
         changes["features"] = features_option(args.features)
-    recipe_options = given(args, RECIPE_FLAGS)
+    recipe_options = given_for_recipe(args)
     if recipe_options and study.recipe is DEFAULT_RECIPE:
         changes["recipe"] = recipe_of_flags(recipe_options)
     elif recipe_options:

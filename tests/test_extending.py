@@ -36,11 +36,12 @@ def test_the_contributors_page_adds_a_modality_a_score_and_a_network(tmp_path):
         (tmp_path / "series" / name).mkdir(parents=True)
         for start in range(10):
             np.save(tmp_path / "series" / name / f"{start}.npy", slope * np.arange(start, 2 * start + 4))
-    command = "study series --out study --model softmax --scores peak aum --seeds 2 --workers 1 --no-label-issues"
+    command = "study series --out study --model softmax --scores peak aum --seeds 2 --workers 1"
     program = f"from curriculum_sd.cli import main; raise SystemExit(main({command.split()}))"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": "."})
     scores = pd.read_csv(tmp_path / "study/scores.csv")
     assert len(scores) == 16 and scores.peak.tolist() == [int(Path(name).stem) + 3 for name in scores.id]
+    assert (tmp_path / "study/review.html").exists()
     assert "softmax" in (tmp_path / "study/report.html").read_text(encoding="utf-8")
 
 

@@ -99,8 +99,9 @@ def test_curricula_and_a_study(photos, tmp_path):
     }
     assert np.isfinite(csd.compare(photos, RECIPE, curricula, seeds=1).table.accuracy).all()
     flags = "--finetune --model test_resnet --epochs 1 --seeds 1 --scores aum --no-label-issues --workers 1".split()
-    assert main(["study", str(tmp_path / "photos"), "--out", str(tmp_path / "study"), *flags]) == 0
-    assert "csd.Recipe.finetune(" in (tmp_path / "study" / "report.html").read_text()
+    assert main(["study", str(tmp_path / "photos"), "--out", str(tmp_path / "study"), "--size", "48", *flags]) == 0
+    report = (tmp_path / "study" / "report.html").read_text()
+    assert "csd.Recipe.finetune(" in report and "size=(48, 48)" in report
     assert eval(as_code(RECIPE)) == RECIPE
     with pytest.raises(ValueError, match="cannot tell when a transform changes"):
         csd.Study(photos, replace(RECIPE, transform=v2.Grayscale()), out=tmp_path / "other").plan()

@@ -211,7 +211,7 @@ class Place(NamedTuple):
 
 def stored_media(data: Data, places: Sequence[Place], weights: np.ndarray, budget: int) -> list[Media]:
     """What the page shows of each example, in about `budget` bytes at most. One that is left out has no fields."""
-    medium = MEDIA[data.modality.name]
+    medium = MEDIA.get(data.modality.name, MEDIA["vector"])
     splits = data.splits
     allowed = allowances(weights, budget, medium)
 

@@ -90,7 +90,8 @@ class Curriculum(BaseCurriculum):
         balance: `proportional` keeps the data's class shares in every pool, `equal` takes the classes in turn until
             they run out, and `none` follows the scores alone. The order within a class is always kept. Scores with
             no labels, such as those of a regression, have no classes to keep the shares of.
-        draw: How batches are taken from the pool: `passes`, `full_passes` or `uniform`.
+        draw: How batches are taken from the pool. `passes` uses each example once before the pool grows, but starts a
+            new pass at saturation. `full_passes` never cuts a pass short. `uniform` draws each batch afresh.
         balance_batches: Whether each batch has about the pool's class shares.
         ties: Whether equal scores are ordered at `random` or by their `index`.
         tie_seed: The seed of that random order.

@@ -24,7 +24,7 @@ DATA_FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "SHARE",
         "help": "the share to hold out, if there is no validation split",
     },
-    "size": {"type": int, "help": "the side that image files are resized to"},
+    "size": {"type": int, "help": "the side that image files are resized to, also for --finetune (default there: 192)"},
     "seconds": {"type": float, "help": "the duration that clips are cut or padded to"},
     "kind": {"help": "image, audio or text: the files to take, from a folder with several; vector: a table's numbers"},
     "label_pattern": {"metavar": "REGEX", "help": "a pattern on the path, whose first parentheses match its class"},

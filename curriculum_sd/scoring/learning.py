@@ -61,7 +61,7 @@ def ce_loss(run: Run, *, state: Moment | None = None) -> Scores:
 
     Args:
         run: A finished training. It needs no record, so it may have had a curriculum.
-        state: The weights to use: the "final" ones, or the "best" by validation accuracy. None takes those that the
+        state: The weights to use: the "final" ones, or the "best" by the run's metric. None takes those that the
             recipe selects.
 
     Returns:
@@ -78,7 +78,7 @@ def cum_acc(run: Run, *, until: Moment = "final") -> Scores:
 
     Args:
         run: A training with a full record, from `train` or `RecordDynamics.to_run`.
-        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by the run's metric.
 
     Returns:
         The share of epochs in which each example was classified wrongly.
@@ -92,7 +92,7 @@ def first_iteration(run: Run, *, until: Moment = "final") -> Scores:
 
     Args:
         run: A training with a full record, from `train` or `RecordDynamics.to_run`.
-        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by the run's metric.
 
     Returns:
         The share of epochs up to each example's last wrong answer: 0 if it is always right, 1 if wrong at the end.
@@ -106,7 +106,7 @@ def forgetting(run: Run, *, until: Moment = "final") -> Scores:
 
     Args:
         run: A training with a full record, from `train` or `RecordDynamics.to_run`.
-        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by the run's metric.
 
     Returns:
         The number of changes from right to wrong, or the number of epochs for an example that is never right.
@@ -120,7 +120,7 @@ def aum(run: Run, *, until: Moment = "final") -> Scores:
 
     Args:
         run: A training with a full record, from `train` or `RecordDynamics.to_run`.
-        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by the run's metric.
 
     Returns:
         The mean lead of the strongest other class over the label, in logits. Above zero, the label may be wrong.
@@ -149,7 +149,7 @@ def confidence(run: Run, *, until: Moment = "final") -> Scores:
 
     Args:
         run: A training with a full record, from `train` or `RecordDynamics.to_run`.
-        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by the run's metric.
 
     Returns:
         One minus the mean probability of each example's label over the epochs.
@@ -163,7 +163,7 @@ def variability(run: Run, *, until: Moment = "final") -> Scores:
 
     Args:
         run: A training with a full record, from `train` or `RecordDynamics.to_run`.
-        until: Where the record stops: at the "final" epoch, or at the "best" one by validation accuracy.
+        until: Where the record stops: at the "final" epoch, or at the "best" one by the run's metric.
 
     Returns:
         The standard deviation of the label's probability over the epochs. It marks the ambiguous, not the hardest.

@@ -145,7 +145,7 @@ def prediction_depth(
         layers: The inner layers to probe, by their names in `named_modules()`. None takes the network's usual probe
             points. The input and the softmax are always probed.
         include_self: Whether an example counts among its own neighbours, as it does for Rampp et al.
-        state: The weights to use: the "final" ones, or the "best" by validation accuracy. None takes those that the
+        state: The weights to use: the "final" ones, or the "best" by the run's metric. None takes those that the
             recipe selects.
         limit: The most values that one example has at one probe. A larger representation is pooled.
         memory_gb: The gigabytes of memory that the representations may take together.

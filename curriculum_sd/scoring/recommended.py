@@ -198,7 +198,8 @@ def difficulty(
     Args:
         data: The data whose training examples are scored. Its validation split is never used.
         recipe: How to train each model. None takes `Recipe.fast(epochs=2)`, with more epochs on small data, or for
-            feature vectors `Recipe()`.
+            feature vectors `Recipe()`. On images and sound, `quickres` may replace `quicknet`, and takes turns
+            with the fast network.
         budget: The most that the models may cost together, in trainings of that recipe.
         features: Adds a pretrained network's estimate. "auto" takes the default model of `embed`, where one suits the
             data and its weights can be had. Or give a network's name, a hub name with its owner, a model's folder or

@@ -343,7 +343,8 @@ class Study:
             papers, such as late fusion, stay in accuracy.
         label_issues: Whether to search for label errors.
         features: What the networks see. "auto" trains heads on a pretrained model's features where one suits your own
-            data and you name no network. None, or "none" in a file, trains whole networks. Anything that `embed` or
+            data. It trains whole networks if you give a recipe, `models`, `optimizers`, a curriculum that is not a
+            grid, or a score function of your own. None, or "none" in a file, always does. Anything that `embed` or
             `Features.from_values` takes trains heads on those features, with the recipe.
     """
 
