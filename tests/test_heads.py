@@ -157,6 +157,16 @@ def test_a_long_study_gives_one_estimate_with_the_faster_option(small, tmp_path,
     assert "will take" not in capsys.readouterr().out
 
 
+@pytest.mark.filterwarnings("always::curriculum_sd.base.notices.Notice")
+def test_a_studys_tasks_give_no_estimates_of_their_own(small, tmp_path, monkeypatch, recwarn):
+    monkeypatch.setattr("curriculum_sd.training.timing.LONG_SECONDS", 0)
+    recipe = csd.Recipe("fcn-8", epochs=1)
+    csd.Study(small, recipe, out=tmp_path, seeds=1, scores=["difficulty", "cv_loss"], curricula=[]).run(workers=1)
+    assert not [warning for warning in recwarn if "will take" in str(warning.message)]
+    csd.scoring.cv_loss(small, recipe)
+    assert [warning for warning in recwarn if "will take" in str(warning.message)]
+
+
 def test_the_search_follows_the_test_split_s_features(small, tmp_path):
     data = replace(small, valid=small.valid.take(slice(100)), test=small.valid.take(slice(100, 150)))
     vectors = {name: split.inputs().reshape(-1, 64) / 255 for name, split in data.splits.items()}

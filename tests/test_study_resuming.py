@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -145,3 +147,14 @@ def test_a_worker_that_cannot_see_the_data_says_where_to_put_it(small, tmp_path)
         with workers.on_cluster(partial(tasks.execute, context), client) as pool:
             error = pool.submit(tasks.RunTask("key", "a run", RECIPE, 0)).exception()
     assert f"This worker cannot see the data in {file}" in str(error)
+
+
+def test_a_worker_that_showed_progress_ends_without_a_warning():
+    program = """from curriculum_sd.base.notices import progress
+from curriculum_sd.base.workers import in_local_processes
+
+with in_local_processes(lambda count: sum(progress(range(count), count, "adding")), 1) as pool:
+    print(pool.submit(4).result())
+"""
+    finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (finished.stdout, finished.stderr) == ("6\n", "")

@@ -195,7 +195,7 @@ def logits_of_networks(
     faster = "A subset (--subset) or a recipe with fewer epochs (--epochs) is faster."
     estimate = estimate_in_words(trainings * training_seconds(pooled, recipe, device), faster)
     if estimate:
-        notify(f"The search makes {1 + folds} trainings on {len(examples):,} examples. {estimate}", kind="progress")
+        notify(f"The search makes {1 + folds} trainings on {len(examples):,} examples. {estimate}", kind="estimate")
     return unseen_logits(pooled, recipe, folds, seed, device, confirmed)
 
 
@@ -344,8 +344,8 @@ def limits_in_words(issues: pd.DataFrame) -> list[str]:
     error = issues.attrs["judge_error"]
     if error >= OVERLAP:
         sentences.append(
-            f"The classes overlap: the judge itself gets about {error:.0%} of the examples wrong, so it can call few "
-            "labels wrong. The most suspect ones are still worth a look, flagged or not."
+            f"The classes overlap: the models that check the labels get about {error:.0%} of the examples wrong "
+            "themselves, so wrong labels can go unflagged. The most suspect ones are worth a look, flagged or not."
         )
     return sentences
 

@@ -20,7 +20,7 @@ class Notice(UserWarning):
     """The library made a choice for you, such as holding out a validation split. Filter it like any warning.
 
     Its `kind` is "source" for how your files were read, "resizing" for the small copies of images, "limit" for what
-    narrows a result, or "progress".
+    narrows a result, "estimate" for how long some trainings will take, or "progress".
     """
 
     def __init__(self, message: str, kind: str = "limit") -> None:

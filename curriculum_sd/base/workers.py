@@ -21,6 +21,7 @@ import cloudpickle
 import loky
 import torch
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from curriculum_sd.base.checks import check_integer
 from curriculum_sd.base.devices import Device, pick_device
@@ -116,6 +117,7 @@ def exit_with_parent(parent: int) -> None:
 def start_worker(work: Callable[[Any], Any], parent: int) -> None:
     """Keep the function, and see to it that the worker exits if its parent is killed."""
     WORKER["work"] = work
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which Python reports as leaked when a worker ends
     threading.Thread(target=exit_with_parent, args=(parent,), daemon=True).start()
 
 

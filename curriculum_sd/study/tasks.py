@@ -246,7 +246,8 @@ ONE_AT_A_TIME = threading.Lock()  # training seeds the process's global generato
 
 def result_of(context: Context, task: Task, folder: Path) -> Result:
     """The task's result with its notices. That of a run that diverged is only the error."""
-    with collecting(shown=False) as notices:
+    # The study has estimated the whole job, so a task's own estimate would mislead.
+    with collecting(["estimate"], shown=False), collecting(shown=False) as notices:
         try:
             summary, arrays = task.work(context, folder)
         except DivergedError as error:

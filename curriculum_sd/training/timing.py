@@ -94,7 +94,7 @@ def announce(name: str, trainings: int, seconds: float, faster: str) -> None:
     """Give a notice if the job of that name will take long."""
     estimate = estimate_in_words(seconds, faster)
     if estimate:
-        notify(f"{name} makes {trainings:,} trainings. {estimate}", kind="progress")
+        notify(f"{name} makes {trainings:,} trainings. {estimate}", kind="estimate")
 
 
 def announce_job(name: str, data: Data, job: Sequence[Work], device: Device, *, faster: str) -> None:
