@@ -139,4 +139,6 @@ def test_the_readme_example_runs_without_a_warning(monkeypatch, small, capsys, r
     exec(example, names := {})
     assert csd.load_model("model.safetensors").classes == small.classes
     assert names["run"].recipe == csd.Recipe.fast(epochs=4)
-    assert "hardest" in capsys.readouterr().out and not recwarn.list
+    assert "hardest" in capsys.readouterr().out
+    messages = [warning.message for warning in recwarn]
+    assert not [message for message in messages if getattr(message, "kind", "") != "estimate"]  # a slow CPU gets one

@@ -62,7 +62,7 @@ def with_disputes(rows: pd.DataFrame, examples: pd.DataFrame, data: Data, is_ope
             "flagged": True,
             "suggested": judged.suggested.where(judged.flagged.eq(True), examples.given),
             "score": judged.score.fillna(0),
-            "reason": "The annotators disagree: " + answers + ". " + judged.reason.fillna(""),
+            "reason": "The annotators disagree: " + answers + ". " + judged.reason.astype(object).fillna(""),
         }
     )
     return pd.concat([disputed.reset_index(names="position"), rows[~rows.position.isin(answers.index)]])
