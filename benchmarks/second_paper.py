@@ -101,39 +101,36 @@ def rates() -> None:
     record("statistical/rates", seed=0, steps=500, runs=rows)
 
 
-def alignment_of(name: str, keep: float, seed: int, passes: list[int]) -> list[dict[str, Any]]:
-    """How ρ goes with stddev at each of these passes of one run."""
+def alignment_of(name: str, keep: float, seeds: range, passes: list[int]) -> list[dict[str, Any]]:
+    """How ρ goes with stddev at each of these passes, on each seed."""
     study = csd.Study.from_toml(STUDIES / f"dynamic/{name}.toml", out="unused")
     data = open_data(**source_options(study.data))
     recipe = replace(study.recipe, validate_steps=None, validate_every=1000)
     spread = pd.Series(csd.scoring.stddev(data).values)
-    reference = csd.train(data, recipe, seed=seed, progress=False)
-    plan = csd.DynamicCurriculum(keep=keep, reference=reference, record_passes=passes)
     steps_per_pass = math.ceil(int(keep * len(data.train)) / recipe.batch_size)
     until_the_last = replace(recipe, steps=(passes[-1] - 1) * steps_per_pass + 1)
-    run = csd.train(data, until_the_last, curriculum=plan, seed=seed, progress=False)
 
     rows = []
-    for number, values in run.alignment.items():
-        tenths = spread.groupby(values.argsort().argsort() * 10 // len(values)).mean()
-        correlations = {"rho": spread.corr(pd.Series(values)), "magnitude": spread.corr(pd.Series(abs(values)))}
-        rows.append(
-            {"experiment": name, "pass": number, "seed": seed, **correlations, "tenths": tenths.round(4).tolist()}
-        )
+    for seed in seeds:
+        reference = csd.train(data, recipe, seed=seed, progress=False)
+        plan = csd.DynamicCurriculum(keep=keep, reference=reference, record_passes=passes)
+        run = csd.train(data, until_the_last, curriculum=plan, seed=seed, progress=False)
+        for number, values in run.alignment.items():
+            facts = {"experiment": name, "pass": number, "seed": seed}
+            correlations = {"rho": spread.corr(pd.Series(values)), "magnitude": spread.corr(pd.Series(abs(values)))}
+            tenths = spread.groupby(values.argsort().argsort() * 10 // len(values)).mean()
+            rows.append(facts | correlations | {"tenths": tenths.round(4).tolist()})
     return rows
 
 
 def rho() -> None:
-    rows = []
-    for seed in range(3):
-        rows += alignment_of("experiment1", 0.9, seed, passes=[2, 5, 100])
-        rows += alignment_of("experiment2", 0.6, seed, passes=[1, 2, 5, 100])
-    record("dynamic/rho", passes=rows)
+    first = alignment_of("experiment1", 0.9, range(3), passes=[2, 5, 100])
+    second = alignment_of("experiment2", 0.6, range(3), passes=[1, 2, 5, 100])
+    record("dynamic/rho", passes=first + second)
 
 
 def first_pass() -> None:
-    rows = [row for seed in range(100, 130) for row in alignment_of("experiment1", 0.9, seed, passes=[1])]
-    record("dynamic/first_pass", passes=rows)
+    record("dynamic/first_pass", passes=alignment_of("experiment1", 0.9, range(100, 130), passes=[1]))
 
 
 def everything() -> None:
