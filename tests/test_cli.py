@@ -135,10 +135,9 @@ def test_the_readme_example_runs_without_a_warning(monkeypatch, small, capsys, r
     cells = json.loads((Path(__file__).parent.parent / "nbs/index.ipynb").read_text())["cells"]
     example = next(source for cell in cells if "csd.compare(" in (source := "".join(cell["source"])))
     monkeypatch.setattr(csd, "load", {"cifar10": small}.get, raising=False)
+    monkeypatch.setattr("curriculum_sd.training.timing.LONG_SECONDS", float("inf"))  # a slow CPU would get an estimate
     monkeypatch.chdir(tmp_path)
     exec(example, names := {})
     assert csd.load_model("model.safetensors").classes == small.classes
     assert names["run"].recipe == csd.Recipe.fast(epochs=4)
-    assert "hardest" in capsys.readouterr().out
-    messages = [warning.message for warning in recwarn]
-    assert not [message for message in messages if getattr(message, "kind", "") != "estimate"]  # a slow CPU gets one
+    assert "hardest" in capsys.readouterr().out and not recwarn.list
