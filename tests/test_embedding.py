@@ -321,7 +321,7 @@ def save_twice(*shard, write=feature_cache.write_shard, saves=[]):
     if len(saves) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
 feature_cache.write_shard = save_twice
-csd.embed(csd.load(sys.argv[1], size=8), sys.argv[2], size=28)
+csd.embed(csd.load(sys.argv[1], size=8), sys.argv[2], size=28, precision="float32")
 """
 
 
@@ -335,7 +335,7 @@ def test_a_killed_run_goes_on(tmp_path, dino, monkeypatch):
     resumed = csd.embed(data, dino, size=28)
     assert PASSES == [4]
     expected = transformers.AutoModel.from_pretrained(dino)(standardised(data.train.files, (28, 28))).pooler_output
-    assert_close(resumed.train, expected, 0.05)  # the killed run may have had bfloat16
+    assert_close(resumed.train, expected)
 
 
 def test_an_interrupt_keeps_what_is_done(photos, monkeypatch):
