@@ -13,7 +13,7 @@ from common import STUDIES, record, remembered
 import curriculum_sd as csd
 from curriculum_sd.curriculum.pacing import Constant, FixedExp
 
-RECIPE = replace(csd.Study.from_toml(STUDIES / "statistical/cifar10.toml", out="unused").recipe, epochs=2)
+RECIPE = csd.Study.from_toml(STUDIES / "statistical/cifar10.toml", out="unused").recipe
 ORDERS = {"stddev+": "easy_first", "stddev−": "hard_first"}
 RATES = [0.001, 0.003, 0.01]  # the ends and the middle of the paper's range
 PACINGS = {"inc": [1.1, 2.0], "step_length": [20, 100]}  # the corners of its range
